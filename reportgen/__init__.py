@@ -1,0 +1,1 @@
+"""Evaluate a saved model and write the report that says whether it can ship."""

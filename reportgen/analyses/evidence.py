@@ -1,0 +1,88 @@
+"""What every analysis is given, and what it gives back."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Generic, TypeVar
+
+from reportgen.metrics.declaration import Metric
+from reportgen.metrics.kinds import TaskKind, kind_of
+from reportgen.metrics.predictions import Predictions
+from reportgen.record.base import Code, Finding, MetricInfo, Skipped
+from reportgen.scoring.probe import Probe
+from reportgen.scoring.scored import Scored
+from reportgen.stats.measure import Measurement, measure
+
+SectionT = TypeVar("SectionT")
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What the user wants of the threshold. At most one of the four ways is set."""
+
+    threshold: float | None = None
+    min_precision: float | None = None
+    min_recall: float | None = None
+    cost_fp: float | None = None
+    cost_fn: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """The scored files and the user's settings.
+
+    `train` and `validation` hold the candidate's predictions alone. With `cv`, the training
+    sample holds every row. With `goal.threshold`, hard labels already follow that threshold.
+    `probe` is None for a file of predictions. `image` is (height, width, channels).
+    """
+
+    names: tuple[str, ...]
+    test: Scored
+    train: Scored | None = None
+    validation: Scored | None = None
+    probe: Probe | None = None
+    seed: int = 0
+    goal: Goal = field(default_factory=Goal)
+    cv: int | None = None
+    image: tuple[int, int, int] | None = None
+    examples: bool = False
+    custom: tuple[Metric, ...] = ()
+
+    @cached_property
+    def kind(self) -> TaskKind:
+        return kind_of(self.test.candidate.task)
+
+    @cached_property
+    def headline(self) -> tuple[str, ...]:
+        """The keys of the leading metrics, the most telling first."""
+        return self.kind.headline(self.test.candidate)
+
+    @cached_property
+    def definitions(self) -> dict[str, MetricInfo]:
+        metrics = (*self.kind.metrics, *self.kind.part_metrics, *self.custom)
+        return {metric.key: metric.info for metric in metrics}
+
+    @cached_property
+    def measured(self) -> tuple[Measurement, ...]:
+        """Every metric of every model on the test rows, from the same draws."""
+        return tuple(self.measure(predictions) for predictions in self.test.predictions)
+
+    @cached_property
+    def measured_train(self) -> Measurement | None:
+        return None if self.train is None else self.measure(self.train.candidate)
+
+    def measure(self, predictions: Predictions, keys: tuple[str, ...] | None = None) -> Measurement:
+        return measure(predictions, seed=self.seed, keys=keys, custom=self.custom)
+
+
+@dataclass(frozen=True)
+class Outcome(Generic[SectionT]):
+    """An analysis's section, the findings it made, and the codes that it really looked for.
+
+    `skipped` lists the parts of the question that it could not assess. An analysis that can
+    assess nothing returns a bare `Skipped`; one with no meaning for the task returns None.
+    """
+
+    section: SectionT
+    findings: tuple[Finding, ...] = ()
+    checked: tuple[Code, ...] = ()
+    skipped: tuple[Skipped, ...] = ()

@@ -1,0 +1,1 @@
+"""Tables, model files, and the binding of columns to a model."""

@@ -1,0 +1,87 @@
+"""The one interface that every kind of saved model is used through."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from reportgen.inputs.columns import ColumnSpec
+from reportgen.record.base import Task
+from reportgen.record.report import Strategy
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The columns that a model takes, in its order.
+
+    When not `named`, the specs stand for positions and their names mean nothing. `columns` is
+    None when the model does not even say how many it takes. `unused` names columns that it was
+    fitted with but drops, which a table may therefore lack.
+    """
+
+    columns: tuple[ColumnSpec, ...] | None
+    named: bool
+    unused: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """What a model predicts. None or empty where it does not say.
+
+    `classes` holds one tuple per output, in the order of the model's scores; for multilabel
+    each is (absent, present). `names` are the target columns, where the file records them.
+    """
+
+    task: Task | None
+    count: int | None
+    classes: tuple[tuple[object, ...], ...] = ()
+    names: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A model's output for some rows.
+
+    `predicted` is (n,) or (n, outputs), in the model's own labels. `scores` is (n, classes) in
+    the order of `Outputs.classes[0]`, for two classes too (a margin m is given as -m, m), or
+    (n, labels) for multilabel.
+    """
+
+    predicted: np.ndarray
+    scores: np.ndarray | None = None
+    probabilities: bool = False
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a model came from. `file` is a name, never a path.
+
+    `version_mismatch` is a sentence for the report, set when another minor version of
+    scikit-learn saved the model.
+    """
+
+    name: str
+    file: str | None = None
+    sha256: str | None = None
+    size_bytes: int | None = None
+    version_mismatch: str | None = None
+    libraries: tuple[str, ...] = ()
+
+
+class Model(ABC):
+    origin: Origin
+    description: str
+    inputs: Inputs
+    outputs: Outputs
+    strategy: Strategy | None = None
+    refit_obstacle: str | None = "this kind of model file holds no recipe for training it again"
+    fits_training_rows_by_design: bool = False
+
+    @abstractmethod
+    def answer(self, features: pd.DataFrame, *, scores: bool = True) -> Answer:
+        """Predict for a frame whose columns follow `inputs`. The frame is left unchanged."""
+
+    def refit(self, features: pd.DataFrame, target: np.ndarray, seed: int) -> "Model":
+        """A fresh copy fitted to these rows. Only for a model with no `refit_obstacle`."""
+        raise NotImplementedError(self.refit_obstacle)

@@ -1,0 +1,1 @@
+"""The typed, versioned result of an evaluation."""

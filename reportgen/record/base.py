@@ -1,0 +1,110 @@
+"""The small types that every part of the record is made of."""
+
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class Record(BaseModel):
+    """A part of report.json: immutable, with no unknown key and no NaN."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        defer_build=True,
+    )
+
+
+class Task(StrEnum):
+    BINARY = "binary"
+    MULTICLASS = "multiclass"
+    MULTILABEL = "multilabel"
+    MULTIOUTPUT_CLASSIFICATION = "multioutput_classification"
+    REGRESSION = "regression"
+    MULTIOUTPUT_REGRESSION = "multioutput_regression"
+
+
+class Estimate(Record):
+    """A value with its 95% interval, or the reason why there is none."""
+
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+    method: str | None = None
+    reason: str | None = None
+
+    @classmethod
+    def undefined(cls, reason: str) -> "Estimate":
+        return cls(value=None, reason=reason)
+
+
+Direction = Literal["higher", "lower", "zero"]
+Unit = Literal["share", "score", "target"]
+
+
+class MetricInfo(Record):
+    """What a reader needs to know about a metric, so that the record explains itself.
+
+    `direction` says which values are better. `unit` is "share" for what reads well as a
+    percentage, "target" for what scales with the target, and "score" for the rest.
+    """
+
+    label: str
+    meaning: str
+    direction: Direction
+    unit: Unit = "score"
+    lowest: float | None = None
+    highest: float | None = None
+
+
+class Severity(StrEnum):
+    INFO = "info"
+    WARNING = "warning"
+    CRITICAL = "critical"
+
+
+class Code(StrEnum):
+    """The stable name of a kind of finding."""
+
+    OVERFITTING = "overfitting"
+    NO_BETTER_THAN_BASELINE = "no-better-than-baseline"
+    IMBALANCE = "imbalance"
+    SMALL_SAMPLE = "small-sample"
+    ABSENT_CLASS = "absent-class"
+    UNKNOWN_LABEL = "unknown-label"
+    UNSEEN_CATEGORY = "unseen-category"
+    MISSING_TARGET = "missing-target"
+    VERSION_MISMATCH = "version-mismatch"
+    MISCALIBRATED = "miscalibrated"
+    WEAK_SLICE = "weak-slice"
+    TRAIN_TEST_OVERLAP = "train-test-overlap"
+    TARGET_LEAKAGE = "target-leakage"
+    DRIFT = "drift"
+    SHIFT_SENSITIVE = "shift-sensitive"
+
+
+class Finding(Record):
+    code: Code
+    severity: Severity
+    message: str
+
+
+class Skipped(Record):
+    """A question that was not assessed: why not, and the option that would assess it."""
+
+    topic: str
+    reason: str
+    option: str | None = None
+
+
+class Section(Record):
+    """The result of one analysis. `answer` is its conclusion, in one plain sentence."""
+
+    answer: str
+
+
+class Curve(Record):
+    x: list[float] = Field(default_factory=list)
+    y: list[float] = Field(default_factory=list)

@@ -1,0 +1,5 @@
+from reportgen.record.base import Section
+
+
+class Calibration(Section):
+    pass

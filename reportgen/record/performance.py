@@ -1,0 +1,98 @@
+"""How a model did on one set of rows."""
+
+from pydantic import Field
+
+from reportgen.record.base import Curve, Estimate, Record, Section
+
+
+class Confusion(Record):
+    """Rows are true classes and columns predicted ones. With weights, counts are their sums.
+
+    A binary matrix is [[TN, FP], [FN, TP]]. Labels that the model does not know come last.
+    """
+
+    labels: list[str]
+    counts: list[list[int]] | list[list[float]]
+
+
+class Curves(Record):
+    """ROC (x: false-positive rate, y: recall) and precision-recall (x: recall, y: precision)."""
+
+    roc: Curve
+    precision_recall: Curve
+    prevalence: float
+
+
+class Part(Record):
+    """One class, label or output. `support` counts its true rows."""
+
+    name: str
+    support: int
+    metrics: dict[str, Estimate]
+    confusion: Confusion | None = None
+    curves: Curves | None = None
+
+
+class Split(Record):
+    rows: int
+    metrics: dict[str, Estimate]
+    confusion: Confusion | None = None
+    curves: Curves | None = None
+    parts: list[Part] = Field(default_factory=list)
+    notes: list[str] = Field(default_factory=list)
+
+
+class Baseline(Record):
+    """The trivial model, such as "Always say no", measured on the test rows."""
+
+    name: str
+    description: str
+    metrics: dict[str, Estimate]
+
+
+class ConfusedPair(Record):
+    """Rows of class `actual` that were called `predicted`, and their share of that class."""
+
+    actual: str
+    predicted: str
+    count: float
+    share: float
+
+
+class Density(Record):
+    """A scatter plot, binned so that it holds no row: each occupied cell's centre and weight."""
+
+    x: list[float]
+    y: list[float]
+    weight: list[float]
+
+
+class Histogram(Record):
+    edges: list[float]
+    shares: list[float]
+    share_outside: float = 0
+
+
+class Residuals(Record):
+    """Where a regression's errors lie. Several outputs are pooled.
+
+    A residual is predicted - actual or, where `logarithmic`, the ratio predicted / actual.
+    `quantiles` holds the residuals at 5, 25, 50, 75 and 95%.
+    """
+
+    logarithmic: bool
+    predicted_by_actual: Density
+    residual_by_predicted: Density
+    histogram: Histogram
+    quantiles: list[float]
+    sampled_values: int | None = None
+
+
+class Performance(Section):
+    """What the candidate's test figures say. Its numbers are in `models[0].splits.test`."""
+
+    rare_positive: bool = False
+    prevalence: float | None = None
+    accuracy_note: str | None = None
+    confused_pairs: list[ConfusedPair] = Field(default_factory=list)
+    residuals: Residuals | None = None

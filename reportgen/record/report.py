@@ -1,0 +1,105 @@
+"""The whole of report.json."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from reportgen.record.base import Code, Finding, MetricInfo, Record, Skipped, Task
+from reportgen.record.calibration import Calibration
+from reportgen.record.comparison import Comparison, Leaderboard
+from reportgen.record.examples import Examples
+from reportgen.record.generalisation import CrossValidation, Generalisation
+from reportgen.record.images import Robustness
+from reportgen.record.importance import Importance
+from reportgen.record.performance import Baseline, Performance, Split
+from reportgen.record.provenance import Provenance, Reading
+from reportgen.record.slices import Slices, WeakSlices
+from reportgen.record.soundness import Soundness
+from reportgen.record.threshold import OperatingPoint, TradeOff
+from reportgen.record.verdict import Verdict
+
+
+class Splits(Record):
+    test: Split
+    train: Split | None = None
+
+
+class Strategy(Record):
+    """How a multiclass model is put together from binary classifiers."""
+
+    name: Literal["one-vs-rest", "one-vs-one"]
+    classifiers: int
+
+
+class ModelResult(Record):
+    """One model. `seconds_per_1000_rows` is left out when SOURCE_DATE_EPOCH is set."""
+
+    name: str
+    sha256: str | None
+    description: str
+    size_bytes: int | None = None
+    strategy: Strategy | None = None
+    scores: Literal["probabilities", "margins", "none"]
+    seconds_per_1000_rows: float | None = None
+    splits: Splits
+    operating_point: OperatingPoint | None = None
+    cross_validation: CrossValidation | None = None
+
+
+class Look(Record):
+    """A team's own look. `class_names` maps a label in the data to the name used throughout."""
+
+    logo: str | None = Field(None, pattern=r"^data:image/(png|jpeg|svg\+xml);base64,[\w+/=]+$")
+    accent: str | None = Field(None, pattern=r"^#[0-9a-fA-F]{6}$")
+    paper: Literal["A4", "Letter"] = "A4"
+    notes: str | None = None
+    class_names: dict[str, str] = Field(default_factory=dict)
+
+
+class Report(Record):
+    """The result of one evaluation. Every document is rendered from this alone.
+
+    `headline` lists the leading metrics, the most telling first. `checked` lists the finding
+    codes that were looked for: the absence of any other code means nothing.
+    """
+
+    format_version: Literal[1] = 1
+    id: str
+    title: str
+    task: Task
+    targets: list[str]
+    classes: list[str] = Field(default_factory=list)
+    positive: str | None = None
+    weight: str | None = None
+    group: str | None = None
+
+    verdict: Verdict = Field(default_factory=Verdict)
+    findings: list[Finding]
+    checked: list[Code]
+    not_assessed: list[Skipped]
+
+    headline: list[str]
+    models: list[ModelResult] = Field(min_length=1)
+    baseline: Baseline
+    comparisons: list[Comparison] = Field(default_factory=list)
+
+    performance: Performance
+    generalisation: Generalisation | None = None
+    leaderboard: Leaderboard | None = None
+    trade_off: TradeOff | None = None
+    calibration: Calibration | None = None
+    slices: Slices | None = None
+    weak_slices: WeakSlices | None = None
+    soundness: Soundness | None = None
+    importance: Importance | None = None
+    robustness: Robustness | None = None
+    examples: Examples | None = None
+
+    definitions: dict[str, MetricInfo]
+    readings: list[Reading]
+    provenance: Provenance
+    look: Look = Field(default_factory=Look)
+
+    @property
+    def candidate(self) -> ModelResult:
+        return self.models[0]

@@ -1,0 +1,47 @@
+"""Asking a model again, about rows that an analysis has changed."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import pandas as pd
+
+from reportgen.metrics.predictions import Predictions
+
+Mapper = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
+
+
+class Predictor(Protocol):
+    """A model tied to a table's columns and labels."""
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The table's columns that it takes, in its order."""
+
+    @property
+    def refit_obstacle(self) -> str | None:
+        """Why it cannot be trained again, if it cannot."""
+
+    @property
+    def fits_training_rows_by_design(self) -> bool:
+        """True for forests, nearest neighbours and their like."""
+
+    def predict(
+        self, features: pd.DataFrame, like: Predictions, *, scores: bool = True
+    ) -> Predictions:
+        """`like`, with this model's output for `features` in place of its own."""
+
+    def refit(self, features: pd.DataFrame, truth: Predictions, seed: int) -> "Predictor":
+        """A fresh copy, fitted to `features` and the true values in `truth`."""
+
+
+@dataclass(frozen=True)
+class Probe:
+    """The live models, the candidate first.
+
+    `map` runs picklable jobs in parallel, on the cluster if there is one, and yields their
+    results in order.
+    """
+
+    predictors: tuple[Predictor, ...]
+    map: Mapper = map

@@ -1,0 +1,45 @@
+"""One data file after every model has seen it: all that the analyses keep of it."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from reportgen.metrics.predictions import Predictions
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """A bounded, seeded, uniform sample of the rows, in file order.
+
+    `rows` indexes the predictions. `features` holds the candidate's input columns under the
+    file's names or, for a file of predictions, the columns that have no other role.
+    """
+
+    rows: np.ndarray
+    features: pd.DataFrame
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """`predictions` has one entry per model, the candidate first, all on the same rows.
+
+    The other arrays cover every row too. `row_numbers` counts the file's data rows from 1.
+    `feature_hashes` (kept when there are training rows) and `group_hashes` are comparable
+    between files. `slices` holds each --slice column, numeric or categorical.
+    """
+
+    predictions: tuple[Predictions, ...]
+    row_numbers: np.ndarray
+    sample: Sample
+    slices: dict[str, pd.Series] = field(default_factory=dict)
+    feature_hashes: np.ndarray | None = None
+    group_hashes: np.ndarray | None = None
+    seconds: tuple[float, ...] = ()
+
+    @property
+    def candidate(self) -> Predictions:
+        return self.predictions[0]
+
+    def __len__(self) -> int:
+        return len(self.candidate)
