@@ -1,8 +1,11 @@
 """What a policy made of the report."""
 
 from enum import StrEnum
+from typing import Literal
 
-from reportgen.record.base import Record
+from pydantic import Field
+
+from reportgen.record.base import Code, Estimate, Record
 
 
 class Status(StrEnum):
@@ -12,5 +15,67 @@ class Status(StrEnum):
     NONE = "none"
 
 
+Bound = Literal["min", "max", "max_gap", "max_drop"]
+
+
+class Waiver(Record):
+    """Why an unmet rule does not count against the verdict, and who decided so."""
+
+    reason: str
+    by: str
+
+
+class Ruling(Record):
+    """One rule of the policy, judged.
+
+    `subject`, `requirement` and `observed` are the rule as readers see it: "Recall",
+    "at least 80%", "85% (78% to 90%)". They carry enough digits to agree with `status`.
+
+    `estimate` is what was held against `limit`. For a gap or a drop it is the loss, so that
+    positive is worse whatever the metric's direction. A rule over a slice shows the `group` that
+    decided it. `rows_needed` is the rough size of a test set that would settle the rule.
+    `status` is what the evidence says; `waiver` is set only where it excuses that status.
+    """
+
+    kind: Bound | Literal["forbid"]
+    subject: str
+    requirement: str
+    observed: str
+    status: Status
+    reason: str
+    waiver: Waiver | None = None
+    rows_needed: int | None = None
+
+    finding: Code | None = None
+    metric: str | None = None
+    limit: float | None = None
+    estimate: Estimate | None = None
+    on: Literal["interval", "value"] | None = None
+    part: str | None = None
+    slice: str | None = None
+    group: str | None = None
+    against: str | None = None
+
+    @property
+    def outcome(self) -> str:
+        """The status as one word, which is "waived" where a waiver applies."""
+        return "waived" if self.waiver else self.status.value
+
+
 class Verdict(Record):
+    """`policy` is the policy's file name, and `summary` says in a sentence how it was met."""
+
     status: Status = Status.NONE
+    summary: str = "No policy was set."
+    policy: str | None = None
+    policy_sha256: str | None = None
+    rules: list[Ruling] = Field(default_factory=list)
+
+    @property
+    def label(self) -> str:
+        """The verdict in a heading or a subject line: "FAIL", "PASS with 1 waiver"."""
+        if self.status is Status.NONE:
+            return "No policy set"
+        waived = sum(rule.waiver is not None for rule in self.rules)
+        suffix = f" with {waived} waiver{'s' * (waived > 1)}" if waived else ""
+        return self.status.upper() + suffix
