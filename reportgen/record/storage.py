@@ -1,0 +1,66 @@
+"""report.json as bytes, and back."""
+
+import json
+import re
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from reportgen.errors import InputError
+from reportgen.record.report import Report
+
+FORMAT_VERSION = 1
+
+# A raw line break cannot occur inside a JSON string, so this only touches lists of numbers.
+_BREAK_IN_NUMBERS = re.compile(rb"\n +(?=[-\d])|(?<=\d)\n +(?=\])")
+
+
+def dumps(report: Report) -> bytes:
+    """Indented for people, with each list of numbers on one line."""
+    return _BREAK_IN_NUMBERS.sub(b"", report.model_dump_json(indent=1).encode()) + b"\n"
+
+
+def loads(data: bytes, name: str) -> Report:
+    """The record in `data`. `name` says where it came from, for messages."""
+    try:
+        content = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"{name} is not a whole JSON file ({error}). Give the report.json that reportgen wrote."
+        ) from None
+    version = content.get("format_version") if isinstance(content, dict) else None
+    if not isinstance(version, int):
+        raise InputError(
+            f"{name} has no format_version, so it is not a reportgen record. "
+            "Give the report.json that reportgen wrote."
+        )
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{name} has format version {version}, and this reportgen reads up to version "
+            f"{FORMAT_VERSION}. Upgrade reportgen to open it."
+        )
+    try:
+        return Report.model_validate(content)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"])) or "its top level"
+        raise InputError(
+            f"{name} is damaged at {place}: {first['msg']}. Use an unedited copy, or build it again."
+        ) from None
+
+
+def load(path: Path) -> Report:
+    try:
+        return loads(path.read_bytes(), str(path))
+    except OSError as error:
+        raise InputError(
+            f"Cannot read {path}: {error.strerror}. Give the path of a report.json."
+        ) from None
+
+
+def schema() -> dict[str, object]:
+    """The record's JSON Schema."""
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        **Report.model_json_schema(),
+    }
