@@ -1,6 +1,12 @@
 """Is the candidate better than the other models?"""
 
-from reportgen.record.base import Record, Section
+from typing import Literal
+
+from pydantic import Field
+
+from reportgen.record.base import Estimate, Record, Section
+
+Conclusion = Literal["better", "worse", "cannot tell from this many rows"]
 
 
 class Comparison(Record):
@@ -16,6 +22,52 @@ class Comparison(Record):
     p_adjusted: float
     test: str
 
+    @property
+    def estimate(self) -> Estimate:
+        return Estimate(value=self.difference, low=self.low, high=self.high, method=self.test)
+
+
+class PartChange(Record):
+    """The rows of one true class, or the values of one label or output."""
+
+    name: str
+    fixed: int | float
+    broken: int | float
+
+
+class Changes(Record):
+    """Rows that only the candidate gets right (`fixed`), or only the baseline (`broken`).
+
+    In a regression, they are the rows where each is the closer. With weights, counts are their
+    sums. `parts` has the most broken first.
+    """
+
+    fixed: int | float
+    broken: int | float
+    parts: list[PartChange] = Field(default_factory=list)
+
+
+class Matchup(Record):
+    """The candidate against one other model, on the leaderboard's metric.
+
+    `better_on` and `worse_on` list the leading metrics on which the two clearly differ.
+    `changes` is None where either model gives no hard predictions.
+    """
+
+    baseline: str
+    conclusion: Conclusion
+    better_on: list[str]
+    worse_on: list[str]
+    changes: Changes | None = None
+
 
 class Leaderboard(Section):
+    """`conclusion` is "better" only against every other model, and "worse" against any.
+
+    `ranking` holds the models' names, the best estimate of `metric` first.
+    """
+
     metric: str
+    conclusion: Conclusion
+    ranking: list[str]
+    matchups: list[Matchup]
