@@ -1,0 +1,109 @@
+"""What templates format numbers with. A metric is named by its key, or by its MetricInfo."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from jinja2 import pass_context
+from jinja2.runtime import Context
+
+from reportgen.record import numbers
+from reportgen.record.base import Estimate, MetricInfo
+from reportgen.render.plot import shorten, tick
+
+Metric = str | MetricInfo
+
+
+@pass_context
+def info(context: Context, metric: Metric) -> MetricInfo:
+    return context["report"].definitions[metric] if isinstance(metric, str) else metric
+
+
+@pass_context
+def label(context: Context, metric: Metric) -> str:
+    return info(context, metric).label
+
+
+def _taking_metric(formatter: Callable[..., Any]) -> Callable[..., Any]:
+    @pass_context
+    def apply(context: Context, subject: Any, metric: Metric, *args: Any, **options: Any) -> Any:
+        return formatter(subject, info(context, metric), *args, **options)
+
+    return apply
+
+
+def value(estimate: Estimate, metric: MetricInfo, places: int | None = None) -> str:
+    if estimate.value is None or places is None:
+        return numbers.value(estimate, metric)
+    return numbers.number(estimate.value, metric, places)
+
+
+def number(
+    amount: float, metric: MetricInfo, places: int | None = None, *, signed: bool = False
+) -> str:
+    if places is None:
+        places = numbers.decimals(Estimate(value=amount), metric)
+    return numbers.number(amount, metric, places, signed=signed)
+
+
+def places(estimates: Iterable[Estimate | None], metric: MetricInfo) -> int:
+    """The decimals for a column of estimates, so that it aligns: the median of their own."""
+    each = sorted(numbers.decimals(e, metric) for e in estimates if e and e.value is not None)
+    return each[len(each) // 2] if each else 0
+
+
+def p_value(p: float) -> str:
+    return "<0.001" if p < 0.001 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
+
+
+def thousands(amount: float) -> str:
+    """A count, or a sum of weights, which may be small."""
+    return f"{amount:,.0f}" if amount >= 100 or amount == int(amount) else f"{amount:.3g}"
+
+
+def file_size(size: int) -> str:
+    power = min((len(str(size)) - 1) // 3, 3)
+    return f"{size / 1000**power:.{1 if power else 0}f} {('bytes', 'kB', 'MB', 'GB')[power]}"
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The range that a column of whiskers shares."""
+
+    low: float
+    high: float
+
+    def at(self, amount: float) -> float:
+        """How far along the range, from 0 to 1."""
+        if self.high == self.low:
+            return 0.5
+        return min(max((amount - self.low) / (self.high - self.low), 0), 1)
+
+
+def scale(estimates: Iterable[Estimate | None], *include: float | None) -> Scale:
+    """The range that holds every interval, and any further values such as a limit."""
+    ends = [end for e in estimates if e for end in (e.low, e.value, e.high)]
+    known = [end for end in (*ends, *include) if end is not None] or [0]
+    return Scale(min(known), max(known))
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    "info": info,
+    "label": label,
+    "value": _taking_metric(value),
+    "number": _taking_metric(number),
+    "places": _taking_metric(places),
+    "interval": _taking_metric(numbers.interval),
+    "with_interval": _taking_metric(numbers.with_interval),
+    "change": _taking_metric(numbers.change),
+    "percent": numbers.percent,
+    "count": numbers.count,
+    "listing": numbers.listing,
+    "in_sentence": numbers.in_sentence,
+    "p_value": p_value,
+    "thousands": thousands,
+    "file_size": file_size,
+    "scale": scale,
+    "shorten": shorten,
+    "tick": tick,
+}

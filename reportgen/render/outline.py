@@ -1,0 +1,61 @@
+"""The report's sections, in order. Each is a partial and, where it needs one, a module."""
+
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
+from typing import Any
+
+from reportgen.record.report import Report
+from reportgen.render.plot import Plot
+
+
+@dataclass(frozen=True)
+class Section:
+    """templates/sections/NAME.html, shown if the record holds any of `fields`, or always."""
+
+    name: str
+    title: str
+    fields: tuple[str, ...] = ()
+
+    def answer(self, report: Report) -> str | None:
+        """The result that heads the section: that of the first field that the record holds."""
+        parts = (getattr(report, field) for field in self.fields)
+        return next((part.answer for part in parts if part is not None), None)
+
+    def context(self, report: Report) -> dict[str, Any]:
+        provide = getattr(_module(self.name), "context", None)
+        return provide(report) if provide else {}
+
+    def plots(self, report: Report) -> list[Plot]:
+        provide = getattr(_module(self.name), "plots", None)
+        return list(provide(report)) if provide else []
+
+
+SECTIONS = (
+    Section("performance", "Performance", ("performance",)),
+    Section("comparison", "Comparison", ("leaderboard",)),
+    Section("generalisation", "Generalisation", ("generalisation",)),
+    Section("threshold", "Threshold", ("trade_off",)),
+    Section("calibration", "Calibration", ("calibration",)),
+    Section("slices", "Groups of rows", ("slices", "weak_slices")),
+    Section("soundness", "Soundness of the test", ("soundness",)),
+    Section("importance", "What the model relies on", ("importance",)),
+    Section("images", "Images", ("robustness",)),
+    Section("examples", "Examples", ("examples",)),
+)
+
+
+def sections(report: Report) -> list[Section]:
+    return [s for s in SECTIONS if not s.fields or s.answer(report) is not None]
+
+
+def plots(report: Report) -> dict[str, Plot]:
+    return {plot.name: plot for section in sections(report) for plot in section.plots(report)}
+
+
+@cache
+def _module(name: str) -> ModuleType | None:
+    path = f"reportgen.render.sections.{name}"
+    return import_module(path) if find_spec(path) else None

@@ -1,0 +1,1 @@
+"""One module per section: `plots(report)` lists its plots, `context(report)` feeds its partial."""
