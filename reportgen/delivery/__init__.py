@@ -1,0 +1,1 @@
+"""Putting a report on disk, signing it, verifying it and mailing it."""

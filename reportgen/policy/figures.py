@@ -1,0 +1,185 @@
+"""Finding, in the record, the figures that a rule is about."""
+
+import math
+from dataclasses import dataclass
+
+from reportgen.errors import InputError
+from reportgen.policy.rules import Rule, suggest
+from reportgen.record.base import Estimate, MetricInfo
+from reportgen.record.performance import Split
+from reportgen.record.report import ModelResult, Report
+
+
+@dataclass(frozen=True)
+class Figure:
+    """An estimate to hold against a limit. Where it is undefined, its reason says why."""
+
+    estimate: Estimate
+    group: str | None = None
+    against: str | None = None
+
+
+def find_part(rule: Rule, report: Report) -> str | None:
+    """The record's name for the rule's class, label or output."""
+    if rule.part is None:
+        return None
+    names = [part.name for part in report.candidate.splits.test.parts]
+    if not names:
+        raise InputError(f"a {report.task} task has no classes. Remove 'class'.")
+    spellings = [(name, name) for name in names]
+    spellings += [(label, name) for label, name in report.look.class_names.items() if name in names]
+    wanted = str(rule.part)
+    found = {name for spelling, name in spellings if spelling == wanted} or {
+        name for spelling, name in spellings if _loosely(spelling) == _loosely(wanted)
+    }
+    if len(found) > 1:
+        raise InputError(f"class '{wanted}' could mean any of {', '.join(sorted(found))}.")
+    if not found:
+        raise InputError(f"there is no class '{wanted}'. {suggest(wanted, names)}")
+    return found.pop()
+
+
+def find_metric(rule: Rule, part: str | None, report: Report) -> MetricInfo:
+    """What the rule's metric is, provided that this task measures it where the rule asks."""
+    test, key = report.candidate.splits.test, rule.metric
+    known = _metrics(test, part)
+    if key in known:
+        return report.definitions[key]
+    if part is not None and key in test.metrics:
+        raise InputError(f"'{key}' is measured overall, not for '{part}'. Remove 'class'.")
+    if part is None and any(key in each.metrics for each in test.parts):
+        averages = "".join(f", or use {name}" for name in known if name == f"{key}_macro")
+        raise InputError(
+            f"a {report.task} task measures '{key}' for each class, label or output. "
+            f'Name one with class = "..."{averages}.'
+        )
+    raise InputError(f"'{key}' is not a metric of a {report.task} task. {suggest(key, known)}")
+
+
+def levels(rule: Rule, part: str | None, report: Report) -> list[Figure]:
+    """The metric on the test rows: one figure, or one for each group of the rule's slice."""
+    if rule.slice is None:
+        return [Figure(_estimate(report.candidate.splits.test, part, rule.metric))]
+    columns = report.slices.columns if report.slices else []
+    matches = [each for each in columns if each.column == rule.slice] or [
+        each for each in columns if _loosely(each.column) == _loosely(rule.slice)
+    ]
+    if len(matches) != 1 or not matches[0].groups:
+        reason = f"the report has no groups of {rule.slice}; build it with --slice {rule.slice}"
+        return [Figure(Estimate.undefined(reason))]
+    unmeasured = Estimate.undefined("this metric is not measured for groups")
+    return [
+        Figure(group.metrics.get(rule.metric, unmeasured), group=group.name)
+        for group in matches[0].groups
+    ]
+
+
+def gap(key: str, part: str | None, report: Report) -> Figure:
+    """How much worse the metric is on the test rows than on the training rows."""
+    splits = report.candidate.splits
+    if splits.train is None or report.generalisation is None:
+        return Figure(Estimate.undefined("the report has no training rows; build it with --train"))
+    train, test = _estimate(splits.train, part, key), _estimate(splits.test, part, key)
+    if part is None:
+        difference = report.generalisation.gaps.get(key, Estimate.undefined("it has no gap"))
+    else:
+        difference = _unpaired_difference(train, test)
+    return Figure(_loss(difference, train, test, report.definitions[key]))
+
+
+def drops(key: str, part: str | None, report: Report) -> list[Figure]:
+    """How much worse the candidate is than each other model."""
+    if len(report.models) == 1:
+        return [Figure(Estimate.undefined("the report has one model; build it with --against"))]
+    return [
+        Figure(_drop(key, part, other, report), against=other.name) for other in report.models[1:]
+    ]
+
+
+def _drop(key: str, part: str | None, other: ModelResult, report: Report) -> Estimate:
+    before = _estimate(other.splits.test, part, key)
+    after = _estimate(report.candidate.splits.test, part, key)
+    paired = (
+        Estimate(value=each.difference, low=each.low, high=each.high, method=each.test)
+        for each in report.comparisons
+        if (each.candidate, each.baseline, each.metric) == (report.candidate.name, other.name, key)
+    )
+    if part in (None, report.positive) and (difference := next(paired, None)):
+        return _loss(_negated(difference), before, after, report.definitions[key])
+    return _loss(_unpaired_difference(before, after), before, after, report.definitions[key])
+
+
+def _loss(difference: Estimate, before: Estimate, after: Estimate, info: MetricInfo) -> Estimate:
+    """Turn before minus after into a figure whose positive values are worse."""
+    if difference.value is None or info.direction == "higher":
+        return difference
+    if info.direction == "lower":
+        return _negated(difference)
+    return _growth_in_size(difference, before, after)
+
+
+def _growth_in_size(difference: Estimate, before: Estimate, after: Estimate) -> Estimate:
+    """|after| - |before|, for a metric that is best at zero."""
+    if before.value is None or after.value is None:
+        return before if before.value is None else after
+    growth = abs(after.value) - abs(before.value)
+    change, old, new = _ends(difference), _ends(before), _ends(after)
+    if not (change and old and new):
+        return Estimate(value=growth)
+    if min(*old, *new) > 0:
+        return _negated(difference)
+    if max(*old, *new) < 0:
+        return difference
+    # A size moves no further than the signed value does, nor than the two intervals allow.
+    reach = max(map(abs, change))
+    return Estimate(
+        value=growth,
+        low=max(-reach, _smallest_size(new) - max(map(abs, old))),
+        high=min(reach, max(map(abs, new)) - _smallest_size(old)),
+        method="bounds on the change in size",
+    )
+
+
+def _unpaired_difference(first: Estimate, second: Estimate) -> Estimate:
+    """First minus second, by Newcombe's way of squaring and adding the two intervals."""
+    if first.value is None or second.value is None:
+        return first if first.value is None else second
+    value, one, two = first.value - second.value, _ends(first), _ends(second)
+    if not (one and two):
+        return Estimate(value=value)
+    return Estimate(
+        value=value,
+        low=value - math.hypot(first.value - one[0], two[1] - second.value),
+        high=value + math.hypot(one[1] - first.value, second.value - two[0]),
+        method="Newcombe, unpaired",
+    )
+
+
+def _negated(estimate: Estimate) -> Estimate:
+    value, low, high = (
+        None if number is None else 0.0 - number
+        for number in (estimate.value, estimate.high, estimate.low)
+    )
+    return estimate.model_copy(update={"value": value, "low": low, "high": high})
+
+
+def _ends(estimate: Estimate) -> tuple[float, float] | None:
+    return None if estimate.low is None or estimate.high is None else (estimate.low, estimate.high)
+
+
+def _smallest_size(ends: tuple[float, float]) -> float:
+    return max(ends[0], -ends[1], 0.0)
+
+
+def _metrics(split: Split, part: str | None) -> dict[str, Estimate]:
+    if part is None:
+        return split.metrics
+    return next((each.metrics for each in split.parts if each.name == part), {})
+
+
+def _estimate(split: Split, part: str | None, key: str) -> Estimate:
+    return _metrics(split, part).get(key, Estimate.undefined("the report does not hold it"))
+
+
+def _loosely(name: str) -> str:
+    return name.strip().casefold().removesuffix(".0")

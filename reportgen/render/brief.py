@@ -1,0 +1,74 @@
+"""The short form of a report, which the terminal, Markdown and email all show."""
+
+import re
+from dataclasses import dataclass
+
+from reportgen.record import numbers
+from reportgen.record.base import Estimate, Finding, Severity
+from reportgen.record.report import Report
+
+_MOST_OTHER_MODELS = 2
+_BREAKS = re.compile(r"[\t\n\r\u2028\u2029]+")
+# Control characters, and the marks that reverse the text after them.
+_UNPRINTABLE = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+
+
+@dataclass(frozen=True)
+class Brief:
+    """`rows` are the headline metrics: a label, then a cell for each of `columns`."""
+
+    evaluated: str
+    columns: list[str]
+    rows: list[list[str]]
+    answers: list[tuple[str, str]]
+    findings: list[Finding]
+
+
+def brief(report: Report) -> Brief:
+    models = report.models[: 1 + _MOST_OTHER_MODELS]
+    measured = [*(model.splits.test.metrics for model in models), report.baseline.metrics]
+    rows = []
+    for key in report.headline:
+        info = report.definitions[key]
+        first, *others = (metrics.get(key, Estimate(value=None)) for metrics in measured)
+        cells = [numbers.with_interval(first, info), *(numbers.value(e, info) for e in others)]
+        rows.append([info.label, *cells])
+    sections = {
+        "Does it generalise?": report.generalisation,
+        "Is it better than what we have?": report.leaderboard,
+        "Where should the threshold be?": report.trade_off,
+    }
+    gravest_first = list(reversed(Severity))
+    return Brief(
+        evaluated=_evaluated(report),
+        columns=[
+            f"{report.candidate.name} (95% interval)",
+            *(model.name for model in models[1:]),
+            report.baseline.name,
+        ],
+        rows=rows,
+        answers=[(question, section.answer) for question, section in sections.items() if section],
+        findings=sorted(report.findings, key=lambda finding: gravest_first.index(finding.severity)),
+    )
+
+
+def one_line(text: object) -> str:
+    """Anyone's text on one line, with what a terminal or a header would obey spelled out."""
+    line = _BREAKS.sub(" ", str(text))
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), line)
+
+
+def _evaluated(report: Report) -> str:
+    source = "".join(f" of {file.name}" for file in report.provenance.files if file.role == "test")
+    rows = numbers.count(report.candidate.splits.test.rows, "row")
+    task = report.task.replace("multioutput_", "multi-output ")
+    details = [f"{task}, predicting {numbers.listing(report.targets, most=3)}"]
+    if report.positive is not None:
+        details.append(f"the positive class is {report.positive}")
+    if (threshold := report.provenance.options.get("threshold")) is not None:
+        details.append(f"at a threshold of {threshold}")
+    if report.weight:
+        details.append(f"weighted by {report.weight}")
+    return f"{report.candidate.name} on {rows}{source}: {'; '.join(details)}."
