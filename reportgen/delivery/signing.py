@@ -1,0 +1,119 @@
+"""Adding one PAdES signature to a report's PDF."""
+
+import io
+import tempfile
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from pyhanko.pdf_utils.content import ImportedPdfPage
+from pyhanko.pdf_utils.incremental_writer import IncrementalPdfFileWriter
+from pyhanko.pdf_utils.layout import AxisAlignment, SimpleBoxLayoutRule
+from pyhanko.sign.fields import SigFieldSpec, SigSeedSubFilter, enumerate_sig_fields
+from pyhanko.sign.general import SigningError
+from pyhanko.sign.signers import PdfSignatureMetadata, PdfSigner, SimpleSigner
+from pyhanko.stamp import StaticStampStyle
+
+from reportgen.delivery import approval, outputs
+from reportgen.delivery.artefact import Artefact, read_file
+from reportgen.delivery.signatures import (
+    SIGNING_USAGES,
+    Signature,
+    holder,
+    read_signatures,
+    spell_time,
+)
+from reportgen.delivery.stamp import stamp
+from reportgen.errors import InputError, ReportgenError
+from reportgen.render.brief import one_line
+
+PASSWORD_VARIABLE = "REPORTGEN_KEY_PASSWORD"
+
+
+class LockedKey(InputError):
+    """The key did not open with the password given."""
+
+
+@dataclass(frozen=True)
+class Signed:
+    """`page` counts from 1, and is None where no approval box was free."""
+
+    signature: Signature
+    number: int
+    page: int | None
+
+
+def load_key(path: Path, password: str | None) -> SimpleSigner:
+    """The private key and certificate in a PKCS#12 file, provided that they may sign today."""
+    if b"-----BEGIN" in read_file(path, "--key a PKCS#12 file (.p12 or .pfx)"):
+        raise InputError(
+            f"{path} is a PEM file, and --key takes PKCS#12. Convert it with:\n"
+            "  openssl pkcs12 -export -inkey KEY.pem -in CERTIFICATE.pem -out key.p12"
+        )
+    key = SimpleSigner.load_pkcs12(path, passphrase=password.encode() if password else None)
+    if key is None:
+        cause = "the password is wrong" if password else "it needs a password"
+        raise LockedKey(
+            f"Cannot open {path}: {cause}, or it is not a PKCS#12 file with a key and its "
+            f"certificate. Set {PASSWORD_VARIABLE} to its password."
+        )
+    certificate = key.signing_cert
+    start, end = certificate.not_valid_before, certificate.not_valid_after
+    if not start <= datetime.now(UTC) <= end:
+        raise InputError(
+            f"The certificate in {path} is valid from {spell_time(start)} to {spell_time(end)}, "
+            "so not now. Use a current one."
+        )
+    if certificate.key_usage_value and not SIGNING_USAGES & certificate.key_usage_value.native:
+        raise InputError(
+            f"The certificate in {path} is not for signing. Use one whose key usage includes "
+            "digitalSignature or nonRepudiation."
+        )
+    return key
+
+
+def sign(artefact: Artefact, key: SimpleSigner, role: str | None = None) -> Signed:
+    """Sign in the first free box. Earlier signatures stay valid; a failure changes nothing."""
+    path = artefact.path
+    for earlier in read_signatures(artefact.pdf):
+        if earlier.fault:
+            raise InputError(
+                f"{path} was not signed, as the signature of {one_line(earlier.name)} does not "
+                f"hold: {earlier.fault}. Sign an untouched copy, or build the report again."
+            )
+    place = approval.free_box(artefact.pdf)
+    try:
+        pdf = _with_signature(artefact.pdf, key, one_line(role or "").strip(), place)
+    except SigningError as error:
+        raise InputError(f"{path} cannot take this signature: {error}") from None
+
+    signatures = read_signatures(pdf)
+    if fault := next((each.fault for each in signatures if each.fault), None):
+        raise ReportgenError(f"{path} is unchanged, as it would not verify once signed: {fault}.")
+    if read_file(path, "the report to sign") != artefact.pdf:
+        raise ReportgenError(f"{path} changed while it was being signed. Sign it again.")
+    outputs.replace(path, pdf)
+    return Signed(signatures[-1], len(signatures), place.page + 1 if place else None)
+
+
+def _with_signature(pdf: bytes, key: SimpleSigner, role: str, place: approval.Area | None) -> bytes:
+    writer = IncrementalPdfFileWriter(io.BytesIO(pdf))
+    name = holder(key.signing_cert)
+    field = f"Signature {len(list(enumerate_sig_fields(writer))) + 1}"
+    metadata = PdfSignatureMetadata(
+        field_name=field, name=name, reason=role or None, subfilter=SigSeedSubFilter.PADES
+    )
+    if place is None:
+        return PdfSigner(metadata, key).sign_pdf(writer).getvalue()
+    with tempfile.TemporaryDirectory() as scratch:
+        picture = Path(scratch, "stamp.pdf")
+        picture.write_bytes(stamp(one_line(name), role, spell_time(datetime.now(UTC))))
+        style = StaticStampStyle(
+            background=ImportedPdfPage(picture),
+            background_layout=SimpleBoxLayoutRule(AxisAlignment.ALIGN_MID, AxisAlignment.ALIGN_MID),
+            border_width=0,
+        )
+        left, bottom, right, top = map(round, (place.left, place.bottom, place.right, place.top))
+        box = SigFieldSpec(field, on_page=place.page, box=(left, bottom, right, top))
+        signer = PdfSigner(metadata, key, stamp_style=style, new_field_spec=box)
+        return signer.sign_pdf(writer).getvalue()

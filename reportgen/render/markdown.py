@@ -1,0 +1,28 @@
+"""A Markdown summary that suits a pull request."""
+
+import re
+from pathlib import Path
+
+from reportgen.record.report import Report
+from reportgen.render.brief import brief, one_line
+from reportgen.render.templating import blaming, environment
+
+# Markup anywhere; underscores unless inside a word; what starts a link, an emoji or a list.
+_MARKUP = re.compile(
+    r"[\\`*\[\]<>|~&#$]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.|^[-+=]|(?<=\d)[.)](?= )",
+    re.IGNORECASE,
+)
+# No escape stops a forge from notifying @someone or linking #12, but a word joiner does.
+_REFERENCE = re.compile(r"[@#](?=\w)")
+
+
+def markdown(report: Report, templates: Path | None = None) -> str:
+    """Every value that the template prints is escaped, in a team's own template too."""
+    escaping = environment(templates).overlay(finalize=_as_text, cache_size=0)
+    with blaming(templates):
+        text = escaping.get_template("summary.md").render(report=report, brief=brief(report))
+    return text.strip() + "\n"
+
+
+def _as_text(value: object) -> str:
+    return _MARKUP.sub(r"\\\g<0>", _REFERENCE.sub("\\g<0>\u2060", one_line(value)))
