@@ -27,6 +27,10 @@ class ColumnSpec:
 
     `categorical` asks for a pandas categorical. `blank` is what an empty text or category
     cell becomes.
+
+    `label` marks a column that the report names (a target, prediction, slice or group), as
+    opposed to a feature. Its text loses stray spaces, and NA, None or null stay themselves even
+    outside `categories`. In a feature those are missing unless they are among the `categories`.
     """
 
     name: str
@@ -34,3 +38,4 @@ class ColumnSpec:
     categories: tuple[object, ...] = ()
     categorical: bool = False
     blank: object = float("nan")
+    label: bool = False

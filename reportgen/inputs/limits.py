@@ -1,0 +1,24 @@
+"""The stated limits. Each is well above real use, and input past one is refused early."""
+
+_MIB = 1 << 20
+
+MAX_COLUMNS = 50_000
+MAX_CLASSES = 5_000
+MAX_OUTPUTS = 20_000
+MAX_CELL_BYTES = 4 * _MIB
+MAX_ROW_BYTES = 16 * _MIB
+MAX_DECOMPRESSED_BYTES = 64 * 1024 * _MIB
+
+# Past its first FREE_EXPANSION_BYTES, a compressed file may grow at most MAX_EXPANSION times.
+MAX_EXPANSION = 250
+FREE_EXPANSION_BYTES = 128 * _MIB
+
+# Workbooks are held in memory whole, unlike the other formats.
+MAX_WORKBOOK_BYTES = 1024 * _MIB
+MAX_SHEET_CELLS = 20_000_000
+
+
+def size(count: int) -> str:
+    """A number of bytes as the limits are stated: "4 MiB"."""
+    mebibytes = count / _MIB
+    return f"{mebibytes / 1024:,.0f} GiB" if mebibytes >= 1024 else f"{mebibytes:,.0f} MiB"

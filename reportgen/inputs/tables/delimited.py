@@ -1,0 +1,212 @@
+"""CSV, TSV and their relatives."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain, islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv as arrow_csv
+
+from reportgen.errors import InputError
+from reportgen.inputs import limits
+from reportgen.inputs.tables import grid
+from reportgen.inputs.tables.header import HEAD_ROWS, Row, find_layout, is_comment
+from reportgen.inputs.tables.options import ReadOptions
+from reportgen.inputs.tables.records import Dialect, LineError, count_lines
+from reportgen.inputs.tables.separators import choose_dialect, head_rows
+from reportgen.inputs.tables.source import Cells, Source, check_width, rows_per_batch, shown
+from reportgen.inputs.tables.streams import TextFile
+
+_HEAD_BYTES = 1 << 15
+_SEPARATOR_NAMES = {";": "semicolons", "\t": "tabs", "|": "vertical bars", " ": "spaces"}
+
+
+class DelimitedSource(Source):
+    def __init__(self, file: TextFile, options: ReadOptions, expected: Sequence[str]) -> None:
+        super().__init__(file.name)
+        self._file = file
+        head = self._head()
+        self._dialect: Dialect = choose_dialect(head, options.separator, expected)
+        rows = head_rows(self._dialect, head)
+        try:
+            layout = find_layout(self.name, [row for _, row in rows], options.header, expected)
+        except InputError:
+            # An open quote in the header makes the whole file one row.
+            self._lines_above = 0
+            with self._locating(0):
+                next(self._chunks(), None)
+            raise
+        self._layout = layout
+        self._lines_above = rows[layout.first][0]
+        self._fields = list(layout.columns)
+        self.columns = list(layout.columns.values())
+        self.has_header = layout.has_header
+        self.suggests_decimal_comma = self._dialect.separator == ";"
+        if self._dialect.separator in _SEPARATOR_NAMES:
+            self.note(f"Columns are separated by {_SEPARATOR_NAMES[self._dialect.separator]}.")
+        for note in layout.notes:
+            self.note(note)
+        for line, row in rows[layout.first :][:2]:
+            if len(row) != layout.width and not is_comment(row) and b'"' not in head:
+                raise InputError(f"{self.name}, line {line + 1}: {self._misfit(row)}")
+
+    def declares_text(self, position: int) -> bool:
+        return False
+
+    def batches(self, positions: Sequence[int]) -> Iterator[Cells]:
+        fields = [self._fields[position] for position in positions]
+        # Wide files gather several chunks, as converting a column has a fixed cost.
+        enough = min(rows_per_batch(self._layout.width), 4_000)
+        most = rows_per_batch(len(fields))
+        held: list[list[pa.Array]] = []
+        rows = size = 0
+        for columns in chain(self._parsed(), [None]):
+            if columns is not None:
+                held.append([columns[field] for field in fields])
+                rows += len(columns[0])
+                size += sum(cells.get_total_buffer_size() for cells in held[-1])
+            if rows and (columns is None or rows >= enough or size > 2 * limits.MAX_ROW_BYTES):
+                joined = held[0]
+                if len(held) > 1:
+                    joined = [pa.concat_arrays(parts) for parts in zip(*held, strict=True)]
+                for start in range(0, rows, most):
+                    part = joined if rows <= most else [c.slice(start, most) for c in joined]
+                    chosen = dict(zip(positions, part, strict=True))
+                    yield Cells(min(most, rows - start), chosen, self._file.done)
+                held, rows, size = [], 0, 0
+
+    def place(self, row: int) -> str:
+        line = self._lines_above + 1
+        for chunk in self._chunks():
+            rows = len(self._parse(chunk)[0])
+            if row < rows:
+                line += next(islice(self._rows(chunk), row, None))[0]
+                break
+            row -= rows
+            line += count_lines(chunk)
+        return f"{self.name}, line {line}"
+
+    def _head(self) -> bytes:
+        """Whole lines from the start: enough to judge by, however wide they are."""
+        head = b""
+        for block in self._file.utf8(self.note, _HEAD_BYTES * 2):
+            enough = len(head) >= _HEAD_BYTES * 32 or count_lines(head) > HEAD_ROWS
+            if enough and len(head.strip(b"\r\n\t ,;").splitlines()) > 3:
+                return head[: max(head.rfind(b"\n"), head.rfind(b"\r")) + 1]
+            head += block
+            if len(head) > limits.MAX_ROW_BYTES:
+                first = head.splitlines()[0]
+                check_width(self.name, 1 + max(map(first.count, (b",", b";", b"\t"))))
+                raise InputError(
+                    f"{self.name} has fewer than four rows in its first "
+                    f"{limits.size(limits.MAX_ROW_BYTES)}, which is over the limit for a row. "
+                    "Check that it is a table, with one example to a line."
+                )
+        return head
+
+    def _chunks(self) -> Iterator[bytes]:
+        return self._dialect.chunks(self._below_header())
+
+    def _below_header(self) -> Iterator[bytes]:
+        blocks = self._file.utf8(self.note)
+        text, lines, start = b"", 0, 0
+        for block in blocks:
+            text += block
+            while lines < self._lines_above and (end := _end_of_line(text, start)):
+                lines, start = lines + 1, end
+            if lines == self._lines_above:
+                break
+        yield text[start:]
+        del text
+        yield from blocks
+
+    def _parsed(self) -> Iterator[list[pa.Array]]:
+        chunks = self._chunks()
+        index = rows = 0
+        totals = False
+        while True:
+            with self._locating(index):
+                chunk = next(chunks, None)
+                if chunk is None:
+                    break
+                columns = self._parse(chunk)
+            index += 1
+            if len(columns[0]):
+                rows += len(columns[0])
+                totals = grid.ends_in_totals(columns)
+                yield columns
+        if totals:
+            raise InputError(f"{self.place(rows - 1)}: {grid.TOTALS}")
+
+    @contextmanager
+    def _locating(self, chunk: int) -> Iterator[None]:
+        """Lines are counted only once something is wrong, as counting them costs time."""
+        try:
+            yield
+        except LineError as error:
+            above = self._lines_above + sum(map(count_lines, islice(self._chunks(), chunk)))
+            raise InputError(f"{self.name}, line {above + error.line + 1}: {error}") from None
+
+    def _parse(self, chunk: bytes) -> list[pa.Array]:
+        """Every field of the chunk's rows, as text."""
+        names = [str(field) for field in range(self._layout.width)]
+        try:
+            table = arrow_csv.read_csv(
+                pa.BufferReader(chunk),
+                arrow_csv.ReadOptions(
+                    column_names=names, use_threads=False, block_size=len(chunk) + 1
+                ),
+                arrow_csv.ParseOptions(delimiter=self._dialect.separator, newlines_in_values=True),
+                arrow_csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+                ),
+            )
+        except pa.ArrowInvalid:
+            return self._parse_row_by_row(chunk)
+        columns = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
+        if not all(grid.blank_cells(columns[field]).all() for field in self._layout.vacant):
+            return self._parse_row_by_row(chunk)
+        empty = grid.empty_rows(columns)
+        if len(empty):
+            kept = pa.array(np.delete(np.arange(table.num_rows), empty))
+            columns = [cells.take(kept) for cells in columns]
+        return columns
+
+    def _parse_row_by_row(self, chunk: bytes) -> list[pa.Array]:
+        """The slower way, which passes over blank lines of any width and locates a fault."""
+        rows = []
+        for line, row in self._rows(chunk):
+            if len(row) != self._layout.width or any(row[f].strip() for f in self._layout.vacant):
+                raise LineError(line, self._misfit(row))
+            rows.append(row)
+        return [pa.array([row[f] for row in rows], pa.string()) for f in range(self._layout.width)]
+
+    def _rows(self, chunk: bytes) -> Iterator[tuple[int, Row]]:
+        for line, row in self._dialect.rows(chunk.decode()):
+            remark = len(row) != self._layout.width and ("".join(row[:1]) + " ")[:2] == "# "
+            if any(map(str.strip, row)) and not remark:
+                yield line, row
+
+    def _misfit(self, row: Row) -> str:
+        width = self._layout.width
+        if len(row) == width:
+            stray = next(row[field] for field in self._layout.vacant if row[field].strip())
+            return f"{shown(stray)} is in a column with no name. Name the column or clear the cell."
+        remedy = (
+            "Put quotes around any cell that holds the separator"
+            if len(row) > width
+            else "Complete or remove the row, and check that the file is not cut off"
+        )
+        return (
+            f"the row {shown(self._dialect.separator.join(row))} has {len(row)} "
+            f"{'field' if len(row) == 1 else 'fields'} where the table has {width}. {remedy}. "
+            "If the separator was misjudged, pass --separator."
+        )
+
+
+def _end_of_line(text: bytes, start: int) -> int:
+    """Just past the next line end, or 0 if it may not have been read yet."""
+    feed = text.find(b"\n", start)
+    back = text.find(b"\r", start, feed if feed >= 0 else len(text) - 1)
+    return back + 1 if back >= 0 and back + 1 != feed else feed + 1

@@ -1,0 +1,227 @@
+"""Where a table starts among the first rows of a file or sheet, and what its columns are."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from reportgen.errors import InputError
+from reportgen.inputs.tables.names import loosen
+from reportgen.inputs.tables.source import check_width, empty, no_rows
+from reportgen.inputs.tables.spellings import BOOLEANS, is_missing, is_number
+
+Row = list[str]
+
+HEAD_ROWS = 120
+_TITLE_ROWS = 40
+_JUDGED_COLUMNS = 40
+_DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}\b")
+_SAVED_INDEX = re.compile(r"Unnamed: 0(\.\d+)?")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`first` is the first row of data. Each has `width` fields, and `vacant` ones are blank."""
+
+    first: int
+    width: int
+    has_header: bool
+    columns: dict[int, str]
+    vacant: tuple[int, ...]
+    notes: tuple[str, ...]
+
+
+def filled(row: Row) -> int:
+    return sum(1 for cell in row if cell.strip())
+
+
+def is_comment(row: Row) -> bool:
+    return bool(row) and row[0].startswith("#") and not is_missing(row[0])
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell is a number, a date or a truth value, as names seldom are."""
+    cell = cell.strip()
+    return is_number(cell) or cell.lower() in BOOLEANS or _DATE.match(cell) is not None
+
+
+def find_layout(name: str, head: list[Row], header: bool | None, expected: Sequence[str]) -> Layout:
+    """Lay out a table from its first rows. `header` is the user's word on it, if any."""
+    places = [place for place, row in enumerate(head) if any(map(str.strip, row))]
+    if not places:
+        raise empty(name)
+    rows = [head[place] for place in places]
+    check_width(name, max(map(len, rows)))
+    wanted = {loosen(column) for column in expected if not is_number(column)}
+    top = None if header is False else _row_with_names(rows, wanted)
+    if top is None:
+        top, header = _top_by_shape(name, rows, header)
+    else:
+        header = True
+    body = rows[top + 1 :] if header else rows[top:]
+    if not body:
+        raise no_rows(name)
+    notes = []
+    if top:
+        notes.append(f"{top} {'line' if top == 1 else 'lines'} above the table went unread.")
+    if header:
+        names = _names(rows[top], body, wanted)
+        width = _body_width(names, body)
+        names = (names + [""] * width)[:width]
+    else:
+        width = Counter(map(len, body)).most_common(1)[0][0]
+        names = [str(field + 1) for field in range(width)]
+        while not _holds_data(body, len(names) - 1) and len(names) > 1:
+            names.pop()
+        names += [""] * (width - len(names))
+        notes.append("There is no header, so columns are numbered from 1.")
+    vacant = tuple(
+        field for field in range(width) if not names[field] and not _holds_data(body, field)
+    )
+    unused = set(vacant)
+    columns = {f: names[f] or f"Unnamed: {f}" for f in range(width) if f not in unused}
+    for field, column in list(columns.items()):
+        is_index = _SAVED_INDEX.fullmatch(column) or (
+            field == next(iter(columns)) and not names[field]
+        )
+        if is_index and loosen(column) not in wanted and len(columns) > 1:
+            del columns[field]
+            notes.append("An unnamed index column was left out.")
+    return Layout(places[top] + bool(header), width, bool(header), columns, vacant, tuple(notes))
+
+
+def _row_with_names(rows: list[Row], wanted: set[str]) -> int | None:
+    """The row that holds most of the names that the caller hopes for."""
+    if not wanted:
+        return None
+    usual = _usual_fill(rows)
+    best, most = None, 0
+    for place, row in enumerate(rows[:_TITLE_ROWS]):
+        if all(is_value(cell) or is_missing(cell) for cell in row[:_JUDGED_COLUMNS]):
+            if row[0].strip() and is_number(row[0]) and place:
+                break
+            if is_number(row[-1]):
+                continue
+        found = len(wanted & {loosen(cell) for cell in [*row, row[0].lstrip("#")]})
+        if found > most and (found > 2 or 2 * filled(row) > usual):
+            best, most = place, found
+        if most == len(wanted):
+            break
+    # A lone match further down is more likely a label than a name.
+    if best and most == 1 and any(filled(row) >= filled(rows[best]) for row in rows[:best]):
+        return None
+    return best
+
+
+def _top_by_shape(name: str, rows: list[Row], header: bool | None) -> tuple[int, bool]:
+    """The first row of the table, and whether it is a header."""
+    usual = _usual_fill(rows)
+    comments = next((place for place, row in enumerate(rows) if not is_comment(row)), 0)
+    if comments and header is not False:
+        # numpy.savetxt writes its header as the last comment.
+        names = _uncommented(rows[comments - 1])
+        below = rows[comments:]
+        if len(names) == len(below[0]) and (header or not _has_names(below[0], below[1:])):
+            if header or _has_names(names, below) is not False:
+                return comments - 1, True
+            if not rows[comments - 1][0].startswith("# "):
+                comments = 0
+    top = comments
+    for place in range(comments, min(len(rows) - 1, _TITLE_ROWS)):
+        row, below = rows[place], rows[place + 1 :]
+        if all(is_value(cell) or is_missing(cell) for cell in row):
+            break
+        if filled(row) >= usual - (not row[0].strip()) and not _is_title(row, below):
+            # Rows are skipped only on the way to a header, so no data is lost as a title.
+            if place > comments and header is not False and _has_names(row, below):
+                top = place
+            break
+    if header is None:
+        header = _has_names(rows[top], rows[top + 1 :])
+    if header is None:
+        raise InputError(
+            f"{name}: its first row could be column names or data. Pass --header or --no-header."
+        )
+    return top, header
+
+
+def _is_title(row: Row, below: list[Row]) -> bool:
+    """Whether a row as wide as the table still stands above its header."""
+    if len(below) < 2 or filled(below[0]) < filled(row):
+        return False
+    words = [cell for cell in below[0] if cell.strip()]
+    if any(is_value(cell) or is_missing(cell) for cell in words):
+        return False
+    over_values = sum(_holds_values(below[1:], f) for f in range(min(len(row), _JUDGED_COLUMNS)))
+    # One word over numbers may be a damaged cell, and a full row of names is no title.
+    return over_values > 0 and len(words) > 1 and any(is_value(cell) for cell in row)
+
+
+def _has_names(row: Row, below: list[Row]) -> bool | None:
+    """Whether a row is a header, or None if it could be either."""
+    cells = {field: cell.strip() for field, cell in enumerate(row) if not is_missing(cell)}
+    values = {field: cell for field, cell in cells.items() if is_value(cell)}
+    words = [field for field in cells if field not in values][:_JUDGED_COLUMNS]
+    over_values = sum(_holds_values(below, field) for field in words)
+    if not values:
+        if over_values or not below:
+            return True
+        recurs = [cells[field] in _column(below, field) for field in words]
+        if not any(recurs):
+            return bool(words)
+        return False if all(recurs) else None
+    counts = [int(cell) for cell in values.values() if re.fullmatch("[0-9]{1,9}", cell)]
+    counting = len(counts) == len(values) and all(b == a + 1 for a, b in pairwise(counts))
+    if over_values:
+        numbered = counting and (len(counts) > 1 or counts[0] == 0)
+        return True if numbered or over_values > len(values) else None
+    if counting and below and (counts[0] == 0 or len(counts) > 3) and len(counts) > 1:
+        # pandas numbers the columns of a frame that has no names.
+        fractions = any(
+            _holds_values(below, field) and not any(c.isdigit() for c in _column(below, field))
+            for field in list(values)[:_JUDGED_COLUMNS]
+        )
+        return True if fractions or (counts[0] == 0 and len(counts) > 5) else None
+    return False
+
+
+def _column(rows: list[Row], field: int) -> list[str]:
+    return [row[field].strip() for row in rows if field < len(row)]
+
+
+def _holds_values(rows: list[Row], field: int) -> bool:
+    cells = [cell for cell in _column(rows[:20], field) if not is_missing(cell)]
+    return 2 * sum(map(is_value, cells)) > len(cells)
+
+
+def _holds_data(rows: list[Row], field: int) -> bool:
+    return any(_column(rows, field))
+
+
+def _usual_fill(rows: list[Row]) -> int:
+    fills = sorted(filled(row) for row in rows[:_TITLE_ROWS])
+    return fills[len(fills) * 2 // 3]
+
+
+def _uncommented(row: Row) -> Row:
+    first = row[0].lstrip("#").strip()
+    return [first, *row[1:]] if first else row[1:]
+
+
+def _names(row: Row, body: list[Row], wanted: set[str]) -> list[str]:
+    if is_comment(row) and loosen(row[0]) not in wanted:
+        bare = _uncommented(row)
+        from_numpy = all(is_value(cell) or is_missing(cell) for cell in body[0])
+        if len(bare) == len(body[0]) and (from_numpy or loosen(bare[0]) in wanted):
+            row = bare
+    return [cell.strip() for cell in row]
+
+
+def _body_width(names: list[str], body: list[Row]) -> int:
+    """The header's width, unless it and the rows differ only by blanks at the end."""
+    widths = Counter(map(len, body))
+    usual = max(widths, key=lambda width: (widths[width], width == len(names)))
+    if any(names[usual:]) or any(any(map(str.strip, row[len(names) :])) for row in body):
+        return len(names)
+    return usual

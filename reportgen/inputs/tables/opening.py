@@ -1,0 +1,117 @@
+"""Telling what kind of table a file is, by its content."""
+
+import os
+import re
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from reportgen.errors import InputError
+from reportgen.inputs.tables.delimited import DelimitedSource
+from reportgen.inputs.tables.options import ReadOptions
+from reportgen.inputs.tables.source import Source
+from reportgen.inputs.tables.streams import TextFile, damaged
+from reportgen.inputs.tables.table import Table
+
+_SWAPPED = "The model comes first and the data second: reportgen build MODEL TEST."
+_CONVERT = "Save the table as CSV, Parquet, xlsx or JSON Lines."
+_NOT_TABLES = (
+    (
+        rb"version https://git-lfs",
+        "a Git LFS pointer, not the data itself. Fetch the data with: git lfs pull",
+    ),
+    (
+        rb"\x80[\x02-\x05]|\x78[\x01\x5e\x9c\xda].{0,64}[\x00-\x08]|\x04\x22\x4d\x18|ccopy_reg\n",
+        f"a pickle, such as a saved model, not a table. {_SWAPPED} Pickled frames are not read.",
+    ),
+    (
+        rb'CBM1|tree\r?\nversion=|\{L\x00|\{\s*"learner"\s*:\s*\{|\x08[\x03-\x0f]\x12',
+        f"a saved model, not a table. {_SWAPPED}",
+    ),
+    (
+        rb"\xd0\xcf\x11\xe0",
+        "an old-style or password-protected Excel file. Save it as plain xlsx or CSV.",
+    ),
+    (rb"\x93NUMPY", "a numpy array file. Save it with numpy.savetxt, or as Parquet."),
+    (
+        rb"ARROW1|SQLite format|\x89HDF|%PDF|\x89PNG|\xff\xd8\xff",
+        f"not a supported table. {_CONVERT}",
+    ),
+    (rb"PAR1\x15", "a Parquet file inside an archive. Unpack it first."),
+    (
+        rb"\s*<(?i:!doctype|html|\?xml)",
+        "a web page or XML, not a table. If it was downloaded, check that the download worked.",
+    ),
+    (
+        rb"\s*\[\s*[\[{]",
+        "one JSON array. Write JSON Lines instead, as to_json(orient='records', lines=True) does.",
+    ),
+)
+
+
+def open_table(
+    source: object,
+    options: ReadOptions = ReadOptions(),  # noqa: B008 (frozen)
+    *,
+    name: str | None = None,
+    expected: Sequence[str] = (),
+) -> Table:
+    """Open a file, a pandas or Polars frame, or a 2-D array.
+
+    `expected` are column names that the caller hopes for. They help to find the header.
+    """
+    if isinstance(source, str | os.PathLike):
+        path = Path(source)
+        file = _open_file(path, name or path.name or str(path), options, expected)
+        return Table(file, options, path)
+    from reportgen.inputs.tables.frames import FrameSource
+
+    return Table(FrameSource(source, name or "data", options.decimal), options, None)
+
+
+def _open_file(path: Path, name: str, options: ReadOptions, expected: Sequence[str]) -> Source:
+    magic = _magic(path, name)
+    path = path.absolute()
+    if magic.startswith(b"PAR1") and (magic[4:] < b"\t" or magic[4:] == b"\x15"):
+        from reportgen.inputs.tables.parquet import ParquetSource
+
+        return ParquetSource(path, name)
+    if magic.startswith(b"PK\x03\x04") and _is_workbook(path, name):
+        from reportgen.inputs.tables.workbook import WorkbookSource
+
+        return WorkbookSource(path, name, options, expected)
+    file = TextFile(path, name, options.encoding)
+    start = file.start(1024)
+    for pattern, what in _NOT_TABLES:
+        if re.match(pattern, start, re.DOTALL):
+            raise InputError(f"{name} is {what}")
+    if re.match(rb'\s*\{\s*["}]', next(file.utf8(lambda _: None, 1 << 16), b"")):
+        from reportgen.inputs.tables.jsonlines import JsonLinesSource
+
+        return JsonLinesSource(file, options.decimal, expected)
+    return DelimitedSource(file, options, expected)
+
+
+def _magic(path: Path, name: str) -> bytes:
+    try:
+        if path.is_dir():
+            raise InputError(f"{path} is a folder, not a data file. Give one file inside it.")
+        if not path.exists():
+            raise InputError(f"{path} does not exist. Check the name of the data file.")
+        if not path.is_file():
+            raise InputError(
+                f"{path} is a pipe or device, and the data is read more than once. Save it to a "
+                "file first."
+            )
+        with path.open("rb") as file:
+            return file.read(5)
+    except OSError as error:
+        raise damaged(name, error) from None
+
+
+def _is_workbook(path: Path, name: str) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return "xl/workbook.xml" in archive.namelist()
+    except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError) as error:
+        raise damaged(name, error) from None

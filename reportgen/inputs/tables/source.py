@@ -1,0 +1,114 @@
+"""What every format provides: named columns of cells, a bounded number of rows at a time."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from reportgen.errors import InputError
+from reportgen.inputs import limits
+
+BATCH_CELLS = 4_000_000
+BATCH_ROWS = 200_000
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Some rows, by column position. A column has the same Arrow type in every batch.
+
+    `done` is roughly the share of the source that has been read.
+    """
+
+    rows: int
+    columns: dict[int, pa.Array]
+    done: float
+
+
+class CellError(Exception):
+    """A fault in one cell of a batch. The table adds the file, the line and the column."""
+
+    def __init__(self, row: int, problem: str) -> None:
+        super().__init__(problem)
+        self.row = row
+
+
+class Source(ABC):
+    # Semicolons are the mark of a locale in which 1.234 may well mean 1234.
+    suggests_decimal_comma = False
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.columns: list[str] = []
+        self.has_header = True
+        self.notes: list[str] = []
+
+    @abstractmethod
+    def batches(self, positions: Sequence[int]) -> Iterator[Cells]:
+        """These columns, for every row in order. No batch is empty."""
+
+    def count_rows(self) -> int:
+        return sum(cells.rows for cells in self.batches([]))
+
+    def place(self, row: int) -> str:
+        """Where a user finds this data row, which is counted from 0."""
+        return f"{self.name}, row {row + 1}"
+
+    def declares_text(self, position: int) -> bool:
+        """Whether strings in this column are known to be text, even if they spell numbers."""
+        return True
+
+    def original(self, position: int, start: int, rows: int) -> pd.Series | None:
+        """The caller's own pandas values, where the source is made of them."""
+        return None
+
+    def note(self, sentence: str) -> None:
+        if sentence not in self.notes:
+            self.notes.append(sentence)
+
+
+def rows_per_batch(columns: int) -> int:
+    return max(1, min(BATCH_ROWS, BATCH_CELLS // max(columns, 1)))
+
+
+def is_text(cells: pa.Array) -> bool:
+    return bool(pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type))
+
+
+def first_true(mask: pa.Array) -> int:
+    return int(pc.index(mask, True).as_py())
+
+
+def shown(value: object) -> str:
+    """A cell or name for a message: quoted, on one line and short."""
+    text = str(value)
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def check_width(name: str, columns: int) -> None:
+    if columns > limits.MAX_COLUMNS:
+        raise InputError(
+            f"{name} has {columns:,} columns, and the limit is {limits.MAX_COLUMNS:,}. "
+            "Save one row per example, with only the columns that the report needs."
+        )
+
+
+def check_cell_sizes(cells: pa.Array) -> None:
+    if not is_text(cells) or cells.get_total_buffer_size() <= limits.MAX_CELL_BYTES:
+        return
+    row = first_true(pc.greater(pc.binary_length(cells), limits.MAX_CELL_BYTES))
+    if row >= 0:
+        raise CellError(
+            row,
+            f"the cell is over the limit of {limits.size(limits.MAX_CELL_BYTES)}. Shorten it.",
+        )
+
+
+def no_rows(name: str) -> InputError:
+    return InputError(f"{name} has column names but no rows of data. Export it again with rows.")
+
+
+def empty(name: str) -> InputError:
+    return InputError(f"{name} is empty. Check the step that wrote it.")

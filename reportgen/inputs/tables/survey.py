@@ -1,0 +1,74 @@
+"""What a whole column holds, for consumers that leave its type to the values."""
+
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from reportgen.inputs.tables.numbers import plain_numbers, raw_bytes, spelt_with, tidy
+from reportgen.inputs.tables.source import is_text
+from reportgen.inputs.tables.spellings import BOOLEANS
+
+_SAMPLE = 64
+
+
+@dataclass
+class Survey:
+    """Gathered batch by batch. `values` are kept, in order of appearance, only if asked for."""
+
+    values: dict[object, None] | None = None
+    words: bool = False
+    booleans: bool = False
+    numbers: bool = False
+    fractions: bool = False
+    gaps: bool = False
+    # Spellings that a label would lose as a number: 007, None, or more digits than fit.
+    codes: bool = False
+    too_long: bool = False
+    marks: set[str] = field(default_factory=lambda: {".", ","})
+
+    @property
+    def is_text(self) -> bool:
+        return self.words or self.too_long or (self.booleans and self.numbers)
+
+    @property
+    def settled(self) -> bool:
+        return self.is_text and self.values is None
+
+    def add(self, cells: pa.Array) -> None:
+        if self.values is not None:
+            is_coded = pa.types.is_dictionary(cells.type)
+            distinct = cells.dictionary if is_coded else pc.unique(cells)
+            self.values.update(dict.fromkeys(distinct.to_pylist()))
+        self.gaps |= cells.null_count > 0
+        if is_text(cells) and not self.is_text:
+            self._add_text(cells.slice(0, _SAMPLE))
+            if not self.is_text and len(cells) > _SAMPLE:
+                self._add_text(cells)
+
+    def _add_text(self, cells: pa.Array) -> None:
+        numbers = plain_numbers(cells)
+        if numbers is None:
+            self.codes |= b"None" in raw_bytes(cells)
+            present = tidy(cells).drop_null()
+            self.gaps |= len(present) < len(cells)
+            cells, numbers = present, plain_numbers(present)
+        if not len(cells):
+            return
+        if numbers is None:
+            truths = pc.is_in(pc.ascii_lower(cells), pa.array(list(BOOLEANS), cells.type))
+            self.booleans |= truths.true_count > 0
+            cells = cells.filter(pc.invert(truths))
+            if not len(cells):
+                return
+            self.marks = {mark for mark in self.marks if pc.all(spelt_with(cells, mark)).as_py()}
+            self.words |= not self.marks
+        elif pa.types.is_floating(numbers.type):
+            self.fractions = True
+            if b"." in raw_bytes(cells.slice(0, _SAMPLE)):
+                self.numbers = True
+                return
+        self.numbers = True
+        self.codes |= pc.match_substring_regex(cells, r"^0[0-9]").true_count > 0
+        if numbers is not None and pa.types.is_floating(numbers.type):
+            self.too_long |= not raw_bytes(cells).translate(None, b"-0123456789")

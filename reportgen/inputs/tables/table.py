@@ -1,0 +1,157 @@
+"""An open table, and the batches in which it is read."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from reportgen.errors import InputError
+from reportgen.inputs.columns import ColumnKind, ColumnSpec
+from reportgen.inputs.tables.clues import Clues
+from reportgen.inputs.tables.convert import Converted, Converter, converter, leaves_type_open
+from reportgen.inputs.tables.names import Names
+from reportgen.inputs.tables.options import ReadOptions
+from reportgen.inputs.tables.source import (
+    CellError,
+    Cells,
+    Source,
+    check_cell_sizes,
+    no_rows,
+    shown,
+)
+from reportgen.inputs.tables.survey import Survey
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Consecutive rows. `columns` and `unseen` have one entry for each spec that was asked for.
+
+    Equal specs share one Series, so copy a column before changing it. `done` is roughly the
+    share of the table that has been read.
+    """
+
+    columns: list[pd.Series]
+    unseen: list[int]
+    start: int
+    rows: int
+    done: float
+    _place: Callable[[int], str] = field(repr=False)
+
+    def __len__(self) -> int:
+        return self.rows
+
+    def place(self, row: int) -> str:
+        """Where a user finds a row of this batch. It may read the file again."""
+        return self._place(self.start + int(row))
+
+
+class Table:
+    def __init__(self, source: Source, options: ReadOptions, path: Path | None) -> None:
+        self.name = source.name
+        self.path = path
+        self.columns = tuple(source.columns)
+        self.has_header = source.has_header
+        self._source = source
+        self._names = Names(source.name, source.columns)
+        self._clues = Clues(source, options)
+        self._surveys: dict[tuple[int, bool], Survey] = {}
+        self._rows: int | None = None
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences on anything unusual in how it was read, complete once it has been."""
+        return list(self._source.notes)
+
+    def find(self, name: str) -> str | None:
+        """The column of this name or, failing that, the only one that differs just in style."""
+        return self._names.find(name)
+
+    def suggest(self, name: str) -> str | None:
+        return self._names.suggest(name)
+
+    def place(self, row: int) -> str:
+        """Where a user finds a data row, counted from 0. It may read the file again."""
+        return self._source.place(int(row))
+
+    def count_rows(self) -> int:
+        if self._rows is None:
+            self._rows = self._source.count_rows()
+        return self._rows
+
+    def read(self, specs: Sequence[ColumnSpec]) -> Iterator[Batch]:
+        """Every row, in order, with each column as its spec asks."""
+        positions = [self._position(spec.name) for spec in specs]
+        batches = self._source.batches(sorted(set(positions)))
+        opening = list(islice(batches, 2))
+        if not opening:
+            raise no_rows(self.name)
+        surveys = self._survey(specs, positions, opening)
+        # Categories such as 1 and True are equal, and yet ask for different columns.
+        keys = [(spec, tuple(map(type, spec.categories))) for spec in specs]
+        slots: dict[object, int] = {}
+        chosen = [slots.setdefault(key, index) for index, key in enumerate(keys)]
+        converters = {
+            index: converter(specs[index], self._clues, positions[index], surveys[index])
+            for index in slots.values()
+        }
+        start = 0
+        for cells in chain((opening.pop(0) for _ in range(len(opening))), batches):
+            done = {
+                index: self._convert(convert, specs[index], positions[index], cells, start)
+                for index, convert in converters.items()
+            }
+            columns, unseen = [done[i][0] for i in chosen], [done[i][1] for i in chosen]
+            yield Batch(columns, unseen, start, cells.rows, cells.done, self.place)
+            start += cells.rows
+        self._rows = start
+
+    def _position(self, name: str) -> int:
+        column = self.find(name)
+        if column is None:
+            near = self.suggest(name)
+            hint = f"Did you mean {shown(near)}?" if near else "Check its header."
+            raise InputError(f"{self.name} has no column {shown(name)}. {hint}")
+        return self._names.positions[column]
+
+    def _convert(
+        self, convert: Converter, spec: ColumnSpec, position: int, cells: Cells, start: int
+    ) -> Converted:
+        if spec.kind is ColumnKind.UNKNOWN and not spec.categorical:
+            original = self._source.original(position, start, cells.rows)
+            if original is not None:
+                return original, 0
+        try:
+            check_cell_sizes(cells.columns[position])
+            return convert(cells.columns[position])
+        except CellError as error:
+            raise InputError(
+                f"{self.place(start + error.row)}, column {shown(self.columns[position])}: {error}"
+            ) from None
+
+    def _survey(
+        self, specs: Sequence[ColumnSpec], positions: list[int], opening: list[Cells]
+    ) -> list[Survey | None]:
+        """Look through the whole of each column whose type is left to its values."""
+        keys = [
+            (p, spec.categorical or pa.types.is_dictionary(opening[0].columns[p].type))
+            if leaves_type_open(spec)
+            else None
+            for spec, p in zip(specs, positions, strict=True)
+        ]
+        new = {
+            key: Survey(values={} if key[1] else None)
+            for key in keys
+            if key is not None and key not in self._surveys
+        }
+        for (position, _), survey in new.items():
+            survey.add(opening[0].columns[position])
+        unsettled = {key: survey for key, survey in new.items() if not survey.settled}
+        if unsettled and len(opening) > 1:
+            for cells in self._source.batches(sorted({position for position, _ in unsettled})):
+                for (position, _), survey in unsettled.items():
+                    survey.add(cells.columns[position])
+        self._surveys.update(new)
+        return [None if key is None else self._surveys[key] for key in keys]
