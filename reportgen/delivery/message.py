@@ -52,7 +52,7 @@ def _addresses(text: str, option: str) -> list[Address]:
         header = SMTP.header_factory("To", text.strip())
         found = [
             Address(each.display_name, each.username, each.domain.encode("idna").decode())
-            for each in header.addresses  # type: ignore[attr-defined]
+            for each in header.addresses
         ]
     except Exception:  # the parser fails in many ways on what is not an address
         raise problem from None

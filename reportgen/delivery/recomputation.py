@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import product
 
 from reportgen.delivery.verification import Check
 from reportgen.record import numbers
@@ -61,9 +62,10 @@ def _figures(split: Split, leave_out: list[str], intervals: bool) -> Figures:
                 figures[f"the low end of {key}", scope] = estimate.low
                 figures[f"the high end of {key}", scope] = estimate.high
         if confusion := measured.confusion:
-            for actual, row in zip(confusion.labels, confusion.counts, strict=False):
-                for predicted, count in zip(confusion.labels, row, strict=False):
-                    figures[f"the count of {actual} called {predicted}", scope] = count
+            for (row, actual), (column, called) in product(enumerate(confusion.labels), repeat=2):
+                figures[f"the count of {actual} called {called}", scope] = confusion.counts[row][
+                    column
+                ]
     return figures
 
 
