@@ -17,12 +17,15 @@ class Inputs:
 
     When not `named`, the specs stand for positions and their names mean nothing. `columns` is
     None when the model does not even say how many it takes. `unused` names columns that it was
-    fitted with but drops, which a table may therefore lack.
+    fitted with but drops, which a table may therefore lack. `hints` are the categories that a
+    step behind a custom one expects, by name: they apply to a column of unknown kind with that
+    name if its cells spell them.
     """
 
     columns: tuple[ColumnSpec, ...] | None
     named: bool
     unused: frozenset[str] = frozenset()
+    hints: tuple[ColumnSpec, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -31,12 +34,15 @@ class Outputs:
 
     `classes` holds one tuple per output, in the order of the model's scores; for multilabel
     each is (absent, present). `names` are the target columns, where the file records them.
+    `coded` says that the file keeps no labels, so that its classes are only positions from 0:
+    a target with any other value cannot be matched to them.
     """
 
     task: Task | None
     count: int | None
     classes: tuple[tuple[object, ...], ...] = ()
     names: tuple[str, ...] = ()
+    coded: bool = False
 
 
 @dataclass(frozen=True)

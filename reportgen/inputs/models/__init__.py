@@ -1,0 +1,26 @@
+"""Saved models, loaded behind one interface. The only place that unpickles."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from reportgen.inputs.models.files import digest
+
+if TYPE_CHECKING:
+    from reportgen.inputs.models.interface import Model
+
+__all__ = ["digest", "load_model"]
+
+
+def load_model(
+    source: object, *, code: Sequence[Path] = (), trust: bool = False, name: str | None = None
+) -> "Model":
+    """Load a model file or MLflow folder, or wrap an object that is already fitted.
+
+    `code` lists Python files that define the model's own classes and functions. `trust` turns
+    off the guard, so that the file may run any code.
+    """
+    # Imported late, so that checking a digest does not wait for pandas.
+    from reportgen.inputs.models.loading import load
+
+    return load(source, code, trust, name)

@@ -1,0 +1,68 @@
+"""A local MLflow model folder: which file holds the model, and what its signature says."""
+
+import json
+import posixpath
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from reportgen.inputs.columns import ColumnKind, ColumnSpec
+from reportgen.inputs.models.files import ModelError, summarise
+from reportgen.inputs.models.guard import NEURAL_REMEDY
+from reportgen.inputs.models.interface import Inputs
+from reportgen.inputs.models.versions import require
+
+MANIFEST = "MLmodel"
+_FLAVOURS = ("sklearn", "xgboost", "lightgbm", "catboost", "onnx", "statsmodels")
+_KINDS = {"string": ColumnKind.TEXT, "datetime": ColumnKind.DATETIME}
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """`kinds` has the signature's columns in order, and is empty if it names none."""
+
+    file: str
+    kinds: dict[str, ColumnKind]
+
+    def refine(self, inputs: Inputs) -> Inputs:
+        """Fill in the kinds of column that the model itself does not state."""
+        if inputs.columns is None:
+            return inputs
+        return replace(inputs, columns=tuple(map(self._refine, inputs.columns)))
+
+    def _refine(self, spec: ColumnSpec) -> ColumnSpec:
+        if spec.kind != ColumnKind.UNKNOWN:
+            return spec
+        return replace(spec, kind=self.kinds.get(spec.name, spec.kind))
+
+
+def read_manifest(files: Mapping[str, bytes]) -> Manifest:
+    yaml = require("yaml")
+    try:
+        manifest = yaml.safe_load(files[MANIFEST])
+        file = _model_file(manifest["flavors"])
+        columns = json.loads((manifest.get("signature") or {}).get("inputs") or "[]")
+        named = [column for column in columns if "name" in column and column["type"] != "tensor"]
+    except (yaml.YAMLError, AttributeError, KeyError, TypeError, ValueError) as error:
+        raise ModelError(
+            f"has an {MANIFEST} file that cannot be read ({summarise(error)}). Save it again."
+        ) from error
+    if file not in files:
+        raise ModelError(f"lacks {file}, which its {MANIFEST} file names. Copy the whole folder.")
+    if not all(isinstance(column["name"], str) for column in named):
+        named = []
+    return Manifest(
+        file, {column["name"]: _KINDS.get(column["type"], ColumnKind.UNKNOWN) for column in named}
+    )
+
+
+def _model_file(flavours: Mapping[str, Any]) -> str:
+    for name in _FLAVOURS:
+        if name in flavours:
+            return posixpath.normpath(flavours[name].get("pickled_model") or flavours[name]["data"])
+    if {"keras", "pytorch", "tensorflow"} & set(flavours):
+        raise ModelError(NEURAL_REMEDY)
+    raise ModelError(
+        f"is an MLflow model of the flavour {', '.join(flavours)}, and reportgen reads only "
+        f"{', '.join(_FLAVOURS)}. Save its predictions to a file and use `reportgen score`."
+    )

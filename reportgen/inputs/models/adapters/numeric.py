@@ -1,0 +1,32 @@
+"""Models that give only numbers: values to be used as they are, or probabilities of classes."""
+
+from abc import abstractmethod
+
+import numpy as np
+import pandas as pd
+
+from reportgen.inputs.models.interface import Answer, Model
+from reportgen.inputs.models.quiet import quietly
+from reportgen.record.base import Task
+
+
+class NumericModel(Model):
+    """Predicts the likeliest class, as these libraries' own classifier wrappers do."""
+
+    @abstractmethod
+    def _compute(self, features: pd.DataFrame) -> np.ndarray:
+        """The raw output. For two classes, the second one's probability is enough."""
+
+    def answer(self, features: pd.DataFrame, *, scores: bool = True) -> Answer:
+        with quietly():
+            values = np.asarray(self._compute(features), dtype=float).reshape(len(features), -1)
+        if not self.outputs.classes:
+            return Answer(values[:, 0] if values.shape[1] == 1 else values)
+        if np.isnan(values).any():
+            raise ValueError("it gives NaN as a probability, as for rows with missing values")
+        if self.outputs.task == Task.MULTILABEL:
+            predicted = (values > 0.5).astype(int)
+        else:
+            values = np.hstack([1 - values, values]) if values.shape[1] == 1 else values
+            predicted = np.asarray(self.outputs.classes[0])[values.argmax(axis=1)]
+        return Answer(predicted, values, probabilities=True) if scores else Answer(predicted)

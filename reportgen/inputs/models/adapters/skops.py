@@ -1,0 +1,33 @@
+"""skops files, held to the same rule as pickles."""
+
+import io
+import sys
+import zipfile
+from types import ModuleType
+
+from reportgen.inputs.models.guard import Guard
+from reportgen.inputs.models.versions import require
+
+
+def read_schema(data: bytes) -> bytes:
+    return zipfile.ZipFile(io.BytesIO(data)).read("schema.json")
+
+
+def read_skops(data: bytes, guard: Guard) -> object:
+    skops = require("skops.io")
+    names = skops.get_untrusted_types(data=data)
+    stand_ins: dict[str, ModuleType] = {}
+    for module, _, name in (dotted.rpartition(".") for dotted in names):
+        if (own := guard.code.find(module, name)) is not None:
+            setattr(stand_ins.setdefault(module, ModuleType(module)), name, own)
+        elif not guard.trust or module == "__main__":
+            guard.admit(module, name)
+    # skops imports by name, so the user's definitions must briefly go by the names in the file.
+    shadowed = {module: sys.modules[module] for module in stand_ins if module in sys.modules}
+    sys.modules.update(stand_ins)
+    try:
+        return skops.loads(data, trusted=names)
+    finally:
+        for module in stand_ins:
+            del sys.modules[module]
+        sys.modules.update(shadowed)

@@ -1,0 +1,166 @@
+"""What models are made of: the names that a file may use without `--trust`."""
+
+
+def _by_module(names: dict[str, str]) -> frozenset[tuple[str, str]]:
+    return frozenset(
+        (module, name)
+        for modules, listed in names.items()
+        for module in modules.split()
+        for name in listed.split()
+    )
+
+
+# Exact names. Each builds a value or computes on arrays, and none touches a file.
+NAMES = _by_module(
+    {
+        "builtins": """bool bytearray bytes complex dict float frozenset int list object range
+            set slice str tuple abs len max min round sum Ellipsis""",
+        "_codecs": "encode",
+        "collections": "Counter OrderedDict defaultdict deque",
+        "copyreg": "_reconstructor __newobj__",
+        "datetime": "date datetime time timedelta timezone",
+        "decimal": "Decimal",
+        "fractions": "Fraction",
+        "functools": "partial",
+        "pathlib pathlib._local": "PosixPath PurePosixPath PureWindowsPath WindowsPath",
+        "re": "_compile",
+        "numpy": """dtype ndarray matrix recarray record bool bool_ int8 int16 int32 int64 intc
+            longlong uint8 uint16 uint32 uint64 float16 float32 float64 longdouble object_ str_
+            amax amin around array asarray ascontiguousarray average clip concatenate cumsum
+            expand_dims hstack max mean median min nan_to_num nanmax nanmean nanmedian nanmin
+            ravel reshape round squeeze std sum transpose var""",
+        "numpy.core.multiarray numpy._core.multiarray": "_reconstruct scalar",
+        "numpy.core.numeric numpy._core.numeric": "_frombuffer",
+        "numpy.ma numpy.ma.core": "MaskedArray MaskedConstant _mareconstruct",
+        "numpy.random._pickle": "__bit_generator_ctor __generator_ctor __randomstate_ctor",
+        "numpy.random.bit_generator": "SeedSequence __pyx_unpickle_SeedSequence",
+        "numpy.random._generator": "Generator",
+        "numpy.random._mt19937": "MT19937",
+        "numpy.random._pcg64": "PCG64 PCG64DXSM",
+        "numpy.random._philox": "Philox",
+        "numpy.random._sfc64": "SFC64",
+        "numpy.random.mtrand": "RandomState",
+        "pandas": """NA BooleanDtype Categorical CategoricalDtype CategoricalIndex DataFrame
+            DatetimeIndex Float32Dtype Float64Dtype Index Int8Dtype Int16Dtype Int32Dtype
+            Int64Dtype Interval IntervalDtype IntervalIndex MultiIndex RangeIndex Series
+            StringDtype Timestamp get_dummies to_datetime to_numeric""",
+        "pandas.arrays": """ArrowStringArray BooleanArray DatetimeArray FloatingArray IntegerArray
+            IntervalArray StringArray""",
+        "pandas._libs.arrays": "__pyx_unpickle_NDArrayBacked",
+        "pandas._libs.internals": "_unpickle_block",
+        "pandas._libs.interval": "Interval __pyx_unpickle_IntervalMixin",
+        "pandas._libs.missing": "NA",
+        "pandas._libs.tslibs.nattype": "__nat_unpickle _nat_unpickle",
+        "pandas._libs.tslibs.timedeltas": "_timedelta_unpickle",
+        "pandas._libs.tslibs.timestamps": "_unpickle_timestamp",
+        "pandas.core.frame": "DataFrame",
+        "pandas.core.indexes.base": "Index _new_Index",
+        "pandas.core.indexes.category": "CategoricalIndex",
+        "pandas.core.indexes.datetimes": "DatetimeIndex _new_DatetimeIndex",
+        "pandas.core.indexes.interval": "IntervalIndex _new_IntervalIndex",
+        "pandas.core.indexes.multi": "MultiIndex",
+        "pandas.core.indexes.range": "RangeIndex",
+        "pandas.core.internals.managers": "BlockManager SingleBlockManager",
+        "pandas.core.series": "Series",
+        "pyarrow.lib": "_restore_array chunked_array py_buffer type_for_alias",
+        "scipy.stats._distn_infrastructure": "rv_continuous_frozen rv_discrete_frozen rv_frozen",
+        "sklearn.utils.validation": "check_array",
+        "sklearn.utils._bunch": "Bunch",
+        "sklearn.compose._column_transformer": "make_column_selector _RemainderColsList",
+        "sklearn.calibration": "_CalibratedClassifier",
+        "sklearn.cluster._birch": "_CFNode _CFSubcluster",
+        "sklearn.cluster._bisect_k_means": "_BisectingTree",
+        "sklearn.feature_extraction.text": "strip_accents_ascii strip_accents_unicode",
+        "sklearn.feature_selection._mutual_info": "mutual_info_classif mutual_info_regression",
+        "sklearn.feature_selection._univariate_selection": """chi2 f_classif f_regression
+            r_regression""",
+        "sklearn.impute._iterative": "_ImputerTriplet",
+        "sklearn.metrics._scorer": "negative_likelihood_ratio positive_likelihood_ratio",
+        "sklearn.preprocessing._data": """binarize maxabs_scale minmax_scale normalize
+            robust_scale scale""",
+        "sklearn.preprocessing._function_transformer": "_identity",
+        "catboost.core": "CatBoost CatBoostClassifier CatBoostRanker CatBoostRegressor",
+        "lightgbm.basic": "Booster",
+        "xgboost.core": "Booster",
+        "xgboost.callback": "EarlyStopping",
+    }
+)
+
+# Libraries whose estimator classes may be used, wherever in the library they are defined.
+ESTIMATOR_LIBRARIES = frozenset({"sklearn", "imblearn", "lightgbm", "xgboost"})
+
+# Modules and packages whose own classes are all parts of models.
+PART_MODULES = (
+    "numpy.dtypes",
+    "pandas.core.arrays",
+    "pandas.core.dtypes.dtypes",
+    "scipy.interpolate._bsplines",
+    "scipy.interpolate._interpolate",
+    "scipy.optimize._optimize",
+    "scipy.optimize._lbfgsb_py",
+    "scipy.sparse._bsr",
+    "scipy.sparse._coo",
+    "scipy.sparse._csc",
+    "scipy.sparse._csr",
+    "scipy.sparse._dia",
+    "scipy.sparse._lil",
+    "scipy.stats._continuous_distns",
+    "scipy.stats._discrete_distns",
+    "sklearn._loss",
+    "sklearn.ensemble._hist_gradient_boosting",
+    "sklearn.gaussian_process.kernels",
+    "sklearn.linear_model._sgd_fast",
+    "sklearn.metrics._dist_metrics",
+    "sklearn.metrics._scorer",
+    "sklearn.model_selection._split",
+    "sklearn.neighbors._ball_tree",
+    "sklearn.neighbors._kd_tree",
+    "sklearn.neural_network._stochastic_optimizers",
+    "sklearn.tree",
+    "sklearn.utils._encode",
+    "sklearn.utils._metadata_requests",
+    "statsmodels.base.data",
+    "statsmodels.base.elastic_net",
+    "statsmodels.base.model",
+    "statsmodels.discrete",
+    "statsmodels.genmod",
+    "statsmodels.regression",
+    "statsmodels.robust",
+)
+
+# Modules whose own public functions only compute: what scorers and kernels are made from.
+FUNCTION_MODULES = (
+    "imblearn.metrics._classification",
+    "scipy.spatial.distance",
+    "sklearn.metrics._classification",
+    "sklearn.metrics._ranking",
+    "sklearn.metrics._regression",
+    "sklearn.metrics.cluster",
+    "sklearn.metrics.pairwise",
+)
+
+# Modules in which NumPy and SciPy keep element-wise functions such as log1p and expit.
+UFUNC_MODULES = frozenset(
+    {
+        "numpy",
+        "numpy._core._multiarray_umath",
+        "numpy.core._multiarray_umath",
+        "scipy.special",
+        "scipy.special._special_ufuncs",
+        "scipy.special._ufuncs",
+    }
+)
+
+# Parts of libraries that hold no model, some of which act as soon as they are imported.
+CLOSED_PACKAGES = frozenset(
+    """__main__ _build_utils _test_common _testing conftest dask datasets estimator_checks
+    externals keras setup spark tensorflow testing tests""".split()  # noqa: SIM905
+)
+
+# What a statsmodels formula may call, besides NumPy's functions: patsy's own.
+FORMULA_FUNCTIONS = frozenset(
+    "C Diff Helmert I Poly Q Sum Treatment abs bs cc center cr scale standardize te".split()  # noqa: SIM905
+)
+
+# Methods that a model may hold on to, as in FunctionTransformer(scaler.transform).
+METHODS = frozenset({"inverse_transform", "predict", "predict_proba", "transform"})

@@ -1,0 +1,140 @@
+"""Any object with `predict`, from a scikit-learn pipeline to a class of the user's own."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from reportgen.errors import InputError
+from reportgen.inputs.models.intake import find_intake
+from reportgen.inputs.models.interface import Answer, Model
+from reportgen.inputs.models.outputs import (
+    check_usable,
+    find_outputs,
+    find_strategy,
+    has_pairwise_margins,
+    memorises,
+)
+from reportgen.inputs.models.quiet import quietly
+from reportgen.inputs.models.recipe import find_obstacle, fresh_copy
+from reportgen.inputs.models.structure import attribute, describe, final
+from reportgen.inputs.models.versions import Mismatch
+from reportgen.record.base import Task
+
+# How an estimator fails when its saved state is not what this version's code expects.
+_STALE_STATE = (AttributeError, ImportError, KeyError, TypeError)
+
+
+class EstimatorModel(Model):
+    def __init__(
+        self, estimator: Any, listed: Sequence[str] | None, mismatch: Mismatch | None
+    ) -> None:
+        check_usable(estimator)
+        intake = find_intake(estimator, listed)
+        self._estimator = estimator
+        self._containers = intake.containers
+        self._mismatch = mismatch
+        self.inputs = intake.inputs
+        self.outputs = find_outputs(estimator)
+        self.description = describe(estimator)
+        self.strategy = find_strategy(estimator, self.outputs)
+        self.refit_obstacle = find_obstacle(estimator)
+        self.fits_training_rows_by_design = memorises(estimator)
+        self._score_method = self._find_score_method()
+
+    def answer(self, features: pd.DataFrame, *, scores: bool = True) -> Answer:
+        features = self._complete(features)
+        try:
+            with quietly():
+                predicted = self._predict(features)
+                if not scores or self._score_method is None:
+                    return Answer(predicted)
+                raw = getattr(self._estimator, self._score_method)(self._containers[0](features))
+        except _STALE_STATE as error:
+            if self._mismatch is None:
+                raise
+            raise InputError(f"{self.origin.file} {self._mismatch.explain(error)}") from error
+        probabilities = self._score_method == "predict_proba"
+        return Answer(predicted, self._arrange(raw, probabilities), probabilities)
+
+    def refit(self, features: pd.DataFrame, target: np.ndarray, seed: int) -> Model:
+        features = self._complete(features)
+        if target.dtype == object:  # scikit-learn rejects numbers and booleans held as objects.
+            typed = np.array(target.tolist())
+            target = target if typed.dtype.kind == "U" else typed
+        twin = copy.copy(self)
+        with quietly():
+            twin._estimator = fresh_copy(self._estimator, features.shape[1], seed)
+            twin._estimator.fit(self._containers[0](features), target)
+            twin.outputs = replace(find_outputs(twin._estimator), names=self.outputs.names)
+            twin._score_method = twin._find_score_method()
+        return twin
+
+    def _find_score_method(self) -> str | None:
+        task = self.outputs.task
+        if task not in (Task.BINARY, Task.MULTICLASS, Task.MULTILABEL):
+            return None
+        if attribute(self._estimator, "predict_proba"):
+            return "predict_proba"
+        pairwise = task == Task.MULTICLASS and has_pairwise_margins(self._estimator)
+        if attribute(self._estimator, "decision_function") and not pairwise:
+            return "decision_function"
+        return None
+
+    def _complete(self, features: pd.DataFrame) -> pd.DataFrame:
+        """Put back, empty, the columns that the model drops and the table lacks."""
+        if not self.inputs.unused:
+            return features
+        return features.reindex(columns=[spec.name for spec in self.inputs.columns or ()])
+
+    def _predict(self, features: pd.DataFrame) -> np.ndarray:
+        """Predict, settling on the first kind of container that gives an answer for each row."""
+        outcomes: list[np.ndarray | Exception] = []
+        for container in self._containers:
+            try:
+                predicted = _dense(self._estimator.predict(container(features)))
+            except Exception as error:
+                outcomes.append(error)
+                continue
+            if predicted.shape[:1] == (len(features),):
+                self._containers = (container,)
+                return predicted[:, 0] if predicted.shape[1:] == (1,) else predicted
+            outcomes.append(predicted)
+        if isinstance(outcomes[0], Exception):
+            raise outcomes[0]
+        return np.atleast_1d(outcomes[0])
+
+    def _arrange(self, raw: Any, probabilities: bool) -> np.ndarray:
+        """Scores in the shape that `Answer` promises."""
+        if self.outputs.task == Task.MULTILABEL:
+            return self._label_scores(raw) if isinstance(raw, list) else _dense(raw).astype(float)
+        scores = _dense(raw[0] if _is_list_of_tables(raw) else raw).astype(float, copy=False)
+        scores = scores.reshape(len(scores), -1)
+        classes = len(self.outputs.classes[0])
+        if classes == 2 and scores.shape[1] == 1:
+            return np.hstack([1 - scores if probabilities else -scores, scores])
+        if scores.shape[1] != classes:
+            raise ValueError(
+                f"{self._score_method} gave {scores.shape[1]} columns for {classes} classes"
+            )
+        return scores
+
+    def _label_scores(self, tables: list[np.ndarray]) -> np.ndarray:
+        """One table for each label, with a single column if training saw only one value."""
+        seen = final(self._estimator).classes_
+        columns = [
+            table[:, np.asarray(values) == 1].sum(axis=1)
+            for table, values in zip(tables, seen, strict=True)
+        ]
+        return np.column_stack(columns)
+
+
+def _is_list_of_tables(raw: Any) -> bool:
+    return isinstance(raw, list) and len(raw) == 1 and np.ndim(raw[0]) == 2
+
+
+def _dense(values: Any) -> np.ndarray:
+    return np.asarray(values.toarray() if hasattr(values, "toarray") else values)

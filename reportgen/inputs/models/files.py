@@ -1,0 +1,103 @@
+"""A model's bytes: reading, fingerprinting and unpacking them."""
+
+import bz2
+import gzip
+import hashlib
+import io
+import lzma
+import zlib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from reportgen.errors import InputError
+
+MAX_UNPACKED_BYTES = 8 * 2**30
+_CHUNK_BYTES = 2**24
+
+
+class ModelError(Exception):
+    """Why a model cannot be used, worded to follow the name of its file."""
+
+
+def digest(path: Path) -> str:
+    """The SHA-256 of a model file, or of the sorted names and digests of a folder's files."""
+    try:
+        if path.is_dir():
+            return folder_digest(read_folder(path))
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+
+
+def read_folder(folder: Path) -> dict[str, bytes]:
+    """A folder's files by relative name, less the bytecode that importing leaves behind."""
+    files = {path.relative_to(folder): path for path in folder.rglob("*") if path.is_file()}
+    return {
+        name.as_posix(): path.read_bytes()
+        for name, path in files.items()
+        if "__pycache__" not in name.parts
+    }
+
+
+def folder_digest(files: Mapping[str, bytes]) -> str:
+    lines = (f"{hashlib.sha256(files[name]).hexdigest()}  {name}\n" for name in sorted(files))
+    return hashlib.sha256("".join(lines).encode(errors="surrogateescape")).hexdigest()
+
+
+def _open_zlib(file: io.BytesIO) -> Any:
+    from joblib.compressor import BinaryZlibFile
+
+    return BinaryZlibFile(file)
+
+
+def _open_lz4(file: io.BytesIO) -> Any:
+    try:
+        import lz4.frame
+    except ImportError as error:
+        raise ModelError("is compressed with LZ4. To read it, run:\n  pip install lz4") from error
+    return lz4.frame.open(file)
+
+
+_OPENERS: dict[bytes | tuple[bytes, ...], Callable[[io.BytesIO], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    (b"\xfd7zXZ", b"\x5d\x00\x00"): lzma.open,
+    (b"\x78\x01", b"\x78\x5e", b"\x78\x9c", b"\x78\xda"): _open_zlib,
+    b"\x04\x22\x4d\x18": _open_lz4,
+}
+
+
+def unpack(data: bytes) -> bytes:
+    """Undo any of the compressions that joblib offers."""
+    opener = next((opener for magic, opener in _OPENERS.items() if data.startswith(magic)), None)
+    if opener is None:
+        return data
+    unpacked = io.BytesIO()
+    try:
+        with opener(io.BytesIO(data)) as stream:
+            while chunk := stream.read(_CHUNK_BYTES):
+                unpacked.write(chunk)
+                check_unpacked_size(unpacked.tell())
+    except (EOFError, OSError, RuntimeError, lzma.LZMAError, zlib.error) as error:
+        raise damaged(error) from error
+    return unpacked.getvalue()
+
+
+def check_unpacked_size(size: int) -> None:
+    if size > MAX_UNPACKED_BYTES:
+        raise ModelError(
+            f"unpacks to more than the limit of {MAX_UNPACKED_BYTES / 2**30:g} GiB. "
+            "Save the model without compression."
+        )
+
+
+def damaged(error: BaseException) -> ModelError:
+    return ModelError(f"is cut off or damaged ({summarise(error)}). Copy or save it again.")
+
+
+def summarise(error: BaseException) -> str:
+    """A library's error on one short line."""
+    first_line = str(error).strip().partition("\n")[0][:200]
+    return f"{type(error).__name__}: {first_line}" if first_line else type(error).__name__

@@ -1,0 +1,145 @@
+"""Turning the names in a model file into objects, and refusing those that no model needs."""
+
+import sys
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from reportgen.inputs.models import allowed
+from reportgen.inputs.models.files import ModelError
+from reportgen.inputs.models.user_code import UserCode
+from reportgen.inputs.models.versions import require
+
+TRUST_REMEDY = "If you trust whoever made the file, pass --trust."
+_NEURAL_LIBRARIES = ("keras", "tensorflow", "tf_keras", "torch")
+NEURAL_REMEDY = (
+    "is a PyTorch, Keras or TensorFlow model, which reportgen does not run. Save its predictions "
+    "to a file and use `reportgen score`, or export it to ONNX."
+)
+
+# Some builds of scikit-learn record this compiled module without its package.
+_MISNAMED_MODULES = {"_loss": "sklearn._loss._loss"}
+
+
+class Discarded:
+    """Stands in for a pipeline's disk cache, which predicting never uses."""
+
+
+class Guard:
+    """Decides what a file may refer to, and notes the libraries that it uses."""
+
+    def __init__(self, code: UserCode, trust: bool) -> None:
+        self.code = code
+        self.trust = trust
+        self.libraries: set[str] = set()
+
+    def resolve(self, module: str, name: str) -> Any:
+        if (own := self.code.find(module, name)) is not None:
+            return own
+        module = _MISNAMED_MODULES.get(module, module)
+        self.libraries.add(module.partition(".")[0])
+        if self.trust:
+            return _import_trusted(module, name)
+        if (module, name) == ("builtins", "getattr"):
+            return _method_of_estimator
+        if module in ("joblib.memory", "joblib._store_backends"):
+            return Discarded
+        return self.admit(module, name)
+
+    def admit(self, module: str, name: str) -> Any:
+        """The library's own object of this name, if models are made of it."""
+        module = _MISNAMED_MODULES.get(module, module)
+        if (module, name) in allowed.NAMES:
+            return getattr(require(module), name)
+        if "." not in name and _may_import(module):
+            found = getattr(require(module), name)
+            if _is_model_part(found, module, name):
+                return found
+        raise refusal(module, name)
+
+
+def refusal(module: str, name: str) -> ModelError:
+    library = module.partition(".")[0]
+    if library in _NEURAL_LIBRARIES:
+        return ModelError(NEURAL_REMEDY)
+    if library in ("cloudpickle", "dill"):
+        return ModelError(
+            f"holds Python code of its own, such as a lambda ({module}.{name}), so it was not "
+            f"loaded. {TRUST_REMEDY}"
+        )
+    if library == "__main__":
+        return _undefined(module, name)
+    cause = (
+        f"refers to {module}.{name}, which is not a known part of a model, so it was not loaded."
+    )
+    known = {*sys.stdlib_module_names, *allowed.ESTIMATOR_LIBRARIES, "numpy", "pandas", "scipy"}
+    if library in known:
+        return ModelError(f"{cause} {TRUST_REMEDY}")
+    return ModelError(
+        f"{cause} If that is your own code, pass the file that defines it with "
+        f"--code {module.rpartition('.')[2]}.py. {TRUST_REMEDY}"
+    )
+
+
+def _undefined(module: str, name: str) -> ModelError:
+    return ModelError(
+        f"uses {name}, which the script that saved it defined ({module}.{name}). "
+        "Pass the file that defines it with --code FILE.py."
+    )
+
+
+def _import_trusted(module: str, name: str) -> Any:
+    try:
+        return reduce(getattr, name.split("."), require(module))
+    except AttributeError as error:
+        if module == "__main__":
+            raise _undefined(module, name) from error
+        raise
+    except ModelError as error:
+        library = module.partition(".")[0]
+        if library in _NEURAL_LIBRARIES:
+            raise ModelError(NEURAL_REMEDY) from error
+        if library in {*allowed.ESTIMATOR_LIBRARIES, "catboost", "statsmodels"}:
+            raise
+        raise ModelError(
+            f"uses {module}.{name}, which cannot be imported. Install its library or, if it is "
+            f"your own code, pass --code {module.rpartition('.')[2]}.py."
+        ) from error
+
+
+def _within(module: str, packages: tuple[str, ...]) -> bool:
+    return any(module == package or module.startswith(f"{package}.") for package in packages)
+
+
+def _may_import(module: str) -> bool:
+    parts = module.split(".")
+    return allowed.CLOSED_PACKAGES.isdisjoint(parts) and (
+        parts[0] in allowed.ESTIMATOR_LIBRARIES
+        or module in allowed.UFUNC_MODULES
+        or _within(module, allowed.PART_MODULES + allowed.FUNCTION_MODULES)
+    )
+
+
+def _is_model_part(found: object, module: str, name: str) -> bool:
+    """Judged by where the object is defined, as modules also hold whatever they import."""
+    from sklearn.base import BaseEstimator
+
+    if isinstance(found, np.ufunc):
+        return module in allowed.UFUNC_MODULES
+    home = getattr(found, "__module__", None) or ""
+    home = _MISNAMED_MODULES.get(home, home)
+    if not callable(found) or not _may_import(home):
+        return False
+    if isinstance(found, type):
+        return issubclass(found, BaseEstimator) or _within(home, allowed.PART_MODULES)
+    if name == "newObj" or name.startswith("__pyx_unpickle_"):  # Rebuild compiled classes.
+        return _within(home, allowed.PART_MODULES)
+    return not name.startswith("_") and _within(home, allowed.FUNCTION_MODULES)
+
+
+def _method_of_estimator(owner: object, name: str) -> Any:
+    """Pickles fetch bound methods with getattr, which would otherwise reach anything."""
+    if name in allowed.METHODS and hasattr(owner, "get_params") and not isinstance(owner, type):
+        return getattr(owner, name)
+    raise refusal("builtins", f"getattr({type(owner).__name__}, {name!r})")

@@ -1,0 +1,112 @@
+"""Finding the way around a fitted estimator: what wraps what.
+
+Classes are known by name, so that no library is imported only to be ruled out.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+_LIBRARIES = ("sklearn", "imblearn", "xgboost", "lightgbm", "catboost")
+
+# Wrappers that hand their input, unchanged, to the fitted estimator in this attribute.
+_WRAPPERS = {
+    "BaseSearchCV": "best_estimator_",
+    "BaseThresholdClassifier": "estimator_",
+    "FrozenEstimator": "estimator",
+    "SelfTrainingClassifier": "estimator_",
+    "TransformedTargetRegressor": "regressor_",
+}
+_ENSEMBLES = (
+    "_BaseVoting",
+    "_BaseStacking",
+    "_MultiOutputEstimator",
+    "OneVsRestClassifier",
+    "OneVsOneClassifier",
+    "OutputCodeClassifier",
+)
+
+
+def is_a(thing: object, *names: str) -> bool:
+    """Whether it is an instance of a library class with one of these names."""
+    return any(
+        base.__name__ in names and base.__module__.partition(".")[0] in _LIBRARIES
+        for base in type(thing).__mro__
+    )
+
+
+def library_of(thing: object) -> str:
+    return type(thing).__module__.partition(".")[0]
+
+
+def is_custom(thing: object) -> bool:
+    return library_of(thing) not in _LIBRARIES
+
+
+def attribute(thing: object, name: str) -> Any:
+    """An attribute or None. Properties of unfitted or older estimators raise all sorts."""
+    try:
+        return getattr(thing, name, None)
+    except Exception:
+        return None
+
+
+def steps(pipeline: Any) -> list[Any]:
+    """The steps that act when predicting, which samplers do not."""
+    return [
+        step
+        for _, step in pipeline.steps
+        if step is not None and not isinstance(step, str) and not hasattr(step, "fit_resample")
+    ]
+
+
+def wrapped(estimator: Any) -> Any:
+    """The one fitted estimator inside a wrapper, or None."""
+    for name, inner in _WRAPPERS.items():
+        if is_a(estimator, name):
+            return attribute(estimator, inner)
+    return None
+
+
+def members(estimator: Any) -> list[Any]:
+    """The fitted estimators that each receive this one's whole input."""
+    if (inner := wrapped(estimator)) is not None:
+        return [inner]
+    if is_a(estimator, "CalibratedClassifierCV"):
+        return [fold.estimator for fold in getattr(estimator, "calibrated_classifiers_", [])]
+    if is_a(estimator, "_BaseChain"):
+        return getattr(estimator, "estimators_", [])[:1]
+    if is_a(estimator, *_ENSEMBLES):
+        inside = getattr(estimator, "estimators_", [])
+        return [each for each in inside if not is_a(each, "_ConstantPredictor")]
+    return []
+
+
+def layers(estimator: Any) -> Iterator[Any]:
+    """The estimator, then each one that it leaves the last word to."""
+    while estimator is not None:
+        yield estimator
+        if is_a(estimator, "Pipeline"):
+            estimator = next(reversed(steps(estimator)), None)
+        elif is_a(estimator, "RFE", "RANSACRegressor"):
+            estimator = attribute(estimator, "estimator_")
+        else:
+            estimator = wrapped(estimator)
+
+
+def final(estimator: Any) -> Any:
+    return list(layers(estimator))[-1]
+
+
+def describe(estimator: Any) -> str:
+    """Class names alone, as parameters may hold paths or data."""
+    name = type(estimator).__name__
+    if is_a(estimator, "Pipeline"):
+        parts = [step for _, step in estimator.steps if not isinstance(step, str | None)]
+        return f"{name}: {', '.join(_describe_part(part) for part in parts)}"
+    inside = list(dict.fromkeys(_describe_part(member) for member in members(estimator)))
+    return f"{name} of {', '.join(inside)}" if inside else name
+
+
+def _describe_part(estimator: Any) -> str:
+    text = describe(estimator)
+    return f"({text})" if "," in text else text
