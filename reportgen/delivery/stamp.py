@@ -5,7 +5,7 @@ from html import escape
 from reportgen.delivery.approval import HEIGHT, WIDTH
 from reportgen.errors import InputError, ReportgenError
 from reportgen.render import fonts, style
-from reportgen.render.pdf import NoPangoError, _unprintable, lay_out
+from reportgen.render.pdf import NoPangoError, unprintable, lay_out
 from reportgen.render.system import install_line
 
 _SIZES = (8, 7, 6, 5)
@@ -28,7 +28,7 @@ def stamp(name: str, role: str, time: str) -> bytes:
     css = fonts.faces() + _CSS
     layouts = (lay_out(f'<body style="font-size:{size}pt">{lines}', css) for size in _SIZES)
     try:
-        with _unprintable() as characters:
+        with unprintable() as characters:
             fitting = next((layout for layout in layouts if len(layout.pages) == 1), None)
             if fitting is None:
                 raise InputError("The name and role do not fit an approval box. Shorten --role.")
