@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
 from jinja2 import pass_context
@@ -66,6 +67,24 @@ def file_size(size: int) -> str:
     return f"{size / 1000**power:.{1 if power else 0}f} {('bytes', 'kB', 'MB', 'GB')[power]}"
 
 
+def timestamp(moment: datetime, pattern: str = "%Y-%m-%dT%H:%M:%SZ") -> str:
+    return moment.astimezone(UTC).strftime(pattern)
+
+
+def setting(given: object) -> str:
+    """The value of an option, as it might be typed."""
+    if isinstance(given, list):
+        return ", ".join(map(setting, given))
+    if isinstance(given, dict):
+        return ", ".join(f"{name}={setting(each)}" for name, each in given.items())
+    return str(given)
+
+
+def sentence(text: str) -> str:
+    """With a capital and a full stop."""
+    return text[:1].upper() + text[1:] + "." * (not text.endswith((".", "?", "!")))
+
+
 @dataclass(frozen=True)
 class Scale:
     """The range that a column of whiskers shares."""
@@ -103,6 +122,9 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "p_value": p_value,
     "thousands": thousands,
     "file_size": file_size,
+    "timestamp": timestamp,
+    "sentence": sentence,
+    "setting": setting,
     "scale": scale,
     "shorten": shorten,
     "tick": tick,

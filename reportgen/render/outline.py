@@ -44,6 +44,11 @@ SECTIONS = (
     Section("importance", "What the model relies on", ("importance",)),
     Section("images", "Images", ("robustness",)),
     Section("examples", "Examples", ("examples",)),
+    Section("policy", "The policy in full"),
+    Section("findings", "Checks and findings"),
+    Section("reference", "Reference tables"),
+    Section("reading", "How the files were read"),
+    Section("provenance", "Provenance"),
 )
 
 
@@ -53,6 +58,12 @@ def sections(report: Report) -> list[Section]:
 
 def plots(report: Report) -> dict[str, Plot]:
     return {plot.name: plot for section in sections(report) for plot in section.plots(report)}
+
+
+def load() -> None:
+    """Import every section's module now, rather than on first use."""
+    for section in SECTIONS:
+        _module(section.name)
 
 
 @cache

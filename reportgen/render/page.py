@@ -1,40 +1,99 @@
 """The report as HTML, for a screen or for print."""
 
 import base64
-from collections.abc import Mapping
+import hashlib
+import re
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from markupsafe import Markup
 
 from reportgen.record.report import Report
 from reportgen.render import fonts, outline, style
+from reportgen.render.plot import Drawing
+from reportgen.render.summary import UNLIMITED, Room, Summary
 from reportgen.render.templating import blaming, environment
 
+_TEXT = re.compile(r"(?<=>)[^<>]{25,}(?=<)")
+_LONG_WORD = re.compile(r"\S{25,}")
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
-def html(
-    report: Report,
-    drawings: Mapping[str, str],
-    templates: Path | None,
-    medium: Literal["screen", "print"] = "screen",
-) -> str:
-    env = environment(templates)
-    shared: dict[str, Any] = {
-        "report": report,
-        "candidate": report.candidate,
-        "test": report.candidate.splits.test,
-        "medium": medium,
-        "plots": outline.plots(report),
-        "drawings": {name: Markup(drawing) for name, drawing in drawings.items()},
-        "series": style.series,
-        "styles": style,
-    }
-    with blaming(templates):
+
+class Page:
+    def __init__(self, report: Report, templates: Path | None) -> None:
+        self.report = report
+        self.templates = templates
+
+    @cached_property
+    def drawings(self) -> dict[str, Drawing]:
+        from reportgen.render.drawing import draw
+
+        return {name: draw(plot) for name, plot in outline.plots(self.report).items()}
+
+    def for_screen(self) -> str:
+        with blaming(self.templates):
+            script = "\n".join(
+                _source(name, self.templates)
+                for name in ("report.js", "slider.js")
+                if name in environment(None).list_templates()
+            )
+            digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+            css = {
+                "all": fonts.faces() + _source("report.css", self.templates),
+                "screen": _source("screen.css", self.templates),
+                "print": _source("print.css", self.templates),
+            }
+            return self._fill("screen", UNLIMITED, css=css, script=script, script_hash=digest)
+
+    def for_print(self, room: Room, *, summary_only: bool = False) -> str:
+        """The page less its CSS, which the PDF's engine keeps parsed."""
+        with blaming(self.templates):
+            html = self._fill("print", room, summary_only=summary_only)
+        head, tag, body = html.partition("<body")
+        return head + tag + _TEXT.sub(_let_long_words_break, body)
+
+    def print_css(self) -> str:
+        return print_css(self.templates)
+
+    def _fill(self, medium: str, room: Room, *, summary_only: bool = False, **extra: Any) -> str:
+        env = environment(self.templates)
+        report = self.report
+        shared: dict[str, Any] = {
+            "report": report,
+            "candidate": report.candidate,
+            "test": report.candidate.splits.test,
+            "summary": Summary(report, room),
+            "medium": medium,
+            "plots": {} if summary_only else outline.plots(report),
+            "drawings": {} if summary_only else self.drawings,
+            "series": style.series,
+            "styles": style,
+        }
         shared["m"] = env.get_template("macros.html").make_module(shared)
         sections = []
-        for section in outline.sections(report):
-            if f"sections/{section.name}.html" in env.list_templates():
-                partial = env.get_template(f"sections/{section.name}.html")
-                sections.append((section, Markup(partial.render(shared | section.context(report)))))
-        faces = {w: base64.b64encode(p.read_bytes()).decode() for w, p in fonts.FILES.items()}
-        return env.get_template("base.html").render(shared, sections=sections, faces=faces)
+        for section in [] if summary_only else outline.sections(report):
+            if f"sections/{section.name}.html" not in env.list_templates():
+                continue
+            partial = env.get_template(f"sections/{section.name}.html")
+            body = Markup(partial.render(shared | section.context(report)).strip())
+            if body or section.fields:
+                sections.append((section, body))
+        html = env.get_template("base.html").render(shared | extra, sections=sections)
+        # Control characters in a label would print as boxes, or reverse the figures beside it.
+        return _CONTROL.sub("", html)
+
+
+def print_css(templates: Path | None) -> str:
+    with blaming(templates):
+        sheets = (_source(name, templates) for name in ("report.css", "print.css", "pdf.css"))
+        return fonts.faces() + "\n".join(sheets)
+
+
+def _source(name: str, templates: Path | None) -> str:
+    return environment(templates).get_template(name).render()
+
+
+def _let_long_words_break(text: re.Match[str]) -> str:
+    """A long word would push a table off the page, and letting every word break is slow."""
+    return _LONG_WORD.sub(r'<span class="unbroken">\g<0></span>', text[0])

@@ -1,6 +1,6 @@
 """A plot as a description, and the helpers that draw on one.
 
-Listing plots needs no matplotlib, so one process can lay out pages while another draws.
+Listing plots needs no matplotlib, so one process can fill the page while another draws.
 """
 
 from __future__ import annotations
@@ -46,6 +46,25 @@ class Plot:
     grid: Literal["both", "x", "y", "none"] = "both"
 
 
+@dataclass(frozen=True)
+class Label:
+    """A line of text on a plot, `x` points from its left edge and centred `y` above its foot."""
+
+    text: str
+    x: float
+    y: float
+    align: str
+    colour: str | None = None
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """A drawn plot: its image as a data URL, and the text that the page sets on top."""
+
+    image: str
+    labels: list[Label]
+
+
 def shorten(text: str, most: int = 24) -> str:
     """A label on one line and cut in the middle, as long names often differ only at the end."""
     text = " ".join(text.split())
@@ -55,13 +74,13 @@ def shorten(text: str, most: int = 24) -> str:
     return f"{text[: most - 1 - tail]}…{text[len(text) - tail :]}"
 
 
-def tick(value: float) -> str:
+def tick(value: float, *, short: bool = True) -> str:
     """A round number in few characters: 0.25, 1,500, 250k, 3M."""
     size = abs(value)
-    text = f"{value:,.10g}"
+    text = f"{value:,.0f}" if size >= 1e10 else f"{value:,.10g}"
     if size >= 1e15 or 0 < size < 1e-5:
         text = f"{value:.6g}"
-    elif size >= 1e4:
+    elif short and size >= 1e4:
         power = int(math.log10(size)) // 3
         text = min(text, f"{value / 1000**power:.10g}{' kMBT'[power]}", key=len)
     return text.replace("-", "−")

@@ -10,6 +10,7 @@ GRID = "#e4e8ee"
 BLUE = "#1d58b0"
 PALE_BLUE = "#c9daf3"
 AMBER = "#b36b00"
+ERROR = "#c97a00"
 RED = "#b3261e"  # for failure only
 
 Dashes = tuple[float, ...]
@@ -50,6 +51,8 @@ class Style:
 
 
 REFERENCE = Style(GREY, (2, 2), "", 0.9)
+BASELINE = Style(MUTED, (), "|")
+PALE = Style("#c3cad4", (), "", 0.7)
 LIMIT = Style(INK, (5, 2), "", 0.9)
 
 _COLOURS = (BLUE, "#d98a00", "#00876c", "#b5579a", "#3fa2d9", "#6b4fb3", "#7a5c33")
@@ -58,10 +61,31 @@ _MARKERS = "osD^v"
 
 
 def series(index: int) -> Style:
-    """The style of `report.models[index]` throughout, or of the nth class within one plot."""
+    """The style of `report.models[index]` throughout."""
     return Style(
         _COLOURS[index % len(_COLOURS)],
         _DASHES[index % len(_DASHES)],
         _MARKERS[index % len(_MARKERS)],
         1.8 if index == 0 else 1.2,
     )
+
+
+def class_series(index: int) -> Style:
+    """The style of a class within one plot, in colours that the first few models do not have."""
+    return Style(_COLOURS[-1 - index % 3], _DASHES[1 + index % 3], "", 1.1)
+
+
+def readable(colour: str) -> str:
+    """A colour, darkened until small text in it has a contrast of 5 to 1 on white (WCAG 2)."""
+    channels = [value / 255 for value in bytes.fromhex(colour[1:])]
+    while 1.05 / (_luminance(channels) + 0.05) < 5:
+        channels = [value * 0.95 for value in channels]
+    return "#" + bytes(round(value * 255) for value in channels).hex()
+
+
+def _luminance(channels: list[float]) -> float:
+    red, green, blue = (
+        value / 12.92 if value <= 0.04045 else ((value + 0.055) / 1.055) ** 2.4
+        for value in channels
+    )
+    return 0.2126 * red + 0.7152 * green + 0.0722 * blue

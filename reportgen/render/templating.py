@@ -32,6 +32,13 @@ def environment(templates: Path | None) -> jinja2.Environment:
     return result
 
 
+def compile_all(templates: Path | None) -> None:
+    """Compile the page's templates now, rather than on first use."""
+    for name in environment(None).list_templates(["html", "css", "js"]):
+        if not name.startswith("default/"):
+            environment(templates).get_template(name)
+
+
 @contextmanager
 def blaming(templates: Path | None) -> Iterator[None]:
     """Turn a failure inside a team's own template into an error that names file and line."""

@@ -1,0 +1,69 @@
+"""Makes each document that was asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from reportgen.record.report import Report
+    from reportgen.render.page import Page
+
+
+@dataclass
+class Documents:
+    """Files by name. `failure` says why one that was asked for is missing."""
+
+    files: dict[str, bytes] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    failure: str | None = None
+
+    def __or__(self, other: Documents) -> Documents:
+        return Documents(
+            self.files | other.files, self.warnings + other.warnings, self.failure or other.failure
+        )
+
+
+def documents(report: Report, formats: Collection[str], templates: Path | None = None) -> Documents:
+    """Make the report in each of `formats`: html, pdf, json, md and junit."""
+    from reportgen.record.storage import dumps
+    from reportgen.render.page import Page
+
+    page = Page(report, templates)
+    record = dumps(report) if "json" in formats or "pdf" in formats else b""
+    made = html(page) if "html" in formats else Documents()
+    if "pdf" in formats:
+        made |= pdf(page, record)
+    return made | plain(report, record, formats, templates)
+
+
+def html(page: Page) -> Documents:
+    return Documents({"report.html": page.for_screen().encode()})
+
+
+def pdf(page: Page, record: bytes) -> Documents:
+    from reportgen.render.pdf import NoPangoError, pdf
+
+    try:
+        content, warnings = pdf(page, record)
+    except NoPangoError as error:
+        return Documents(failure=str(error))
+    return Documents({"report.pdf": content}, warnings)
+
+
+def plain(
+    report: Report, record: bytes, formats: Collection[str], templates: Path | None
+) -> Documents:
+    """The documents that hold no plot."""
+    files = {"report.json": record} if "json" in formats else {}
+    if "md" in formats:
+        from reportgen.render.markdown import markdown
+
+        files["report.md"] = markdown(report, templates).encode()
+    if "junit" in formats:
+        from reportgen.render.junit import junit
+
+        files["report.junit.xml"] = junit(report)
+    return Documents(files)

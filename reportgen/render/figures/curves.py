@@ -1,0 +1,121 @@
+"""ROC and precision-recall curves."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+from reportgen.record import numbers
+from reportgen.record.performance import Curves, Part
+from reportgen.record.report import Report
+from reportgen.render.plot import Key, Plot, unit_square
+from reportgen.render.style import INK, LIMIT, PALE, REFERENCE, Style, class_series, series
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_MODELS = 4
+_NAMED_PARTS = 3
+_POINT = Style(INK)
+
+Lines = list[tuple[str, Style, Curves]]
+
+
+@dataclass(frozen=True)
+class _Kind:
+    """One of the two plots. `x` and `y` are the metrics on its axes."""
+
+    field: str
+    name: str
+    x: str
+    y: str
+    x_label: str
+    y_label: str
+
+
+_KINDS = (
+    _Kind("roc", "ROC", "fpr", "recall", "False-positive rate", "Recall"),
+    _Kind("precision_recall", "Precision-recall", "recall", "precision", "Recall", "Precision"),
+)
+
+
+def of_models(report: Report) -> Iterator[Plot]:
+    """A curve for each model, with the candidate's own operating point and the policy's limits."""
+    lines = [
+        (model.name, series(index), model.splits.test.curves)
+        for index, model in enumerate(report.models[:MOST_MODELS])
+        if model.splits.test.curves
+    ]
+    test = report.candidate.splits.test
+    if test.curves is None:
+        return
+    limits = {
+        rule.metric: rule.limit
+        for rule in report.verdict.rules
+        if rule.kind in ("min", "max") and rule.part is None and rule.slice is None
+    }
+    for kind in _KINDS:
+        x, y = (
+            test.metrics[key].value if key in test.metrics else None for key in (kind.x, kind.y)
+        )
+        point = None if x is None or y is None else (x, y)
+        yield _plot(kind, lines, test.curves, point, (limits.get(kind.x), limits.get(kind.y)))
+
+
+def of_parts(report: Report, weakest_first: Sequence[Part]) -> Iterator[Plot]:
+    """All classes or labels pooled, the weakest few by name, and the others in grey."""
+    pooled = report.candidate.splits.test.curves
+    if pooled is None:
+        return
+    curves = [(part.name, part.curves) for part in weakest_first if part.curves]
+    lines: Lines = [("All pooled", series(0), pooled)]
+    for index, (name, curve) in enumerate(curves):
+        named = index < _NAMED_PARTS
+        lines.append((name, class_series(index), curve) if named else ("Others", PALE, curve))
+    for kind in _KINDS:
+        yield _plot(kind, lines, pooled)
+
+
+def _plot(
+    kind: _Kind,
+    lines: Lines,
+    lead: Curves,
+    point: tuple[float, float] | None = None,
+    limits: tuple[float | None, float | None] = (None, None),
+) -> Plot:
+    chance = (0.0, 1.0) if kind.field == "roc" else (lead.prevalence, lead.prevalence)
+    legend = list(dict.fromkeys(Key(name, style) for name, style, _ in lines))
+    legend.append(Key("Chance", REFERENCE))
+    alt = f"{kind.name} curves of {numbers.listing([key.label for key in legend])}."
+    if point:
+        legend.append(Key("Operating point", _POINT, "dot"))
+        alt += (
+            f" The model operates at {kind.x_label.lower()} {numbers.percent(point[0])}"
+            f" and {kind.y_label.lower()} {numbers.percent(point[1])}."
+        )
+    if limits != (None, None):
+        legend.append(Key("Policy limit", LIMIT))
+    draw = partial(_draw, kind=kind, lines=lines, chance=chance, point=point, limits=limits)
+    return Plot(kind.field, alt, draw, height=165, legend=legend)
+
+
+def _draw(
+    axes: Axes,
+    kind: _Kind,
+    lines: Lines,
+    chance: tuple[float, float],
+    point: tuple[float, float] | None,
+    limits: tuple[float | None, float | None],
+) -> None:
+    axes.plot((0, 1), chance, **REFERENCE.line)
+    for rule, limit in zip((axes.axvline, axes.axhline), limits, strict=True):
+        if limit is not None:
+            rule(limit, **LIMIT.line)
+    for _, style, curves in reversed(lines):
+        curve = getattr(curves, kind.field)
+        axes.plot(curve.x, curve.y, **style.line)
+    if point:
+        axes.plot(*point, **_POINT.dots)
+    unit_square(axes, kind.x_label, kind.y_label)

@@ -1,0 +1,102 @@
+"""The report as PDF/A-3b, with its record inside."""
+
+import io
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from datetime import UTC
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Any
+
+from reportgen.errors import ReportgenError
+from reportgen.render import fonts
+from reportgen.render.page import Page
+from reportgen.render.summary import ROOMS, Room
+from reportgen.render.system import install_line
+
+if TYPE_CHECKING:
+    from weasyprint import Document
+
+_VARIANT = "pdf/a-3b"
+
+
+class NoPangoError(ReportgenError):
+    """WeasyPrint is installed, but not the system library that it sets text with."""
+
+
+def pdf(page: Page, record: bytes) -> tuple[bytes, list[str]]:
+    """The PDF, and a warning for each font that it needed and did not find."""
+    css = page.print_css()
+    room = next((room for room in ROOMS[:-1] if _fits(page, room, css)), ROOMS[-1])
+    created = page.report.provenance.created.astimezone(UTC)
+    attachment = _weasyprint().Attachment(
+        string=record,
+        name="report.json",
+        description="The record that this report was made from",
+        created=created,
+        modified=created,
+        relationship="Source",
+    )
+    with unprintable() as characters:
+        document = lay_out(page.for_print(room), css)
+        content = document.write_pdf(pdf_variant=_VARIANT, attachments=[attachment])
+    return content, fonts.missing(characters)
+
+
+def lay_out(html: str, css: str) -> "Document":
+    weasyprint = _weasyprint()
+    sheets, font_config = _styles(css)
+    source = weasyprint.HTML(string=html, url_fetcher=_fetcher())
+    return source.render(font_config, stylesheets=sheets, pdf_variant=_VARIANT)
+
+
+def _fits(page: Page, room: Room, css: str) -> bool:
+    return len(lay_out(page.for_print(room, summary_only=True), css).pages) == 1
+
+
+def _fetcher() -> Any:
+    """WeasyPrint's default would read any URL or local file that a logo or template names."""
+    return _weasyprint().urls.URLFetcher(allowed_protocols={"data"})
+
+
+@lru_cache(maxsize=4)
+def _styles(css: str) -> tuple[list[Any], Any]:
+    weasyprint = _weasyprint()
+    font_config = weasyprint.text.fonts.FontConfiguration()
+    sheet = weasyprint.CSS(string=css, font_config=font_config, url_fetcher=_fetcher())
+    return [sheet], font_config
+
+
+@cache
+def _weasyprint() -> Any:
+    try:
+        with redirect_stdout(io.StringIO()):  # it prints its own advice before it raises
+            import weasyprint
+    except OSError as error:
+        raise NoPangoError(
+            "The PDF was not made, as it needs the Pango library. Install it with:\n"
+            f"  {install_line('pango')}"
+        ) from error
+    return weasyprint
+
+
+@contextmanager
+def unprintable() -> Iterator[list[str]]:
+    """Collect the characters that no font has. WeasyPrint only logs them."""
+    characters: list[str] = []
+
+    def collect(entry: logging.LogRecord) -> bool:
+        if ".notdef" in str(entry.msg) and isinstance(entry.args, tuple):
+            characters.append(str(entry.args[0]))
+            return False
+        return True
+
+    logger = logging.getLogger("weasyprint")
+    level = logger.level
+    logger.setLevel(logging.WARNING)
+    logger.addFilter(collect)
+    try:
+        yield characters
+    finally:
+        logger.removeFilter(collect)
+        logger.setLevel(level)

@@ -1,0 +1,22 @@
+"""How the candidate does on the test rows."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from reportgen.record.report import Report
+from reportgen.render import kinds
+from reportgen.render.figures import confusion, curves, residuals
+from reportgen.render.plot import Plot
+
+
+def plots(report: Report) -> Iterator[Plot]:
+    return kinds.KINDS[report.task].plots(report)
+
+
+def context(report: Report) -> dict[str, Any]:
+    return {
+        "parts": kinds.parts(report),
+        "confusion": confusion,
+        "most_curves": curves.MOST_MODELS,
+        "residual": residuals.residual,
+    }

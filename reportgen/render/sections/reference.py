@@ -1,0 +1,50 @@
+"""Every metric of every model, with its interval, meaning and baseline."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from reportgen.record.base import Estimate
+from reportgen.record.report import Report
+from reportgen.render import kinds
+from reportgen.render.figures import confusion
+
+_BESIDE_MEANINGS = 4
+_PER_TABLE = 5
+
+
+@dataclass(frozen=True)
+class Column:
+    """`model` is an index into the report's models; the baseline has none."""
+
+    model: int | None
+    rows: str
+    metrics: dict[str, Estimate]
+
+
+def context(report: Report) -> dict[str, Any]:
+    tests = [Column(i, "test", model.splits.test.metrics) for i, model in enumerate(report.models)]
+    trains = [
+        Column(index, "training", model.splits.train.metrics)
+        for index, model in enumerate(report.models[:1])
+        if model.splits.train
+    ]
+    others = [*trains, *tests[1:]]
+    beside = others if len(others) <= _BESIDE_MEANINGS - 2 else trains
+    rest = others[len(beside) :]
+    tables = [[tests[0], *beside, Column(None, "test", report.baseline.metrics)]]
+    tables += [rest[start : start + _PER_TABLE] for start in range(0, len(rest), _PER_TABLE)]
+    return {
+        "tables": tables,
+        "methods": _methods(report),
+        "parts": kinds.parts(report),
+        "confusion": confusion,
+    }
+
+
+def _methods(report: Report) -> dict[str, list[str]]:
+    """The metrics that each method of interval served, the most used method last."""
+    methods: dict[str, list[str]] = {}
+    for key, estimate in report.candidate.splits.test.metrics.items():
+        if estimate.method and estimate.low is not None:
+            methods.setdefault(estimate.method, []).append(key)
+    return dict(sorted(methods.items(), key=lambda item: len(item[1])))

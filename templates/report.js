@@ -1,0 +1,90 @@
+// Conveniences only: the page reads the same without them.
+(() => {
+  "use strict";
+  const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+
+  function followReader() {
+    const links = all(".contents a");
+    const sectionOf = (link) => document.getElementById(link.hash.slice(1));
+    const mark = () => {
+      const atEnd = scrollY > 0 && scrollY + innerHeight >= document.body.scrollHeight - 2;
+      const reached = (link) => sectionOf(link).getBoundingClientRect().top < innerHeight / 4;
+      const current = atEnd ? links.at(-1) : links.findLast(reached) ?? links[0];
+      for (const link of links) link.ariaCurrent = link === current ? "location" : null;
+    };
+    addEventListener("scroll", mark, { passive: true });
+    mark();
+  }
+
+  // Inside a notebook's frame, following a fragment would load the notebook into the frame.
+  function scrollWithinFrame() {
+    if (location.protocol !== "about:") return;
+    for (const link of all('a[href^="#"]')) {
+      link.addEventListener("click", (event) => {
+        event.preventDefault();
+        document.getElementById(link.hash.slice(1)).scrollIntoView();
+      });
+    }
+  }
+
+  function showDefinitions() {
+    const tip = Object.assign(document.createElement("div"), {
+      id: "definition", className: "tooltip", role: "tooltip", hidden: true,
+    });
+    document.querySelector("main").append(tip);
+    const hide = () => { tip.hidden = true; };
+    for (const term of all(".term")) {
+      const meaning = term.title;
+      term.removeAttribute("title");
+      term.setAttribute("aria-describedby", tip.id);
+      const show = () => {
+        const box = term.getBoundingClientRect();
+        Object.assign(tip, { textContent: meaning, hidden: false });
+        tip.style.left = "0";
+        const room = document.documentElement.clientWidth - tip.offsetWidth - 8;
+        tip.style.left = `${scrollX + Math.max(8, Math.min(box.left, room))}px`;
+        tip.style.top = `${scrollY + box.bottom + 6}px`;
+      };
+      for (const name of ["mouseenter", "focus"]) term.addEventListener(name, show);
+      for (const name of ["mouseleave", "blur"]) term.addEventListener(name, hide);
+    }
+    addEventListener("keydown", (event) => event.key === "Escape" && hide());
+  }
+
+  const alphabet = new Intl.Collator("en", { numeric: true });
+
+  // A cell with no figure, such as an undefined one, stays last in either direction.
+  function sortRows(body, column, numeric, sign) {
+    const key = ({ cells: { [column]: cell } }) => {
+      const text = cell?.dataset.sort ?? cell?.textContent.trim() ?? "";
+      return numeric ? parseFloat(text.replace("−", "-").replace(/[,<>]/g, "")) : text;
+    };
+    const compare = numeric
+      ? (a, b) => (isNaN(a) || isNaN(b) ? isNaN(a) - isNaN(b) : sign * (a - b))
+      : (a, b) => sign * alphabet.compare(a, b);
+    const keyed = [...body.rows].map((row) => [key(row), row]);
+    body.append(...keyed.sort(([a], [b]) => compare(a, b)).map(([, row]) => row));
+  }
+
+  function makeSortable(table) {
+    if (table.tBodies[0].rows.length < 3) return;
+    const headers = all("thead tr:last-child th", table);
+    for (const header of headers.filter((each) => !/interval/.test(each.textContent))) {
+      const button = document.createElement("button");
+      button.ariaLabel = `Sort by ${header.textContent.trim()}`;
+      header.append(button);
+      header.addEventListener("click", () => {
+        const sign = header.ariaSort === "ascending" ? -1 : 1;
+        for (const other of headers) other.ariaSort = null;
+        header.ariaSort = sign > 0 ? "ascending" : "descending";
+        const numeric = header.classList.contains("num");
+        for (const body of table.tBodies) sortRows(body, header.cellIndex, numeric, sign);
+      });
+    }
+  }
+
+  followReader();
+  scrollWithinFrame();
+  showDefinitions();
+  all("table.sortable").forEach(makeSortable);
+})();
