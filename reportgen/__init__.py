@@ -1,1 +1,18 @@
 """Evaluate a saved model and write the report that says whether it can ship."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from reportgen.errors import InputError, ReportgenError
+
+if TYPE_CHECKING:
+    from reportgen.interface import Evaluation, evaluate, load, metric, score
+
+__all__ = ["Evaluation", "InputError", "ReportgenError", "evaluate", "load", "metric", "score"]
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that `reportgen --help` does not wait for pandas.
+    if name not in __all__:
+        raise AttributeError(f"module 'reportgen' has no attribute {name!r}")
+    return getattr(import_module("reportgen.interface"), name)

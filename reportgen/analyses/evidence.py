@@ -31,8 +31,9 @@ class Evidence:
     """The scored files and the user's settings.
 
     `train` and `validation` hold the candidate's predictions alone. With `cv`, the training
-    sample holds every row. With `goal.threshold`, hard labels already follow that threshold.
+    sample is a large one. With `goal.threshold`, hard labels already follow that threshold.
     `probe` is None for a file of predictions. `image` is (height, width, channels).
+    `known_classes` counts, for each target, the classes that the candidate has.
     """
 
     names: tuple[str, ...]
@@ -46,6 +47,8 @@ class Evidence:
     image: tuple[int, int, int] | None = None
     examples: bool = False
     custom: tuple[Metric, ...] = ()
+    targets: tuple[str, ...] = ()
+    known_classes: tuple[int, ...] = ()
 
     @cached_property
     def kind(self) -> TaskKind:

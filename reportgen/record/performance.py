@@ -77,10 +77,12 @@ class Residuals(Record):
     """Where a regression's errors lie. Several outputs are pooled.
 
     A residual is predicted - actual or, where `logarithmic`, the ratio predicted / actual.
-    `quantiles` holds the residuals at 5, 25, 50, 75 and 95%.
+    `quantiles` holds the residuals at 5, 25, 50, 75 and 95%. `shift` is 1 where, because of
+    zeros, one was added to every actual and predicted value before taking logarithms.
     """
 
     logarithmic: bool
+    shift: int = 0
     predicted_by_actual: Density
     residual_by_predicted: Density
     histogram: Histogram

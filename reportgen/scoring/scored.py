@@ -26,7 +26,8 @@ class Scored:
 
     The other arrays cover every row too. `row_numbers` counts the file's data rows from 1.
     `feature_hashes` (kept when there are training rows) and `group_hashes` are comparable
-    between files. `slices` holds each --slice column, numeric or categorical.
+    between files. `slices` holds each --slice column, numeric or categorical. For each model,
+    `seconds` is its time spent predicting, and `thresholds` the cut that we made its labels with.
     """
 
     predictions: tuple[Predictions, ...]
@@ -36,6 +37,7 @@ class Scored:
     feature_hashes: np.ndarray | None = None
     group_hashes: np.ndarray | None = None
     seconds: tuple[float, ...] = ()
+    thresholds: tuple[float | None, ...] = ()
 
     @property
     def candidate(self) -> Predictions:

@@ -1,0 +1,188 @@
+"""Running every analysis, and putting the results into one record."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from reportgen.analyses import (
+    baseline,
+    calibration,
+    comparison,
+    cross_validation,
+    examples,
+    fit_to_model,
+    generalisation,
+    images,
+    importance,
+    performance,
+    slices,
+    soundness,
+    threshold,
+    weak_slices,
+)
+from reportgen.analyses.evidence import Evidence, Goal, Outcome
+from reportgen.analyses.splits import split
+from reportgen.metrics.declaration import Metric
+from reportgen.options import GOALS, Options
+from reportgen.progress import Progress
+from reportgen.record.base import Code, Finding, Severity, Skipped, Task
+from reportgen.record.provenance import Provenance
+from reportgen.record.report import Look, ModelResult, Report, Splits
+from reportgen.scoring.run import Scoring
+
+T = TypeVar("T")
+
+# The field of the record that each analysis fills, and what to tell whoever is waiting.
+_SECTIONS: dict[str, tuple[Callable[[Evidence], Outcome[Any] | Skipped | None], str]] = {
+    "trade_off": (threshold.analyse, "Weighing thresholds"),
+    "generalisation": (generalisation.analyse, "Comparing training and test rows"),
+    "cross_validation": (cross_validation.analyse, "Cross-validating"),
+    "leaderboard": (comparison.analyse, "Comparing models"),
+    "calibration": (calibration.analyse, "Checking calibration"),
+    "slices": (slices.analyse, "Measuring slices"),
+    "weak_slices": (weak_slices.analyse, "Searching for weak slices"),
+    "soundness": (soundness.analyse, "Checking the test itself"),
+    "importance": (importance.analyse, "Shuffling columns"),
+    "robustness": (images.analyse, "Shifting images"),
+    "examples": (examples.analyse, "Picking examples"),
+}
+_GRAVEST_FIRST = [Severity.CRITICAL, Severity.WARNING, Severity.INFO]
+
+
+class _Ledger:
+    """What the analyses found, looked for and could not assess."""
+
+    def __init__(self) -> None:
+        self.findings: list[Finding] = []
+        self.checked: set[Code] = set()
+        self.skipped: list[Skipped] = []
+
+    def enter(self, outcome: Outcome[T]) -> T:
+        self.findings += outcome.findings
+        self.checked |= {*outcome.checked, *(finding.code for finding in outcome.findings)}
+        self.skipped += outcome.skipped
+        return outcome.section
+
+    def enter_any(self, outcome: Outcome[T] | Skipped | None) -> T | None:
+        if isinstance(outcome, Skipped):
+            self.skipped.append(outcome)
+        return self.enter(outcome) if isinstance(outcome, Outcome) else None
+
+
+def assemble(
+    scoring: Scoring,
+    options: Options,
+    custom: Sequence[Metric],
+    provenance: Provenance,
+    look: Look,
+    progress: Progress,
+    *,
+    timed: bool,
+) -> Report:
+    """The record, with no verdict yet. Without `timed` it holds no measured time."""
+    evidence = _evidence(scoring, options, custom)
+    ledger = _Ledger()
+    progress("Measuring", None)
+    models = [_model(scoring, evidence, at, timed) for at in range(len(scoring.models))]
+    ledger.enter(_versions(scoring))
+    trivial = ledger.enter(baseline.analyse(evidence))
+    ledger.enter(fit_to_model.analyse(evidence, scoring.readings[0]))
+    sections: dict[str, Any] = {
+        "performance": ledger.enter(performance.analyse(evidence, models[0].splits.test, trivial))
+    }
+    for done, (field, (analyse, doing)) in enumerate(_SECTIONS.items()):
+        progress(doing, done / len(_SECTIONS))
+        sections[field] = ledger.enter_any(analyse(evidence))
+    models[0] = models[0].model_copy(
+        update={
+            "cross_validation": sections.pop("cross_validation"),
+            "operating_point": sections["trade_off"] and sections["trade_off"].chosen,
+        }
+    )
+
+    test, scheme = evidence.test.candidate, scoring.scheme
+    display = dict(scheme.classes[0].names) if scheme.classes else {}
+    return Report(
+        id=_identity(provenance, models),
+        title=options.title or f"Evaluation of {evidence.names[0]}",
+        task=test.task,
+        targets=list(scheme.targets),
+        classes=list(test.classes),
+        positive=test.classes[1] if test.task is Task.BINARY else None,
+        weight=scoring.binding.weight,
+        group=scoring.binding.group,
+        findings=sorted(ledger.findings, key=lambda found: _GRAVEST_FIRST.index(found.severity)),
+        checked=[code for code in Code if code in ledger.checked],
+        not_assessed=ledger.skipped,
+        headline=list(evidence.headline),
+        models=models,
+        baseline=trivial,
+        comparisons=comparison.comparisons(evidence),
+        definitions=evidence.definitions,
+        readings=scoring.readings,
+        provenance=provenance,
+        look=look.model_copy(update={"class_names": display}),
+        **sections,
+    )
+
+
+def _evidence(scoring: Scoring, options: Options, custom: Sequence[Metric]) -> Evidence:
+    names: list[str] = []
+    for model in scoring.models:
+        # Two files called model.pkl are common, and their folders are not for the report.
+        spellings = (f"{model.origin.name} ({n})" for n in range(2, len(scoring.models) + 2))
+        names.append(next(n for n in (model.origin.name, *spellings) if n not in names))
+    return Evidence(
+        names=tuple(names),
+        test=scoring.scored["test"],
+        train=scoring.scored.get("train"),
+        validation=scoring.scored.get("validation"),
+        probe=scoring.probe,
+        seed=options.seed,
+        goal=Goal(**{name: getattr(options, name) for name in GOALS}),
+        cv=options.cv,
+        image=options.image_shape,
+        examples=options.examples,
+        custom=tuple(custom),
+        targets=scoring.scheme.targets,
+        known_classes=scoring.scheme.known,
+    )
+
+
+def _model(scoring: Scoring, evidence: Evidence, at: int, timed: bool) -> ModelResult:
+    model, predictions = scoring.models[at], evidence.test.predictions[at]
+    test = split(predictions, evidence.measured[at], evidence.seed, in_detail=at == 0)
+    train = None
+    if at == 0 and evidence.train and evidence.measured_train:
+        rows = evidence.train.candidate
+        train = split(rows, evidence.measured_train, evidence.seed, in_detail=False)
+    cut = evidence.test.thresholds[at]
+    scores = "probabilities" if predictions.probabilities else "margins"
+    seconds = 1000 * evidence.test.seconds[at] / len(predictions)
+    return ModelResult(
+        name=evidence.names[at],
+        sha256=model.origin.sha256 or (None if scoring.probe else scoring.files[0].sha256),
+        description=model.description + ("" if cut is None else f", at a threshold of {cut!r}"),
+        size_bytes=model.origin.size_bytes,
+        strategy=model.strategy,
+        scores="none" if predictions.scores is None else scores,
+        seconds_per_1000_rows=seconds if timed and scoring.probe else None,
+        splits=Splits(test=test, train=train),
+    )
+
+
+def _versions(scoring: Scoring) -> Outcome[None]:
+    findings = tuple(
+        Finding(code=Code.VERSION_MISMATCH, severity=Severity.WARNING, message=mismatch)
+        for model in scoring.models
+        if (mismatch := model.origin.version_mismatch)
+    )
+    return Outcome(None, findings, (Code.VERSION_MISMATCH,) if scoring.probe else ())
+
+
+def _identity(provenance: Provenance, models: Sequence[ModelResult]) -> str:
+    """The same for the same inputs, options and figures, whenever they are evaluated."""
+    digest = hashlib.sha256(provenance.model_dump_json(exclude={"created"}).encode())
+    for model in models:
+        digest.update(model.splits.test.model_dump_json(include={"metrics"}).encode())
+    return digest.hexdigest()[:12]

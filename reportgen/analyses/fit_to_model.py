@@ -1,0 +1,76 @@
+"""Do the test rows suit the model: its classes, its categories, and enough of them?"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from reportgen.analyses.evidence import Evidence, Outcome
+from reportgen.record.base import Code, Finding, Severity
+from reportgen.record.numbers import count, listing, percent
+from reportgen.record.provenance import Reading
+
+# Below this share of the rows, an oddity is worth a line but not a warning.
+_NOTABLE = 0.05
+
+
+def analyse(evidence: Evidence, reading: Reading) -> Outcome[None]:
+    findings = [*_classes(evidence), *_unseen_categories(reading), *_missing_targets(reading)]
+    if caution := evidence.measured[0].caution:
+        findings.append(Finding(code=Code.SMALL_SAMPLE, severity=Severity.WARNING, message=caution))
+    checked = [Code.SMALL_SAMPLE, Code.MISSING_TARGET]
+    if evidence.kind.is_classification:
+        checked += [Code.ABSENT_CLASS, Code.UNKNOWN_LABEL]
+    if evidence.probe is not None:
+        checked.append(Code.UNSEEN_CATEGORY)
+    return Outcome(None, tuple(findings), tuple(checked))
+
+
+def _classes(evidence: Evidence) -> Iterator[Finding]:
+    test = evidence.test.candidate
+    by_output = test.output_classes or ((test.classes,) if test.classes else ())
+    truth = test.truth.reshape(len(test), -1)
+    absent, unknown, strange_rows = [], [], np.zeros(len(test), dtype=bool)
+    for at, classes in enumerate(by_output):
+        known = evidence.known_classes[at] if evidence.known_classes else len(classes)
+        rows = np.bincount(truth[:, at], minlength=len(classes))
+        where = f" in {test.outputs[at]}" if test.outputs else ""
+        absent += [f"“{classes[code]}”{where}" for code in range(known) if not rows[code]]
+        unknown += [f"“{classes[c]}”{where}" for c in range(known, len(classes)) if rows[c]]
+        strange_rows |= truth[:, at] >= known
+    if absent:
+        message = (
+            f"No test row is {listing(absent).replace('” and “', '” or “')}, so the report cannot "
+            f"say how well the model recognises {'it' if len(absent) == 1 else 'them'}."
+        )
+        yield Finding(code=Code.ABSENT_CLASS, severity=Severity.WARNING, message=message)
+    if unknown:
+        message = (
+            f"The model does not know {listing(unknown)}, found in "
+            f"{count(int(strange_rows.sum()), 'test row')}. Such rows count as errors."
+        )
+        yield Finding(code=Code.UNKNOWN_LABEL, severity=Severity.WARNING, message=message)
+
+
+def _unseen_categories(reading: Reading) -> Iterator[Finding]:
+    columns = sorted((c for c in reading.columns if c.unseen), key=lambda column: -column.unseen)
+    if not columns:
+        return
+    places = listing([f"{column.name} ({count(column.unseen, 'row')})" for column in columns], 4)
+    yield Finding(
+        code=Code.UNSEEN_CATEGORY,
+        severity=_by_share(columns[0].unseen / reading.rows),
+        message=f"The test rows hold categories that the model never saw in training, in {places}.",
+    )
+
+
+def _missing_targets(reading: Reading) -> Iterator[Finding]:
+    if share := reading.rows_without_target / reading.rows:
+        message = (
+            f"The figures leave out {count(reading.rows_without_target, 'test row')} "
+            f"({percent(share, 1)}) with no true value."
+        )
+        yield Finding(code=Code.MISSING_TARGET, severity=_by_share(share), message=message)
+
+
+def _by_share(share: float) -> Severity:
+    return Severity.WARNING if share >= _NOTABLE else Severity.INFO

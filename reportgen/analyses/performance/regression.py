@@ -1,0 +1,128 @@
+"""Where a regression's errors lie, binned so that the report holds no row."""
+
+import numpy as np
+
+from reportgen.analyses.evidence import Evidence, Outcome
+from reportgen.metrics.shape import spans_magnitudes
+from reportgen.record import numbers
+from reportgen.record.performance import Baseline, Density, Histogram, Performance, Residuals, Split
+
+_MOST_VALUES = 2_000_000
+_GRID = 64
+_QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
+
+
+def single(evidence: Evidence, test: Split, baseline: Baseline) -> Outcome[Performance]:
+    residuals = _residuals(evidence)
+    if residuals.logarithmic:
+        low, *_, high = residuals.quantiles
+        answer = f"Nine in ten predictions are between {_times(low)} and {_times(high)} times the actual value"
+    else:
+        answer = f"Predictions are off by {_typical_error(evidence, test)} on average"
+    return Outcome(Performance(answer=answer + _explained(test), residuals=residuals))
+
+
+def multioutput(evidence: Evidence, test: Split, baseline: Baseline) -> Outcome[Performance]:
+    outputs = len(evidence.test.candidate.outputs)
+    answer = (
+        f"Across {outputs:,} outputs, predictions are off by {_typical_error(evidence, test)} "
+        f"on average{_explained(test)}"
+    )
+    return Outcome(Performance(answer=answer, residuals=_residuals(evidence)))
+
+
+def _times(ratio: float) -> str:
+    """Two decimals, or as many as it takes not to read as exactly right, or as nothing."""
+    places = next((p for p in range(2, 9) if round(ratio, p) not in (0, 1)), 2)
+    return f"{ratio:,.{places}f}"
+
+
+def _typical_error(evidence: Evidence, test: Split) -> str:
+    return numbers.value(test.metrics["mae"], evidence.definitions["mae"])
+
+
+def _explained(test: Split) -> str:
+    r2 = test.metrics["r2"].value
+    if r2 is None:
+        return "."
+    if r2 <= 0:
+        return "; it explains none of the variation."
+    return f"; it explains {numbers.percent(r2)} of the variation."
+
+
+def _residuals(evidence: Evidence) -> Residuals:
+    whole = predictions = evidence.test.candidate
+    if whole.truth.size > _MOST_VALUES:
+        rows = max(_MOST_VALUES // whole.truth[0].size, 1)
+        chosen = np.random.default_rng(evidence.seed).choice(len(whole), rows, replace=False)
+        predictions = whole.take(np.sort(chosen))
+    actual, predicted = predictions.truth.ravel(), np.asarray(predictions.predicted).ravel()
+    weights = None
+    if predictions.weights is not None and predictions.weights.any():
+        weights = np.repeat(predictions.weights, len(actual) // len(predictions))
+
+    # Where there are zeros, one is added to both sides, as RMSLE does.
+    logarithmic = spans_magnitudes(whole) and min(actual.min(), predicted.min()) >= 0
+    shift = int(logarithmic and min(actual.min(), predicted.min()) == 0)
+    if logarithmic:
+        actual, predicted = np.log(actual + shift), np.log(predicted + shift)
+    residual = predicted - actual
+    undo = np.exp if logarithmic else np.positive
+    return Residuals(
+        logarithmic=logarithmic,
+        shift=shift,
+        predicted_by_actual=_density(actual, predicted, weights, undo),
+        residual_by_predicted=_density(predicted, residual, weights, undo),
+        histogram=_histogram(residual, weights, undo),
+        quantiles=_rounded(undo(_quantiles(residual, weights, _QUANTILES))),
+        sampled_values=None if predictions is whole else len(actual),
+    )
+
+
+def _density(x: np.ndarray, y: np.ndarray, weights: np.ndarray | None, undo: np.ufunc) -> Density:
+    (x_cell, x_centres), (y_cell, y_centres) = _cells(x), _cells(y)
+    mass = np.bincount(x_cell * _GRID + y_cell, weights, minlength=_GRID**2)
+    occupied = np.flatnonzero(mass)
+    return Density(
+        x=_rounded(undo(x_centres[occupied // _GRID])),
+        y=_rounded(undo(y_centres[occupied % _GRID])),
+        weight=_rounded(mass[occupied]),
+    )
+
+
+def _cells(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    low, step = values.min(), np.ptp(values) / _GRID
+    cells = np.minimum((values - low) / (step or 1), _GRID - 1).astype(np.intp)
+    return cells, low + step * (np.arange(_GRID) + 0.5)
+
+
+def _histogram(residual: np.ndarray, weights: np.ndarray | None, undo: np.ufunc) -> Histogram:
+    """A few wild errors would squeeze the rest into one bar, so they are counted apart."""
+    first, last = _quantiles(residual, weights, (0.005, 0.995))
+    reach = (last - first) / 4
+    low, high = max(first - reach, residual.min()), min(last + reach, residual.max())
+    if high - low <= 1e-9 * max(abs(low), abs(high), 1e-290):
+        low, high = low - max(abs(low), 1) / 2, high + max(abs(high), 1) / 2
+    bins = int(np.clip(np.sqrt(len(residual)), 9, 41))
+    mass, edges = np.histogram(residual, bins, (low, high), weights=weights)
+    shares = mass / (len(residual) if weights is None else weights.sum())
+    return Histogram(
+        edges=undo(edges).tolist(),
+        shares=_rounded(shares),
+        share_outside=max(round(1 - float(shares.sum()), 9), 0),
+    )
+
+
+def _quantiles(values: np.ndarray, weights: np.ndarray | None, at: tuple[float, ...]) -> np.ndarray:
+    if weights is None:
+        return np.quantile(values, at, method="inverted_cdf")
+    order = np.argsort(values)
+    running = np.cumsum(weights[order])
+    return values[order[np.searchsorted(running, np.multiply(at, running[-1]))]]
+
+
+def _rounded(values: np.ndarray) -> list[float]:
+    """Short in JSON, with enough digits to tell apart values that are large and close."""
+    spread = np.ptp(values) if len(values) else 0
+    extra = int(np.log10(np.abs(values).max() / spread)) if spread else 0
+    return [float(f"{value:.{5 + max(extra, 0)}g}") for value in values]

@@ -1,0 +1,71 @@
+"""The record of one model on one set of rows: its metrics, confusion matrix and curves."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from reportgen.metrics.curves import curves
+from reportgen.metrics.kinds import kind_of
+from reportgen.metrics.predictions import Predictions
+from reportgen.record.base import Task
+from reportgen.record.performance import Curves, Part, Split
+from reportgen.stats.measure import Measurement
+
+_PARTS_WITH_CURVES = 12
+_MOST_POOLED_SCORES = 1_000_000
+_PART_POINTS = 60
+
+# Whether each row truly belongs to each of the given classes or labels.
+_MEMBERSHIP: dict[Task, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
+    Task.MULTICLASS: lambda truth, parts: truth[:, None] == parts,
+    Task.MULTILABEL: lambda truth, parts: truth[:, parts] == 1,
+}
+
+
+def split(predictions: Predictions, measured: Measurement, seed: int, *, in_detail: bool) -> Split:
+    """`in_detail` adds curves for single classes or labels: the weakest, if there are many."""
+    parts, notes = list(measured.parts), list(measured.notes)
+    overall = None
+    if predictions.scores is not None and predictions.task not in _MEMBERSHIP:
+        overall = curves(predictions.truth == 1, predictions.scores, predictions.weights)
+    elif predictions.scores is not None:
+        rows = max(_MOST_POOLED_SCORES // predictions.scores.shape[1], 1000)
+        overall = _pooled(_at_most(predictions, rows, seed))
+        if rows < len(predictions):
+            notes.append(f"The pooled curves are drawn from a random {rows:,} rows.")
+        if in_detail:
+            parts = _with_curves(parts, predictions)
+    return Split(
+        rows=len(predictions),
+        metrics=measured.estimates,
+        confusion=kind_of(predictions.task).confusion(predictions),
+        curves=overall,
+        parts=parts,
+        notes=notes,
+    )
+
+
+def _at_most(predictions: Predictions, rows: int, seed: int) -> Predictions:
+    if len(predictions) <= rows:
+        return predictions
+    return predictions.take(np.random.default_rng(seed).choice(len(predictions), rows, False))
+
+
+def _pooled(predictions: Predictions) -> Curves | None:
+    scores = np.asarray(predictions.scores)
+    width = scores.shape[1]
+    truth = _MEMBERSHIP[predictions.task](predictions.truth, np.arange(width))
+    weights = None if predictions.weights is None else np.repeat(predictions.weights, width)
+    return curves(truth.ravel(), scores.ravel(), weights)
+
+
+def _with_curves(parts: list[Part], predictions: Predictions) -> list[Part]:
+    scores = np.asarray(predictions.scores)
+    precisions = [part.metrics["average_precision"].value for part in parts[: scores.shape[1]]]
+    ranked = sorted((value, at) for at, value in enumerate(precisions) if value is not None)
+    drawn = list(parts)
+    for _, at in ranked[:_PARTS_WITH_CURVES]:
+        truth = _MEMBERSHIP[predictions.task](predictions.truth, np.array([at])).ravel()
+        own = curves(truth, scores[:, at], predictions.weights, points=_PART_POINTS)
+        drawn[at] = parts[at].model_copy(update={"curves": own})
+    return drawn

@@ -1,0 +1,18 @@
+"""The kinds of document that can be asked for."""
+
+from collections.abc import Collection
+
+from reportgen.errors import InputError
+
+FORMATS = ("html", "pdf", "json", "md", "junit")
+DEFAULT_FORMATS = "html,pdf,json"
+
+
+def parse_formats(given: str | Collection[str]) -> set[str]:
+    listed = given if isinstance(given, str) else ",".join(map(str, given))
+    formats = {name.strip().casefold() for name in listed.split(",")} - {""}
+    if not formats or not formats <= set(FORMATS):
+        raise InputError(
+            f"--format {listed!r} is not understood. List some of {', '.join(FORMATS)}, with commas."
+        )
+    return formats

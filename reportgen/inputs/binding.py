@@ -1,0 +1,257 @@
+"""Which column of a table plays which part: a model's input, the target, a weight, a group."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from reportgen.errors import InputError
+from reportgen.inputs.columns import ColumnKind, ColumnSpec
+from reportgen.inputs.limits import MAX_OUTPUTS
+from reportgen.inputs.models.interface import Model
+from reportgen.inputs.recorded import Recorded
+from reportgen.inputs.selection import called, column, columns, quoted
+from reportgen.inputs.tables import Table
+from reportgen.options import Options, names
+from reportgen.record.numbers import count
+
+TARGET_NAMES = ("target", "label", "y", "class")
+_TRUTH_NAMES = ("truth", "actual", "y_true", "observed")
+_IDENTIFIER = re.compile(r"(?i:(.*[ _.-])?(id|uuid|index|key|row))|.*[a-z](ID|Id)")
+
+
+@dataclass(frozen=True)
+class Feed:
+    """A model, and the table's columns that it is given, in its order.
+
+    `known_as` holds the model's own name for each. `absent` holds its inputs that the table
+    lacks and that it drops unread.
+    """
+
+    model: Model
+    specs: tuple[ColumnSpec, ...]
+    known_as: tuple[str, ...]
+    absent: tuple[str, ...] = ()
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(spec.name for spec in self.specs)
+
+
+@dataclass(frozen=True)
+class Binding:
+    """The parts of a table's columns. `feeds` has one entry per model, the candidate first."""
+
+    feeds: tuple[Feed, ...]
+    targets: tuple[str, ...]
+    weight: str | None = None
+    group: str | None = None
+    slices: tuple[str, ...] = ()
+
+
+def bind(table: Table, models: Sequence[Model], options: Options, slices: Sequence[str]) -> Binding:
+    weight = column(table, options.weight, "--weight") if options.weight else None
+    group = column(table, options.group, "--group") if options.group else None
+    sliced = tuple(dict.fromkeys(columns(table, slices, "--slice or the policy")))
+    ignored = columns(table, names(options.ignore), "--ignore")
+    features = columns(table, names(options.feature), "--feature")
+    by_name = {
+        index: feed_by_name(table, model)
+        for index, model in enumerate(models)
+        if model.inputs.named and (table.has_header or isinstance(model, Recorded))
+    }
+
+    taken = {name for feed in by_name.values() for name in feed.columns}
+    free = [name for name in table.columns if name not in {*taken, *ignored, *features}]
+    bookkeeping = [name for name in (weight, group) if name]
+    targets = columns(table, names(options.target), "--target") or _infer_targets(
+        table,
+        models[0],
+        [name for name in free if name not in bookkeeping],
+        sliced,
+        inputs_known=0 in by_name or bool(features),
+    )
+    _check_targets(table, models, targets, {*taken, *features})
+
+    rest = [name for name in table.columns if name not in {*targets, *ignored}]
+    feeds = tuple(
+        by_name.get(index)
+        or _feed_by_position(
+            model, features or _inputs_among(table, model, rest, bookkeeping, sliced, by_name)
+        )
+        for index, model in enumerate(models)
+    )
+    return Binding(feeds, tuple(targets), weight, group, sliced)
+
+
+def rebind(binding: Binding, table: Table, *, beside: Table, inferred_order: bool) -> Binding:
+    """The same parts, in another table. `beside` is the table that `binding` was made for."""
+
+    def same(name: str) -> str:
+        if table.has_header == beside.has_header:
+            return column(table, name, beside.name)
+        if len(table.columns) != len(beside.columns):
+            raise InputError(
+                f"Only one of {table.name} and {beside.name} has a header, and they differ in "
+                "width, so their columns cannot be matched. Give both the same header."
+            )
+        return table.columns[beside.columns.index(name)]
+
+    feeds = tuple(
+        replace(feed, specs=tuple(replace(spec, name=same(spec.name)) for spec in feed.specs))
+        for feed in binding.feeds
+    )
+    for feed in feeds:
+        in_file_order = tuple(name for name in table.columns if name in set(feed.columns))
+        if inferred_order and not feed.model.inputs.named and feed.columns != in_file_order:
+            raise InputError(
+                f"{table.name} and {beside.name} hold their columns in different orders, and "
+                f"{feed.model.origin.name} does not record which it was trained on. "
+                "List them in the training order with --feature."
+            )
+    return Binding(
+        feeds,
+        tuple(map(same, binding.targets)),
+        same(binding.weight) if binding.weight else None,
+        same(binding.group) if binding.group else None,
+        tuple(map(same, binding.slices)),
+    )
+
+
+def feed_by_name(table: Table, model: Model) -> Feed:
+    found = [(spec, table.find(spec.name)) for spec in model.inputs.columns or ()]
+    absent = [spec.name for spec, name in found if name is None]
+    if missing := [name for name in absent if name not in model.inputs.unused]:
+        present = {name for _, name in found}
+        near = [(name, table.suggest(name)) for name in missing[:5]]
+        hints = [f"{hint!r} to {name!r}" for name, hint in near if hint and hint not in present]
+        remedy = f"Rename {', '.join(hints)}?" if hints else "Add what is missing to the file."
+        raise InputError(
+            f"{table.name} lacks {count(len(missing), 'column')} that {model.origin.name} "
+            f"takes: {quoted(missing)}. {remedy}"
+        )
+    return Feed(
+        model,
+        tuple(replace(spec, name=name) for spec, name in found if name is not None),
+        tuple(spec.name for spec, name in found if name is not None),
+        tuple(absent),
+    )
+
+
+def _feed_by_position(model: Model, chosen: Sequence[str]) -> Feed:
+    specs = model.inputs.columns or tuple(ColumnSpec(name) for name in chosen)
+    if len(specs) != len(chosen):
+        raise InputError(
+            f"{model.origin.name} takes {count(len(specs), 'column')}, "
+            f"but --feature names {len(chosen):,}. Name each of its inputs once."
+        )
+    renamed = tuple(replace(spec, name=name) for spec, name in zip(specs, chosen, strict=True))
+    known_as = [spec.name for spec in specs] if model.inputs.named else chosen
+    return Feed(model, renamed, tuple(known_as))
+
+
+def _inputs_among(
+    table: Table,
+    model: Model,
+    rest: list[str],
+    bookkeeping: Sequence[str],
+    sliced: Sequence[str],
+    by_name: dict[int, Feed],
+) -> list[str]:
+    """The inputs of a model that records no names: what is left, if it is just enough."""
+    plain = [name for name in rest if name not in bookkeeping]
+    if model.inputs.columns is None:
+        return plain
+    width = len(model.inputs.columns)
+    readings = (plain, rest, [name for name in plain if name not in sliced])
+    chosen = next((reading for reading in readings if len(reading) == width), None)
+    if chosen is None:
+        remedy = (
+            "Name them in the training order with --feature, or leave the others out with --ignore"
+            if len(rest) > width
+            else "Add what is missing to the file, or check --target"
+        )
+        raise InputError(
+            f"{model.origin.name} takes {count(width, 'column')} and does not record their names, "
+            f"but {table.name} has {len(plain):,} besides the target: {quoted(plain)}. {remedy}."
+        )
+    for other in by_name.values():
+        if set(other.columns) == set(chosen) and list(other.columns) != chosen:
+            raise InputError(
+                f"{model.origin.name} does not record its columns' names, and {table.name} holds "
+                f"them in another order than {other.model.origin.name} was trained on. "
+                "List them in the training order with --feature."
+            )
+    return chosen
+
+
+def _infer_targets(
+    table: Table, model: Model, free: list[str], sliced: Sequence[str], *, inputs_known: bool
+) -> list[str]:
+    recorded = [table.find(name) for name in model.outputs.names]
+    if recorded and all(recorded):
+        return [name for name in recorded if name]
+    outputs = model.outputs.count or 1
+    left = [name for name in free if name not in sliced] or free
+    if inputs_known and len(left) == outputs and not any(map(_IDENTIFIER.fullmatch, left)):
+        return left
+    usual = called(table, free, TARGET_NAMES)
+    if isinstance(model, Recorded):
+        usual = usual or called(table, free, _TRUTH_NAMES)
+    if outputs == 1 and len(usual) == 1:
+        return usual
+    if not table.has_header and (holder := _only_holder_of_classes(table, model)):
+        return [holder]
+    if not free:
+        raise InputError(
+            f"{table.name} holds only the model's inputs. Add a column of true values to it."
+        )
+    if not table.has_header:
+        raise InputError(
+            f"{table.name} has no header, so its target is unknown. Give its position, from 1 to "
+            f"{len(table.columns)}: --target {len(table.columns)} is the last column."
+        )
+    several = f" The model has {outputs:,} outputs: repeat the option, or use a glob such as 'y_*'."
+    raise InputError(
+        f"Cannot tell which column of {table.name} is the target. Name it with --target. "
+        f"The candidates are {quoted(usual if len(usual) > 1 else free[::-1])}."
+        + (several if outputs > 1 else "")
+    )
+
+
+def _only_holder_of_classes(table: Table, model: Model) -> str | None:
+    """The first or last column, if it holds the model's classes and the other does not."""
+    if len(model.outputs.classes) != 1 or len(table.columns) < 2:
+        return None
+    ends = (table.columns[0], table.columns[-1])
+    specs = [
+        ColumnSpec(name, ColumnKind.CATEGORY, model.outputs.classes[0], label=True) for name in ends
+    ]
+    unseen = [sum(counts) for counts in zip(*(b.unseen for b in table.read(specs)), strict=True)]
+    # A column with a few strange labels could be the target too.
+    plausible = [n for n, odd in zip(ends, unseen, strict=True) if odd < table.count_rows() / 2]
+    return plausible[0] if len(plausible) == 1 and min(unseen) == 0 else None
+
+
+def _check_targets(
+    table: Table, models: Sequence[Model], targets: list[str], inputs: set[str]
+) -> None:
+    if len(set(targets)) < len(targets):
+        raise InputError(f"--target names a column of {table.name} twice. Name each once.")
+    if len(targets) > MAX_OUTPUTS:
+        raise InputError(
+            f"--target names {len(targets):,} columns of {table.name}; the limit is "
+            f"{MAX_OUTPUTS:,}. Evaluate the outputs in groups."
+        )
+    unused = {name for model in models for name in map(table.find, model.inputs.unused)}
+    if shared := [name for name in targets if name in inputs - unused]:
+        raise InputError(
+            f"{quoted(shared)} in {table.name} cannot be both the target and what is evaluated "
+            "against it. Name the column of true values with --target."
+        )
+    for model in models:
+        if model.outputs.count not in (None, len(targets)):
+            raise InputError(
+                f"{model.origin.name} has {count(model.outputs.count or 0, 'output')}, but the "
+                f"target is {count(len(targets), 'column')} of {table.name}: {quoted(targets)}. "
+                "Give one --target for each output."
+            )

@@ -1,0 +1,58 @@
+"""A team's own metrics, from Python functions or from FILE.py:FUNCTION."""
+
+import runpy
+from pathlib import Path
+from typing import Any
+
+from reportgen.errors import InputError
+from reportgen.metrics.custom import custom_metric
+from reportgen.metrics.declaration import Metric
+from reportgen.options import many
+from reportgen.record.base import Direction
+
+# scikit-learn's naming convention, which says whether more is better.
+_ENDINGS: dict[str, Direction] = {
+    "score": "higher",
+    "loss": "lower",
+    "error": "lower",
+    "cost": "lower",
+}
+
+
+def load_metrics(given: Any) -> list[Metric]:
+    return [_metric(_from_file(each) if isinstance(each, str) else each) for each in many(given)]
+
+
+def metric_files(given: Any) -> list[Path]:
+    return [Path(each.rpartition(":")[0]) for each in many(given) if isinstance(each, str)]
+
+
+def _from_file(reference: str) -> Any:
+    file, _, name = reference.rpartition(":")
+    if not file or not name.isidentifier():
+        raise InputError(f"--metric {reference} names no function. Write it as FILE.py:FUNCTION.")
+    if not Path(file).is_file():
+        raise InputError(f"There is no file {file}. Check --metric.")
+    try:
+        defined = runpy.run_path(file)
+    except Exception as error:
+        raise InputError(
+            f"{file} failed to load ({type(error).__name__}: {error}). Correct it."
+        ) from error
+    if name not in defined:
+        raise InputError(f"{file} defines no function {name}. Check --metric.")
+    return defined[name]
+
+
+def _metric(function: Any) -> Metric:
+    if isinstance(function, Metric):
+        return function
+    name = getattr(function, "__name__", repr(function))
+    direction = _ENDINGS.get(name.rpartition("_")[2])
+    if not callable(function) or direction is None:
+        raise InputError(
+            f"Cannot tell whether more is better for the metric {name}. End the function's name "
+            "with _score, _loss, _error or _cost, or decorate it with "
+            '@reportgen.metric(direction="higher") or "lower".'
+        )
+    return custom_metric(function, direction=direction)

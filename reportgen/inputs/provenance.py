@@ -1,0 +1,87 @@
+"""What an evaluation was made from: files, options and library versions."""
+
+import os
+import platform
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from reportgen.errors import InputError
+from reportgen.inputs.dataset import file_checksum
+from reportgen.inputs.models.interface import Model
+from reportgen.inputs.own_metrics import metric_files
+from reportgen.inputs.recorded import Recorded
+from reportgen.options import Options, many
+from reportgen.record.provenance import InputFile, Provenance, Role
+
+# Files are recorded by name and checksum, and the look has its own place. An address is private.
+_NOT_SETTINGS = {
+    *("train", "validation", "against", "policy", "code", "metric", "config", "templates"),
+    *("title", "notes", "logo", "accent", "paper", "seed", "scheduler"),
+}
+_LIBRARIES = ("reportgen-ml", "scikit-learn", "numpy", "scipy", "pandas", "pyarrow")
+
+
+def fixed_time() -> datetime | None:
+    """The time that SOURCE_DATE_EPOCH sets, for a report that must be the same byte for byte."""
+    epoch = os.environ.get("SOURCE_DATE_EPOCH")
+    try:
+        return datetime.fromtimestamp(int(epoch), UTC) if epoch else None
+    except (ValueError, OverflowError, OSError):
+        raise InputError(
+            f"SOURCE_DATE_EPOCH is {epoch!r}. Set it to whole seconds since 1970, or unset it."
+        ) from None
+
+
+def describe(models: Sequence[Model], data: Sequence[InputFile], options: Options) -> Provenance:
+    live = [model for model in models if not isinstance(model, Recorded)]
+    code = dict.fromkeys([*map(Path, many(options.code)), *metric_files(options.metric)])
+    files = [
+        *(_model_file(model, "against" if at else "model") for at, model in enumerate(live)),
+        *data,
+        *(_plain_file(path, "code") for path in code),
+        *(_plain_file(Path(path), "policy") for path in [options.policy] if path),
+    ]
+    libraries = dict.fromkeys([*_LIBRARIES, *(name for m in live for name in m.origin.libraries)])
+    settings = {
+        name: _as_json(value)
+        for name, value in options
+        if name not in _NOT_SETTINGS and value != Options.model_fields[name].default
+    }
+    return Provenance(
+        command="build" if live else "score",
+        created=fixed_time() or datetime.now(UTC).replace(microsecond=0),
+        seed=options.seed,
+        files=files,
+        options=settings,
+        versions={"python": platform.python_version()} | _versions(list(libraries)),
+    )
+
+
+def _model_file(model: Model, role: Role) -> InputFile:
+    origin = model.origin
+    return InputFile(
+        role=role,
+        name=origin.file or origin.name,
+        sha256=origin.sha256,
+        size_bytes=origin.size_bytes,
+    )
+
+
+def _plain_file(path: Path, role: Role) -> InputFile:
+    return InputFile(
+        role=role, name=path.name, sha256=file_checksum(path), size_bytes=path.stat().st_size
+    )
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {str(key): item for key, item in value.items()}
+    return list(value) if isinstance(value, tuple) else value
+
+
+def _versions(distributions: Sequence[str]) -> dict[str, str]:
+    found = {name: next(iter(metadata.distributions(name=name)), None) for name in distributions}
+    return {name: installed.version for name, installed in found.items() if installed}

@@ -1,0 +1,118 @@
+"""Predictions that another program wrote into a table, standing in for its model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from reportgen.errors import InputError
+from reportgen.inputs.columns import ColumnKind, ColumnSpec
+from reportgen.inputs.models.interface import Answer, Inputs, Model, Origin, Outputs
+from reportgen.inputs.selection import called, column, columns, quoted
+from reportgen.inputs.tables import Table
+from reportgen.options import Options, names, pairs
+from reportgen.record.numbers import count
+
+_PREDICTION_NAMES = ("prediction", "predicted", "pred", "y_pred", "yhat", "y_hat")
+_SCORE_NAMES = ("score", "probability", "proba", "prob", "y_score", "y_prob", "y_proba")
+
+
+@dataclass(frozen=True)
+class Columns:
+    """One model's columns. `classes` names the class of each score, where the user did."""
+
+    predictions: tuple[str, ...] = ()
+    scores: tuple[str, ...] = ()
+    classes: tuple[str, ...] = ()
+
+
+class Recorded(Model):
+    """Its `answer` has no columns of predictions where the table has none.
+
+    Scores are one column per label, one per named class, or a single one for the positive class.
+    """
+
+    refit_obstacle = "a file of predictions holds no model to train again"
+
+    def __init__(self, own: Columns, outputs: int) -> None:
+        self.own = own
+        used = (*own.predictions, *own.scores)
+        self.origin = Origin(
+            name=used[0] if own.predictions or not own.classes else "probabilities"
+        )
+        self.description = f"Read from the {'column' if len(used) == 1 else 'columns'} " + quoted(
+            used, 4
+        )
+        self.inputs = Inputs(
+            tuple(ColumnSpec(name, ColumnKind.CATEGORY, label=True) for name in own.predictions)
+            + tuple(ColumnSpec(name, ColumnKind.NUMBER) for name in own.scores),
+            named=True,
+        )
+        self.outputs = Outputs(task=None, count=outputs)
+
+    def answer(self, features: pd.DataFrame, *, scores: bool = True) -> Answer:
+        split = len(self.own.predictions)
+        predicted, numbers = features.iloc[:, :split], features.iloc[:, split:]
+        return Answer(
+            predicted.to_numpy(), numbers.to_numpy(dtype=np.float64) if self.own.scores else None
+        )
+
+
+def recorded_models(table: Table, options: Options) -> list[Recorded]:
+    """The models that --prediction, --score and --probability describe, the candidate first."""
+    outputs = max(len(columns(table, names(options.target), "--target")), 1)
+    predictions = columns(table, names(options.prediction), "--prediction")
+    scores = columns(table, names(options.score), "--score")
+    by_class = _by_class(table, options)
+    if not (predictions or scores or by_class):
+        predictions, scores = _usual_columns(table)
+    if by_class and (scores or outputs > 1):
+        raise InputError(
+            "--probability is for the classes of a single target, and replaces --score. "
+            "For several labels, give one --score for each --target."
+        )
+    hard = _per_model(predictions, outputs, "--prediction")
+    soft = by_class or [Columns(scores=group) for group in _per_model(scores, outputs, "--score")]
+    if hard and soft and len(hard) != len(soft):
+        raise InputError(
+            f"There are predictions for {count(len(hard), 'model')} and scores for {len(soft)}, "
+            "so they cannot be paired. Give both for every model, in the same order, or only one."
+        )
+    owns = [
+        Columns(predicted, scored.scores, scored.classes)
+        for predicted, scored in zip(
+            hard or [()] * len(soft), soft or [Columns()] * len(hard), strict=True
+        )
+    ]
+    return [Recorded(own, outputs) for own in owns]
+
+
+def _per_model(chosen: Sequence[str], outputs: int, option: str) -> list[tuple[str, ...]]:
+    if len(chosen) % outputs:
+        raise InputError(
+            f"There are {outputs:,} targets, but {option} names {count(len(chosen), 'column')}. "
+            "Give one for each target, in the same order."
+        )
+    return [tuple(chosen[start : start + outputs]) for start in range(0, len(chosen), outputs)]
+
+
+def _by_class(table: Table, options: Options) -> list[Columns]:
+    """Naming a class again starts the next model."""
+    models: list[dict[str, str]] = []
+    for label, name in pairs(options.probability, "--probability CLASS=COLUMN"):
+        if not models or label in models[-1]:
+            models.append({})
+        models[-1][label] = column(table, name, "--probability")
+    return [Columns(scores=tuple(found.values()), classes=tuple(found)) for found in models]
+
+
+def _usual_columns(table: Table) -> tuple[list[str], list[str]]:
+    predictions = called(table, table.columns, _PREDICTION_NAMES)
+    scores = called(table, table.columns, _SCORE_NAMES)
+    if len(predictions) > 1 or len(scores) > 1 or not (predictions or scores):
+        raise InputError(
+            f"Cannot tell which column of {table.name} holds the model's output. Name it with "
+            f"--prediction, --score or --probability. The columns are {quoted(table.columns)}."
+        )
+    return predictions, scores

@@ -1,0 +1,80 @@
+"""Opening the models and data sets that an evaluation names."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from reportgen.errors import InputError
+from reportgen.inputs.dataset import Dataset, open_dataset, with_target
+from reportgen.inputs.models import load_model
+from reportgen.inputs.models.interface import Model
+from reportgen.inputs.recorded import recorded_models
+from reportgen.inputs.tables import ReadOptions
+from reportgen.options import MODEL_OPTIONS, PREDICTION_OPTIONS, Options, flag, many, names, pairs
+from reportgen.record.provenance import Role
+
+Sources = tuple[list[Model], dict[Role, Dataset], Options]
+
+
+def open_sources(model: Any, data: Any, options: Options) -> Sources:
+    """The models, the candidate first; the data sets; and options whose target is names.
+
+    With no `model`, the data holds the predictions.
+    """
+    for name in MODEL_OPTIONS if model is None else PREDICTION_OPTIONS:
+        if name in options.model_fields_set and getattr(options, name) not in (None, (), False):
+            needs = "a model" if model is None else "a file of predictions"
+            raise InputError(f"{flag(name)} is for {needs}. Leave it out.")
+    given: dict[Role, Any] = {
+        "test": data,
+        "train": options.train,
+        "validation": options.validation,
+    }
+    if _holds_values(options.target):
+        given["test"] = (data, options.target)
+    for role, source in given.items():
+        if isinstance(source, tuple):
+            given[role], targets = with_target(*source)
+            options = options.model_copy(update={"target": targets}) if role == "test" else options
+
+    models = [] if model is None else _load_models(model, options)
+    reading = ReadOptions(**options.model_dump(include=set(ReadOptions.__dataclass_fields__)))
+    expected = _expected_columns(models, options)
+    datasets = {
+        role: open_dataset(source, reading, role=role, expected=expected)
+        for role, source in given.items()
+        if source is not None
+    }
+    return models or [*recorded_models(datasets["test"].head, options)], datasets, options
+
+
+def _holds_values(target: Any) -> bool:
+    """Whether `target` is the true values themselves, rather than the names of columns."""
+    if isinstance(target, list | tuple):
+        return len(target) > 0 and not all(isinstance(name, str) for name in target)
+    return hasattr(target, "shape") and hasattr(target, "__len__")
+
+
+def _load_models(candidate: Any, options: Options) -> list[Model]:
+    """From Python, a dict of `against` gives the other models their names."""
+    against = options.against
+    named = against.items() if isinstance(against, Mapping) else [(None, m) for m in many(against)]
+    code = [Path(path) for path in many(options.code)]
+    return [
+        load_model(
+            Path(source) if isinstance(source, str | PathLike) else source,
+            code=code,
+            trust=options.trust,
+            name=name,
+        )
+        for name, source in [(None, candidate), *named]
+    ]
+
+
+def _expected_columns(models: list[Model], options: Options) -> list[str]:
+    """Names that would mark a line of the file as its header. Positions would not."""
+    inputs = [s.name for m in models[:1] if m.inputs.named for s in m.inputs.columns or ()]
+    asked = [*names(options.target), *names(options.prediction), *names(options.score)]
+    asked += [name for _, name in pairs(options.probability, "--probability CLASS=COLUMN")]
+    return inputs + [name for name in [*asked, *names(options.feature)] if not name.isdigit()]

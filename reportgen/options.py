@@ -1,0 +1,157 @@
+"""Every option of an evaluation, as the command line, Python and settings files give them."""
+
+import difflib
+import re
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from reportgen.errors import InputError
+from reportgen.record.base import Task
+
+T = TypeVar("T")
+FilePath = str | PathLike[str]
+Names = str | int | Sequence[str | int]
+Label = bool | int | float | str
+Share = Annotated[float, Field(gt=0, le=1)]
+Cost = Annotated[float, Field(gt=0)]
+
+GOALS = ("threshold", "min_precision", "min_recall", "cost_fp", "cost_fn")
+MODEL_OPTIONS = ("feature", "against", "cv", "image", "code", "trust")
+PREDICTION_OPTIONS = ("prediction", "score", "probability")
+# Those that decide the candidate's test figures, and that neither name a file nor run code.
+FIGURE_OPTIONS = (
+    *("target", "positive", "task", "weight", "group", "feature", "ignore", "threshold"),
+    *("separator", "decimal", "date_order", "sheet", "encoding", "header"),
+    *("class_name", "class_order", *PREDICTION_OPTIONS),
+)
+_IMAGE = re.compile(r"([1-9]\d*)[x×]([1-9]\d*)(?:[x×]([134]))?", re.IGNORECASE)
+
+
+class Options(BaseModel):
+    """Each is the flag of the same name. One that repeats takes a value or a list."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, arbitrary_types_allowed=True
+    )
+
+    # Columns. From Python, `target` may be the true values themselves.
+    target: Any = ()
+    positive: Label | None = None
+    task: Task | str | None = None
+    weight: str | None = None
+    group: str | None = None
+    slice: Names = ()
+    feature: Names = ()
+    ignore: Names = ()
+    prediction: Names = ()
+    score: Names = ()
+    probability: str | Sequence[str] | Mapping[Label, str] = ()
+
+    # Further evidence: paths or, from Python, tables and fitted models.
+    train: Any = None
+    validation: Any = None
+    against: Any = ()
+    cv: Annotated[int, Field(ge=2, le=100)] | None = None
+    image: str | None = None
+    examples: bool = False
+    metric: Any = ()
+
+    threshold: float | None = None
+    min_precision: Share | None = None
+    min_recall: Share | None = None
+    cost_fp: Cost | None = None
+    cost_fn: Cost | None = None
+    policy: FilePath | None = None
+
+    code: FilePath | Sequence[FilePath] = ()
+    trust: bool = False
+
+    separator: str | None = None
+    decimal: Literal[".", ","] | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+    header: bool | None = None
+
+    title: str | None = None
+    notes: str | None = None
+    logo: FilePath | None = None
+    accent: str | None = None
+    paper: str = "A4"
+    class_name: str | Sequence[str] | Mapping[Label, str] = ()
+    class_order: str | Sequence[Label] = ()
+    templates: FilePath | None = None
+
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    scheduler: str | None = None
+    config: FilePath | None = None
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        goals = [flag(name) for name in GOALS[:-1] if getattr(self, name) is not None]
+        if (self.cost_fp is None) != (self.cost_fn is None):
+            raise InputError("--cost-fp and --cost-fn go together: give both.")
+        if len(goals) > 1:
+            raise InputError(f"{' and '.join(goals)} each choose the threshold: give only one.")
+        if self.cv is not None and self.train is None:
+            raise InputError("--cv refits the model on its training rows: add --train FILE.")
+        if self.task is not None and self.task not in list(Task):
+            raise InputError(f"--task {self.task} is unknown. Use one of: {', '.join(Task)}.")
+        if self.image is not None and not _IMAGE.fullmatch(self.image):
+            raise InputError(f"--image {self.image} is not a size. Write it as 28x28 or 32x32x3.")
+        return self
+
+    @property
+    def image_shape(self) -> tuple[int, int, int] | None:
+        match = _IMAGE.fullmatch(self.image or "")
+        return (int(match[1]), int(match[2]), int(match[3] or 1)) if match else None
+
+    @property
+    def order(self) -> list[str]:
+        """The classes in the order asked for. A lone string lists them with commas."""
+        given = names(self.class_order)
+        return [name.strip() for name in given[0].split(",")] if len(given) == 1 else given
+
+
+def parse_options(given: Mapping[str, Any], source: str | None = None) -> Options:
+    """Checked options. `source` names the settings file that they came from."""
+    try:
+        return Options(**given)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = str(first["loc"][0])
+        if first["type"] == "extra_forbidden":
+            near = difflib.get_close_matches(key, Options.model_fields, n=1)
+            remedy = f"Did you mean '{near[0]}'?" if near else "See reportgen build --help."
+            problem = f"There is no option '{key}'. {remedy}"
+        else:
+            problem = f"{key if source else flag(key)} cannot be {given[key]!r}. {first['msg']}."
+        raise InputError(f"{source}: {problem}" if source else problem) from None
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def many(value: T | Sequence[T]) -> list[T]:
+    """The values of an option that may be given once or as a list."""
+    return list(value) if isinstance(value, list | tuple) else [value]  # type: ignore[list-item]
+
+
+def names(value: Any) -> list[str]:
+    return [str(name) for name in many(value)]
+
+
+def pairs(value: str | Sequence[str] | Mapping[Label, str], form: str) -> list[tuple[str, str]]:
+    """The two sides of options written as KEY=VALUE. `form` is an example, for messages."""
+    if isinstance(value, Mapping):
+        return [(str(key), text) for key, text in value.items()]
+    # A class such as <=50K holds an equals sign more often than a column does.
+    split = [text.rpartition("=") for text in names(value)]
+    for left, _, right in split:
+        if not left or not right:
+            raise InputError(f"'{left}{_}{right}' needs both sides: write it as {form}.")
+    return [(left, right) for left, _, right in split]

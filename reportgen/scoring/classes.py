@@ -1,0 +1,160 @@
+"""Settling what the classes of one target are, and in which order."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from reportgen.errors import InputError
+from reportgen.inputs.selection import quoted
+from reportgen.scoring.coded import Coded, in_natural_order, meaning, text
+
+_OPPOSITES = [(0, 1), ("no", "yes"), ("n", "y"), ("negative", "positive")]
+
+
+@dataclass(frozen=True)
+class Classes:
+    """Labels in the report's order. `names` gives the display name of any that has one."""
+
+    values: tuple[Any, ...]
+    names: Mapping[str, str] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @cached_property
+    def _spellings(self) -> tuple[dict[str, int], dict[float | str, list[int]]]:
+        alike = defaultdict(list)
+        for code, value in enumerate(self.values):
+            alike[meaning(value)].append(code)
+        return {text(value): code for code, value in enumerate(self.values)}, alike
+
+    def find(self, label: Any) -> int | None:
+        """The class spelled exactly so, or else the only one that means the same."""
+        exact, alike = self._spellings
+        if text(label) in exact:
+            return exact[text(label)]
+        matches = alike.get(meaning(label), [])
+        return matches[0] if len(matches) == 1 else None
+
+    def require(self, label: Any, option: str) -> int:
+        code = self.find(label)
+        if code is None:
+            raise InputError(
+                f"{option} names {text(label)!r}, which is not a class. "
+                f"Use one of {quoted(map(text, self.values))}."
+            )
+        return code
+
+    def including(self, labels: Sequence[Any]) -> "Classes":
+        """These classes, followed by any of `labels` that they lack."""
+        new = {text(label): label for label in labels if self.find(label) is None}
+        return replace(self, values=(*self.values, *in_natural_order(new.values())))
+
+    def encode(self, column: Coded) -> np.ndarray:
+        return column.recode([self.require(v, "A model") for v in column.values], len(self))
+
+    def ordered(self, first: Sequence[str]) -> "Classes":
+        codes = [self.require(label, "--class-order") for label in first]
+        order = dict.fromkeys([*codes, *range(len(self))])
+        return replace(self, values=tuple(self.values[code] for code in order))
+
+    def with_positive(self, positive: Any) -> "Classes":
+        """Two classes, the positive one last."""
+        if positive is None or self.require(positive, "--positive") == 1:
+            return self
+        return replace(self, values=self.values[::-1])
+
+    def named(self, names: Sequence[tuple[str, str]]) -> "Classes":
+        given = {text(self.values[self.require(k, "--class-name")]): name for k, name in names}
+        renamed = replace(self, names=given)
+        if len(set(renamed.shown)) < len(self):
+            raise InputError("--class-name gives two classes the same name. Name them apart.")
+        return renamed
+
+    @cached_property
+    def shown(self) -> tuple[str, ...]:
+        return tuple(self.names.get(text(value), text(value)) for value in self.values)
+
+
+def of_model(labels: Sequence[Any]) -> Classes:
+    """A model's own order, except that numbers kept as text sort as numbers."""
+    numeric = len(labels) > 2 and not any(isinstance(meaning(label), str) for label in labels)
+    return Classes(tuple(in_natural_order(labels) if numeric else labels))
+
+
+def observed(
+    truths: Sequence[Coded], predictions: Sequence[Coded], declared: Sequence[str], source: str
+) -> Classes:
+    """The classes of a target for which no model lists them.
+
+    Spellings that differ only in case or spaces are one class, unless both the truth and the
+    predictions use several of them: then they may be different classes, as a and A are.
+    """
+    frequency: Counter[Any] = Counter()
+    for column in (*truths, *predictions):
+        frequency.update(dict(zip(column.values, column.counts(), strict=True)))
+    spellings = defaultdict(list)
+    for label, _ in frequency.most_common():
+        spellings[meaning(label)].append(label)
+    true, said = ({v for column in side for v in column.values} for side in (truths, predictions))
+
+    values = []
+    for sense, labels in spellings.items():
+        listed = [label for label in labels if text(label) in declared]
+        on_both_sides = {text(label).strip() for label in labels if label in true & said}
+        if listed:
+            values += listed
+        elif isinstance(sense, str) and len(on_both_sides) > 1:
+            raise InputError(
+                f"{source} and its predictions both hold {quoted(sorted(on_both_sides))}. List "
+                "each class once in --class-order: one spelling joins them, both keep them apart."
+            )
+        elif not isinstance(sense, str) and _padded_apart(labels, true):
+            values += [label for label in labels if label in true]
+        else:
+            values.append(next((label for label in labels if label in true), labels[0]))
+    return Classes(tuple(in_natural_order(values)))
+
+
+def completed(classes: Classes, positive: Any) -> Classes:
+    """Two classes, where the rows happen to show only one."""
+    (only,) = classes.values
+    if positive is not None and classes.find(positive) is None:
+        return Classes((only, positive))
+    for pair in _OPPOSITES:
+        if meaning(only) in pair:
+            side = pair.index(meaning(only))
+            other: Any = pair[1 - side]
+            other = bool(other) if isinstance(only, bool) else other
+            return Classes((other, only) if side else (only, other))
+    return Classes((f"not {text(only)}", only))
+
+
+def is_yes_or_no(classes: Classes) -> bool:
+    senses = {meaning(value) for value in classes.values}
+    return any(senses <= set(pair) for pair in _OPPOSITES)
+
+
+def check_overlap(classes: Classes, truth: Coded, source: str, model: str) -> None:
+    """Refuse a target that is plainly coded in another way than the model's classes."""
+    codes = [classes.find(value) for value in truth.values]
+    strange = sum(rows for rows, code in zip(truth.counts(), codes, strict=True) if code is None)
+    some_class_absent = len(set(codes) - {None}) < len(classes)
+    # Labels 1 and 2 against classes 0 and 1 share a label, but not its meaning.
+    shifted = some_class_absent and strange >= max(10, len(truth.codes) / 20)
+    if strange == len(truth.codes) or shifted or strange > max(10, len(truth.codes) / 2):
+        raise InputError(
+            f"{source} holds {quoted(map(text, in_natural_order(truth.values)))}, but {model} "
+            f"predicts {quoted(map(text, classes.values))}. Write the labels as the model does, "
+            "or name the right column with --target."
+        )
+
+
+def _padded_apart(labels: Sequence[Any], true: set[Any]) -> bool:
+    """Codes such as 01 and 001, or 1.1 and 1.10, are different classes when kept as text."""
+    codes = {label.strip() for label in labels if isinstance(label, str) and label in true}
+    return sum(code[:1].isdigit() for code in codes) > 1

@@ -1,0 +1,223 @@
+"""Reading one table in batches, asking every model, and keeping only what the analyses need."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from reportgen.errors import InputError
+from reportgen.inputs.binding import Binding
+from reportgen.inputs.columns import ColumnKind, ColumnSpec
+from reportgen.inputs.models.interface import Answer
+from reportgen.inputs.tables import Batch, Table
+from reportgen.scoring.asking import Place, ask
+from reportgen.scoring.coded import Coded
+from reportgen.scoring.gathered import Gathered, Outputs, Said, Tally, join
+from reportgen.scoring.hashing import row_hashes, value_hashes
+from reportgen.scoring.sampling import Draw, draw
+
+
+@dataclass(frozen=True)
+class Job:
+    """What to do with a table.
+
+    The sample holds the candidate's inputs or, where given, the `bystanders`: the other columns
+    of a file of predictions. Whichever table it is drawn from, they go by `sample_names`.
+    """
+
+    binding: Binding
+    classification: bool
+    bystanders: tuple[ColumnSpec, ...] | None
+    sample_names: tuple[str, ...]
+    sample_size: int
+    hash_features: bool
+    seed: int
+
+    def on(self, binding: Binding) -> "Job":
+        return replace(self, binding=binding)
+
+    @property
+    def sampled(self) -> tuple[ColumnSpec, ...]:
+        return self.binding.feeds[0].specs if self.bystanders is None else self.bystanders
+
+    @property
+    def target_specs(self) -> tuple[ColumnSpec, ...]:
+        targets = self.binding.targets
+        if not self.classification:
+            return tuple(ColumnSpec(name, ColumnKind.NUMBER) for name in targets)
+        classes = self.binding.feeds[0].model.outputs.classes or [()] * len(targets)
+        return tuple(
+            ColumnSpec(name, ColumnKind.CATEGORY, known, label=True)
+            for name, known in zip(targets, classes, strict=True)
+        )
+
+
+def gather(
+    table: Table, job: Job, offset: int = 0, on_batch: Callable[[float], None] | None = None
+) -> tuple[Gathered, Draw | None]:
+    """`offset` counts the rows of the data set that come before this table."""
+    pieces: list[Gathered] = []
+    sample = None
+    for rows in read_rows(table, job):
+        positions = offset + rows.batch.start + rows.kept
+        if len(positions):
+            features = rows.frame(job.sampled).set_axis(job.sample_names, axis=1)
+            sample = draw(features, positions, job.seed, job.sample_size, sample)
+        pieces.append(_score(rows, job, positions, table.name))
+        if on_batch:
+            on_batch(rows.batch.done)
+    whole = join(pieces, table.name, job.binding.targets)
+    return replace(whole, notes=tuple(table.notes)), sample
+
+
+class Rows:
+    """The rows of a batch that have a target, with columns looked up by their spec."""
+
+    def __init__(self, batch: Batch, specs: Sequence[ColumnSpec], job: Job) -> None:
+        self.batch = batch
+        self._index = {_identity(spec): index for index, spec in enumerate(specs)}
+        self._frames: dict[tuple[object, ...], pd.DataFrame] = {}
+        self.kept = np.arange(len(batch))
+        self.kept = np.flatnonzero(self.frame(job.target_specs).notna().to_numpy().all(axis=1))
+        if len(self.kept) < len(batch):
+            self._frames.clear()
+
+    def frame(self, specs: Sequence[ColumnSpec]) -> pd.DataFrame:
+        key = tuple(self._index[_identity(spec)] for spec in specs)
+        if key not in self._frames:
+            columns = {at: self.batch.columns[index] for at, index in enumerate(key)}
+            frame = pd.DataFrame(columns, index=pd.RangeIndex(len(self.batch)))
+            frame.columns = pd.Index([spec.name for spec in specs])
+            if len(self.kept) < len(frame):
+                frame = frame.iloc[self.kept].reset_index(drop=True)
+            self._frames[key] = frame
+        return self._frames[key]
+
+    def column(self, spec: ColumnSpec) -> pd.Series:
+        return self.frame([spec]).iloc[:, 0]
+
+    def unseen(self, spec: ColumnSpec) -> int:
+        return self.batch.unseen[self._index[_identity(spec)]]
+
+    def place(self, row: int) -> str:
+        return self.batch.place(int(self.kept[row]))
+
+
+def read_rows(table: Table, job: Job) -> Iterator[Rows]:
+    binding = job.binding
+    wanted = [
+        *(spec for feed in binding.feeds for spec in feed.specs),
+        *job.target_specs,
+        *job.sampled,
+        *(_weight_spec(name) for name in [binding.weight] if name),
+        *(_label_spec(name) for name in [binding.group, *binding.slices] if name),
+    ]
+    specs = list({_identity(spec): spec for spec in wanted}.values())
+    for batch in table.read(specs):
+        yield Rows(batch, specs, job)
+
+
+def as_outputs(values: np.ndarray, classification: bool, source: str, place: Place) -> Outputs:
+    """A (rows, outputs) array, as labels or as finite numbers."""
+    if classification:
+        return tuple(Coded.of(column, source) for column in values.T)
+    if values.dtype.kind not in "iubf":
+        numbers = pd.DataFrame(values).apply(pd.to_numeric, errors="coerce").to_numpy(dtype=float)
+    else:
+        numbers = values.astype(np.float64, copy=False)
+    for row, output in np.argwhere(~np.isfinite(numbers))[:1]:
+        raise InputError(
+            f"{place(int(row))}: {source} is {str(values[row, output])[:40]!r}, where a regression "
+            "needs a finite number. Correct it or, if these are classes, pass --task."
+        )
+    return numbers
+
+
+def as_said(answer: Answer, classification: bool, name: str, place: Place) -> Said:
+    predicted = None
+    if answer.predicted.shape[1]:
+        predicted = as_outputs(answer.predicted, classification, f"the output of {name}", place)
+    return Said(predicted, answer.scores, answer.probabilities)
+
+
+def _score(rows: Rows, job: Job, positions: np.ndarray, file: str) -> Gathered:
+    binding, candidate = job.binding, job.binding.feeds[0]
+    if not len(positions):
+        return Gathered(rows_read=len(rows.batch))
+    features, targets = rows.frame(candidate.specs), rows.frame(job.target_specs)
+    truth: Outputs
+    if job.classification:
+        truth = tuple(
+            Coded.of(column, f"The target {name!r} in {file}") for name, column in targets.items()
+        )
+    else:
+        truth = as_outputs(targets.to_numpy(), False, "the target", rows.place)
+
+    said = []
+    for feed in binding.feeds:
+        frame, started = rows.frame(feed.specs), time.perf_counter()
+        answer = ask(feed, frame, len(binding.targets), rows.place)
+        seconds = time.perf_counter() - started
+        checked = as_said(answer, job.classification, feed.model.origin.name, rows.place)
+        said.append(replace(checked, seconds=seconds))
+
+    return Gathered(
+        rows_read=len(rows.batch),
+        positions=positions,
+        truth=truth,
+        said=tuple(said),
+        weights=_weights(rows, binding.weight) if binding.weight else None,
+        group_hashes=_groups(rows, binding.group) if binding.group else None,
+        feature_hashes=row_hashes(features) if job.hash_features else None,
+        slices=tuple(_compact(rows.column(_label_spec(name))) for name in binding.slices),
+        tally=Tally(
+            kinds=tuple(_kind(dtype) for dtype in features.dtypes),
+            missing=features.isna().to_numpy().sum(axis=0),
+            unseen=np.array([rows.unseen(spec) for spec in candidate.specs]),
+        ),
+    )
+
+
+def _weights(rows: Rows, name: str) -> np.ndarray:
+    weights = rows.column(_weight_spec(name)).to_numpy(dtype=np.float64)
+    for row in np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))[:1]:
+        value = "missing" if np.isnan(weights[row]) else f"{weights[row]:g}"
+        raise InputError(
+            f"{rows.place(int(row))}: the weight {name!r} is {value}. "
+            "Give every row a finite weight of zero or more."
+        )
+    return weights
+
+
+def _groups(rows: Rows, name: str) -> np.ndarray:
+    groups = rows.column(_label_spec(name))
+    for row in np.flatnonzero(groups.isna().to_numpy())[:1]:
+        raise InputError(
+            f"{rows.place(int(row))}: the group {name!r} is missing. Give every row a group."
+        )
+    return value_hashes(groups)
+
+
+def _compact(column: pd.Series) -> pd.Series:
+    return column if column.dtype.kind in "iuf" else column.astype("category")
+
+
+def _kind(dtype: np.dtype) -> str:
+    by_letter = {"i": "number", "u": "number", "f": "number", "b": "true or false", "M": "date"}
+    return by_letter.get(dtype.kind, "text")
+
+
+def _weight_spec(name: str) -> ColumnSpec:
+    return ColumnSpec(name, ColumnKind.NUMBER)
+
+
+def _label_spec(name: str) -> ColumnSpec:
+    return ColumnSpec(name, ColumnKind.CATEGORY, label=True)
+
+
+def _identity(spec: ColumnSpec) -> tuple[object, ...]:
+    """Equal for specs that read alike. Categories go by identity, as (0, 1) == (False, True)."""
+    categories = id(spec.categories) if spec.categories else None
+    return (spec.name, spec.kind, categories, spec.categorical, spec.label, repr(spec.blank))

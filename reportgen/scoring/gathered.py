@@ -1,0 +1,102 @@
+"""What is kept of a stretch of rows, and how stretches are joined."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from reportgen.scoring.coded import Coded
+from reportgen.scoring.sampling import join_columns
+
+# One column of labels per output or, for regression, a (rows, outputs) array.
+Outputs = tuple[Coded, ...] | np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Said:
+    """What one model said, in its own labels and its own order of classes."""
+
+    predicted: Outputs | None
+    scores: np.ndarray | None
+    probabilities: bool
+    seconds: float = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """For each of the candidate's inputs: what it was read as, and its odd cells."""
+
+    kinds: tuple[str, ...] = ()
+    missing: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    unseen: np.ndarray = field(default_factory=lambda: np.zeros(0))
+
+
+@dataclass(frozen=True, eq=False)
+class Gathered:
+    """`positions` are those of the rows that have a target, and every array follows them."""
+
+    rows_read: int
+    positions: np.ndarray = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
+    truth: Outputs = ()
+    said: tuple[Said, ...] = ()
+    weights: np.ndarray | None = None
+    group_hashes: np.ndarray | None = None
+    feature_hashes: np.ndarray | None = None
+    slices: tuple[pd.Series, ...] = ()
+    tally: Tally = field(default_factory=Tally)
+    notes: tuple[str, ...] = ()
+
+
+def join(pieces: Sequence[Gathered], file: str, targets: Sequence[str]) -> Gathered:
+    rows_read = sum(piece.rows_read for piece in pieces)
+    notes = tuple(dict.fromkeys(note for piece in pieces for note in piece.notes))
+    filled = [piece for piece in pieces if len(piece.positions)]
+    if not filled:
+        return Gathered(rows_read, notes=notes)
+    if len(pieces) == 1:
+        return pieces[0]
+    sources = [f"The target {name!r} in {file}" for name in targets]
+    return Gathered(
+        rows_read=rows_read,
+        positions=np.concatenate([piece.positions for piece in filled]),
+        truth=_join_outputs([piece.truth for piece in filled], sources),
+        said=tuple(
+            _join_said(turns, [f"The predictions for {file}"] * len(targets))
+            for turns in zip(*(piece.said for piece in filled), strict=True)
+        ),
+        weights=_join_arrays([piece.weights for piece in filled]),
+        group_hashes=_join_arrays([piece.group_hashes for piece in filled]),
+        feature_hashes=_join_arrays([piece.feature_hashes for piece in filled]),
+        slices=tuple(map(join_columns, zip(*(piece.slices for piece in filled), strict=True))),
+        tally=Tally(
+            filled[0].tally.kinds,
+            np.sum([piece.tally.missing for piece in filled], axis=0),
+            np.sum([piece.tally.unseen for piece in filled], axis=0),
+        ),
+        notes=notes,
+    )
+
+
+def _join_said(turns: Sequence[Said], sources: Sequence[str]) -> Said:
+    predicted = [turn.predicted for turn in turns if turn.predicted is not None]
+    return Said(
+        _join_outputs(predicted, sources) if predicted else None,
+        _join_arrays([turn.scores for turn in turns]),
+        all(turn.probabilities for turn in turns),
+        sum(turn.seconds for turn in turns),
+    )
+
+
+def _join_outputs(pieces: Sequence[Outputs], sources: Sequence[str]) -> Outputs:
+    if isinstance(pieces[0], np.ndarray):
+        return np.concatenate([np.asarray(piece) for piece in pieces])
+    columns = zip(*pieces, strict=True)
+    return tuple(
+        Coded.join(column, source) for column, source in zip(columns, sources, strict=True)
+    )
+
+
+def _join_arrays(pieces: Sequence[np.ndarray | None]) -> np.ndarray | None:
+    present = [piece for piece in pieces if piece is not None]
+    return np.concatenate(present) if len(present) == len(pieces) else None

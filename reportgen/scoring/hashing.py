@@ -1,0 +1,33 @@
+"""Fingerprints of values and rows that agree between files and batches."""
+
+import numpy as np
+import pandas as pd
+
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+def value_hashes(column: pd.Series) -> np.ndarray:
+    """A number hashes alike as 7, 7.0 or "7", whichever type its file gave the column."""
+    if column.dtype.kind in "iub" and not column.hasnans:
+        return pd.util.hash_array(column.to_numpy(dtype=np.int64))
+    if column.dtype.kind in "iubf":
+        return _number_hashes(column.to_numpy(dtype=np.float64, na_value=np.nan))
+    codes, values = pd.factorize(column)
+    texts = pd.Series(np.asarray(values, dtype=object), dtype=object).map(str)
+    hashes = pd.util.hash_array(texts.to_numpy(dtype=object), categorize=False)
+    whole = texts.str.fullmatch(r"0|-?[1-9][0-9]{0,17}").to_numpy(dtype=bool) if len(texts) else []
+    hashes[whole] = pd.util.hash_array(texts[whole].to_numpy(dtype=np.int64))
+    return np.append(hashes, _number_hashes(np.array([np.nan])))[codes]
+
+
+def row_hashes(frame: pd.DataFrame) -> np.ndarray:
+    hashes = np.zeros(len(frame), dtype=np.uint64)
+    for _, column in frame.items():
+        hashes = pd.util.hash_array(hashes * _MIXER + value_hashes(column))
+    return hashes
+
+
+def _number_hashes(numbers: np.ndarray) -> np.ndarray:
+    whole = (np.abs(numbers) < 2**62) & (numbers == np.floor(numbers))
+    bits = np.where(np.isnan(numbers), np.nan, numbers).view(np.int64)
+    return pd.util.hash_array(np.where(whole, np.where(whole, numbers, 0).astype(np.int64), bits))

@@ -1,0 +1,60 @@
+"""The record of how a data file was read."""
+
+from reportgen.inputs.binding import Binding
+from reportgen.inputs.dataset import Dataset
+from reportgen.inputs.recorded import Recorded
+from reportgen.record.provenance import ColumnReading, Reading, Role
+from reportgen.scoring.gathered import Gathered
+
+
+def describe_reading(role: Role, dataset: Dataset, binding: Binding, rows: Gathered) -> Reading:
+    candidate, tally = binding.feeds[0], rows.tally
+    given = "prediction" if isinstance(candidate.model, Recorded) else "input"
+    inputs = [
+        ColumnReading(
+            name=spec.name,
+            role=given,
+            kind="category" if spec.categories else kind,
+            missing=int(missing),
+            unseen=int(unseen),
+        )
+        for spec, kind, missing, unseen in zip(
+            candidate.specs, tally.kinds, tally.missing, tally.unseen, strict=True
+        )
+    ]
+    target_kind = "category" if isinstance(rows.truth, tuple) else "number"
+    own = set(candidate.columns)
+    rivals = {s.name: s.kind for feed in binding.feeds[1:] for s in feed.specs if s.name not in own}
+    parts = [
+        *((name, "target", target_kind) for name in binding.targets),
+        *((name, "weight", "number") for name in [binding.weight] if name),
+        *((name, "group", "category") for name in [binding.group] if name),
+        *(
+            (name, "slice", "number" if column.dtype.kind in "iuf" else "category")
+            for name, column in zip(binding.slices, rows.slices, strict=True)
+        ),
+        *((name, f"{given} of another model", str(kind)) for name, kind in rivals.items()),
+    ]
+    columns = [
+        ColumnReading(name=name, role=part, kind=kind) for name, part, kind in parts
+    ] + inputs
+    used = {column.name for column in columns}
+
+    notes = [*rows.notes]
+    if dataset.parts > 1:
+        notes.append(f"Read from {dataset.parts:,} parts, in the order of their names.")
+    notes += [
+        f"{feed.model.origin.name} does not record its columns' names, so it was given them by "
+        "position, in the order listed."
+        for feed in binding.feeds
+        if not feed.model.inputs.named and len(feed.specs) > 1
+    ]
+    return Reading(
+        role=role,
+        file=dataset.name,
+        rows=rows.rows_read,
+        rows_without_target=rows.rows_read - len(rows.positions),
+        columns=columns,
+        ignored=[name for name in dataset.head.columns if name not in used],
+        notes=notes,
+    )

@@ -1,0 +1,169 @@
+"""Scoring every data file of an evaluation."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from reportgen.errors import InputError
+from reportgen.inputs.binding import Binding, bind, rebind
+from reportgen.inputs.columns import ColumnSpec
+from reportgen.inputs.dataset import Dataset, joint_checksum
+from reportgen.inputs.models.interface import Model
+from reportgen.inputs.recorded import Recorded
+from reportgen.inputs.selection import columns, quoted
+from reportgen.metrics.kinds import kind_of
+from reportgen.options import Options, names
+from reportgen.progress import Progress
+from reportgen.record.provenance import InputFile, Reading, Role
+from reportgen.scoring import sampling
+from reportgen.scoring.encoding import on_common_classes, truth_only, with_said
+from reportgen.scoring.gather import Job
+from reportgen.scoring.gathered import Gathered, join
+from reportgen.scoring.output_order import check_output_order
+from reportgen.scoring.predictor import BoundModel
+from reportgen.scoring.probe import Probe
+from reportgen.scoring.reading import describe_reading
+from reportgen.scoring.rehearsal import predicts_classes, with_dates
+from reportgen.scoring.scheme import Scheme, settle
+from reportgen.scoring.scored import Sample, Scored
+from reportgen.scoring.workers import Workers
+
+_MOST_BYSTANDERS = 100
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """`probe` is None where there are no live models."""
+
+    models: tuple[Model, ...]
+    binding: Binding
+    scheme: Scheme
+    scored: dict[Role, Scored]
+    readings: list[Reading]
+    files: list[InputFile]
+    probe: Probe | None
+
+
+def score_all(
+    models: Sequence[Model],
+    datasets: Mapping[Role, Dataset],
+    options: Options,
+    slices: Sequence[str],
+    workers: Workers,
+    progress: Progress,
+) -> Scoring:
+    """Every model scores the test rows, and the candidate any others."""
+    test = datasets["test"]
+    binding = bind(test.head, models, options, slices)
+    binding = replace(binding, feeds=tuple(with_dates(test.head, f) for f in binding.feeds))
+    classification = predicts_classes(test.head, binding, options)
+    _check_comparable(models, classification, options)
+    jobs = {role: _job(role, datasets, binding, classification, options) for role in datasets}
+
+    rows: dict[Role, Gathered] = {}
+    draws: dict[Role, sampling.Draw] = {}
+    files = []
+    for role, dataset in datasets.items():
+        harvest = workers.harvest(dataset, jobs[role], progress)
+        if harvest.sample is None:
+            raise InputError(
+                f"No row of {dataset.name} has a value for {quoted(binding.targets)}. "
+                "Evaluation needs true values: fill them in, or check --target."
+            )
+        rows[role], draws[role] = join(harvest.parts, dataset.name, binding.targets), harvest.sample
+        files.append(_input_file(role, dataset, harvest.checksums))
+        del harvest
+
+    named = [(datasets[role].name, gathered) for role, gathered in rows.items()]
+    scheme = settle(binding, named, options, classification)
+    scored = {
+        role: _scored(scheme, jobs[role].binding, rows[role], draws[role], datasets[role].name)
+        for role in datasets
+    }
+    live = not isinstance(models[0], Recorded)
+    if live and not models[0].outputs.names and len(names(options.target)) < len(binding.targets):
+        check_output_order(scored["test"].candidate, test.name)
+    bound = tuple(BoundModel(feed, scheme, at == 0) for at, feed in enumerate(binding.feeds))
+    readings = [describe_reading(r, datasets[r], jobs[r].binding, rows[r]) for r in datasets]
+    probe = Probe(bound, workers.map) if live else None
+    return Scoring(tuple(models), binding, scheme, scored, readings, files, probe)
+
+
+def _job(
+    role: Role,
+    datasets: Mapping[Role, Dataset],
+    binding: Binding,
+    classification: bool,
+    options: Options,
+) -> Job:
+    test, table = datasets["test"].head, datasets[role].head
+    bystanders = None
+    if isinstance(binding.feeds[0].model, Recorded):
+        used = {name for feed in binding.feeds for name in feed.columns}
+        used |= {*binding.targets, *columns(test, names(options.ignore), "--ignore")}
+        others = [
+            n for n in test.columns if n not in used and n not in (binding.weight, binding.group)
+        ]
+        bystanders = tuple(ColumnSpec(n) for n in others[:_MOST_BYSTANDERS] if n in table.columns)
+    sampled = binding.feeds[0].specs if bystanders is None else bystanders
+    if role != "test":
+        alone = Binding(binding.feeds[:1], binding.targets, binding.weight, binding.group)
+        binding = rebind(alone, table, beside=test, inferred_order=not names(options.feature))
+    bounds = sampling.REFITTING if role == "train" and options.cv else sampling.INSPECTION
+    return Job(
+        binding=binding,
+        classification=classification,
+        bystanders=bystanders,
+        sample_names=tuple(spec.name for spec in sampled),
+        sample_size=sampling.sample_size(len(sampled), bounds),
+        hash_features=bystanders is None and len(datasets) > 1,
+        seed=options.seed,
+    )
+
+
+def _check_comparable(models: Sequence[Model], classification: bool, options: Options) -> None:
+    for model in models:
+        task = model.outputs.task
+        if task is None or kind_of(task).is_classification == classification:
+            continue
+        # Ordered classes may be judged as quantities, but quantities are never classes.
+        if classification or options.task is None:
+            raise InputError(
+                f"{model.origin.name} is a {task} model, but the task is a "
+                f"{'classification' if classification else 'regression'}. Give a model of that "
+                "kind, or save its output to a file for reportgen score."
+            )
+
+
+def _scored(
+    scheme: Scheme, binding: Binding, rows: Gathered, draw: sampling.Draw, file: str
+) -> Scored:
+    if rows.weights is not None and not rows.weights.any():
+        raise InputError(f"Every weight in {binding.weight!r} of {file} is zero. Check --weight.")
+    groups = None if rows.group_hashes is None else pd.factorize(rows.group_hashes)[0]
+    truth = replace(truth_only(scheme, rows.truth), weights=rows.weights, groups=groups)
+    encoded = [
+        with_said(scheme, truth, feed.model, said, candidate=index == 0)
+        for index, (feed, said) in enumerate(zip(binding.feeds, rows.said, strict=True))
+    ]
+    return Scored(
+        predictions=on_common_classes([predictions for predictions, _ in encoded]),
+        row_numbers=rows.positions + 1,
+        sample=Sample(np.searchsorted(rows.positions, draw.positions), draw.features),
+        slices=dict(zip(binding.slices, rows.slices, strict=True)),
+        feature_hashes=rows.feature_hashes,
+        group_hashes=rows.group_hashes,
+        seconds=tuple(said.seconds for said in rows.said),
+        thresholds=tuple(threshold for _, threshold in encoded),
+    )
+
+
+def _input_file(role: Role, dataset: Dataset, checksums: Sequence[str]) -> InputFile:
+    if not checksums:
+        return InputFile(role=role, name=dataset.name)
+    size = sum(path.stat().st_size for path in dataset.paths)
+    return InputFile(
+        role=role, name=dataset.name, sha256=joint_checksum(checksums), size_bytes=size
+    )

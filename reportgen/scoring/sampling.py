@@ -1,0 +1,74 @@
+"""A uniform sample that depends only on the seed and each row's position in the data set.
+
+Every row draws a ticket, and the lowest tickets win. So the sample is the same however the
+rows are cut into batches, parts or workers.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import union_categoricals
+
+# The most rows and cells of a sample: for looking at, and for training a model again.
+INSPECTION = (20_000, 4_000_000)
+REFITTING = (250_000, 25_000_000)
+
+
+@dataclass(frozen=True, eq=False)
+class Draw:
+    """The rows that hold the lowest tickets so far, in file order."""
+
+    tickets: np.ndarray
+    positions: np.ndarray
+    features: pd.DataFrame
+
+
+def sample_size(columns: int, bounds: tuple[int, int]) -> int:
+    rows, cells = bounds
+    return max(min(rows, cells // max(columns, 1)), 200)
+
+
+def draw(
+    features: pd.DataFrame, positions: np.ndarray, seed: int, size: int, held: Draw | None
+) -> Draw:
+    """`held`, after these rows have had their chance."""
+    salt = pd.util.hash_array(np.array([seed + 1], dtype=np.uint64))
+    entries = Draw(pd.util.hash_array(positions.astype(np.uint64) + salt), positions, features)
+    if held is not None and len(held.tickets) == size:
+        entries = _rows(entries, np.flatnonzero(entries.tickets < held.tickets.max()))
+    return merge([entries] if held is None else [held, entries], size)
+
+
+def merge(draws: Sequence[Draw], size: int) -> Draw:
+    whole = Draw(
+        np.concatenate([part.tickets for part in draws]),
+        np.concatenate([part.positions for part in draws]),
+        _stack([part.features for part in draws]),
+    )
+    if len(whole.tickets) <= size:
+        return whole
+    return _rows(whole, np.sort(np.argpartition(whole.tickets, size)[:size]))
+
+
+def join_columns(pieces: Sequence[pd.Series]) -> pd.Series:
+    """One column from its pieces, still categorical if their categories differ."""
+    if not all(isinstance(piece.dtype, pd.CategoricalDtype) for piece in pieces):
+        return pd.concat(pieces, ignore_index=True)
+    if len({piece.cat.categories.dtype for piece in pieces}) > 1:
+        pieces = [p.cat.rename_categories(p.cat.categories.astype(object)) for p in pieces]
+    return pd.Series(union_categoricals(pieces, ignore_order=True), name=pieces[0].name)
+
+
+def _stack(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    whole = pd.concat([frame for frame in frames if len(frame)] or frames[:1], ignore_index=True)
+    for name, dtype in frames[0].dtypes.items():
+        if isinstance(dtype, pd.CategoricalDtype) and whole[name].dtype != dtype:
+            whole[name] = join_columns([frame[name] for frame in frames])
+    return whole
+
+
+def _rows(part: Draw, rows: np.ndarray) -> Draw:
+    features = part.features.iloc[rows].reset_index(drop=True)
+    return Draw(part.tickets[rows], part.positions[rows], features)

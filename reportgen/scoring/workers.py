@@ -1,0 +1,87 @@
+"""Where the scoring runs: in this process, or on a Dask cluster."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from reportgen.inputs.binding import rebind
+from reportgen.inputs.dataset import Dataset, file_checksum
+from reportgen.progress import Progress
+from reportgen.scoring.gather import Job, gather
+from reportgen.scoring.gathered import Gathered
+from reportgen.scoring.sampling import Draw, merge
+
+
+@dataclass(frozen=True)
+class Harvest:
+    """What a data set's parts yielded, in their order."""
+
+    parts: list[Gathered]
+    sample: Draw | None
+    checksums: list[str]
+
+
+class Workers(Protocol):
+    def harvest(self, dataset: Dataset, job: Job, progress: Progress) -> Harvest: ...
+
+    def map(self, function: Callable[[Any], Any], items: list[Any]) -> Iterable[Any]: ...
+
+
+def gather_part(
+    dataset: Dataset,
+    index: int,
+    job: Job,
+    offset: int,
+    on_batch: Callable[[float], None] | None = None,
+) -> tuple[Gathered, Draw | None]:
+    """Score one part. Its columns may be in another order or spelling than the first part's."""
+    table = dataset.part(index)
+    if index:
+        job = job.on(rebind(job.binding, table, beside=dataset.head, inferred_order=False))
+    return gather(table, job, offset, on_batch)
+
+
+def merge_samples(samples: list[Draw | None], size: int) -> Draw | None:
+    drawn = [sample for sample in samples if sample is not None]
+    return merge(drawn, size) if drawn else None
+
+
+class Local:
+    def harvest(self, dataset: Dataset, job: Job, progress: Progress) -> Harvest:
+        parts: list[Gathered] = []
+        sample, offset = None, 0
+
+        def on_batch(done: float) -> None:
+            progress(f"Scoring {dataset.name}", (len(parts) + done) / dataset.parts)
+
+        # Hashing releases the interpreter's lock, so it overlaps with the scoring.
+        with ThreadPoolExecutor(max_workers=1) as hasher:
+            checksums = hasher.map(file_checksum, dataset.paths)
+            try:
+                for index in range(dataset.parts):
+                    on_batch(0)
+                    part, drawn = gather_part(dataset, index, job, offset, on_batch)
+                    parts.append(part)
+                    sample = merge_samples([sample, drawn], job.sample_size)
+                    offset += part.rows_read
+                return Harvest(parts, sample, list(checksums))
+            finally:
+                hasher.shutdown(cancel_futures=True)
+
+    def map(self, function: Callable[[Any], Any], items: list[Any]) -> Iterable[Any]:
+        from joblib import Parallel, delayed
+
+        return Parallel(n_jobs=-1, return_as="generator")(delayed(function)(i) for i in items)
+
+
+@contextmanager
+def workers(scheduler: str | None) -> Iterator[Workers]:
+    if scheduler is None:
+        yield Local()
+        return
+    from reportgen.scoring.cluster import connect
+
+    with connect(scheduler) as cluster:
+        yield cluster
