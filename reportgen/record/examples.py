@@ -1,5 +1,48 @@
-from reportgen.record.base import Section
+"""The worst-predicted rows. The only part of the record that holds rows, and only on request."""
+
+from pydantic import Field
+
+from reportgen.record.base import Record, Section
+
+
+class Mistake(Record):
+    """`row` counts the file's data rows from 1. With several outputs, `output` is the worst.
+
+    `score` is the model's probability or margin for what it predicted, and `residual` is
+    predicted - actual.
+    """
+
+    row: int
+    output: str | None = None
+    actual: str | float
+    predicted: str | float
+    score: float | None = None
+    residual: float | None = None
+
+
+class Picture(Record):
+    """`pixels` is base64 of one byte per pixel and channel, row by row."""
+
+    row: int
+    pixels: str = Field(pattern=r"^[A-Za-z0-9+/=]+$")
+
+
+class Strip(Record):
+    """One line of the gallery."""
+
+    label: str
+    pictures: list[Picture]
+
+
+class Gallery(Record):
+    """`shape` is that of the stored pictures: height, width and channels."""
+
+    shape: tuple[int, int, int]
+    strips: list[Strip]
+    denoised: bool = False
+    sampled_rows: int | None = None
 
 
 class Examples(Section):
-    pass
+    mistakes: list[Mistake]
+    gallery: Gallery | None = None

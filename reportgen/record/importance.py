@@ -1,5 +1,27 @@
-from reportgen.record.base import Section
+"""Which inputs the candidate relies on."""
+
+from typing import Literal
+
+from reportgen.record.base import Estimate, MetricInfo, Record, Section
+
+
+class Reliance(Record):
+    """How much the loss rises when one column, or one region of an image, is shuffled."""
+
+    name: str
+    rise: Estimate
 
 
 class Importance(Section):
-    pass
+    """`inputs` runs from the largest rise down.
+
+    `screened_from` is the number of columns, where only the most promising were measured.
+    """
+
+    loss: MetricInfo
+    loss_unshuffled: float
+    unit: Literal["column", "region"]
+    inputs: list[Reliance]
+    rows: int
+    predictions: int
+    screened_from: int | None = None

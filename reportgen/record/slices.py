@@ -1,22 +1,78 @@
 """How the candidate does in groups of rows."""
 
-from reportgen.record.base import Estimate, Record, Section
+from pydantic import Field
+
+from reportgen.record.base import Estimate, MetricInfo, Record, Section
+
+SELECTION_RATE = "selection_rate"
+SELECTION_INFO = MetricInfo(
+    label="Selection rate",
+    meaning="The share of rows called positive.",
+    direction="zero",
+    unit="share",
+)
 
 
 class SliceGroup(Record):
+    """`selection_rate` is the share of rows called positive, in a binary task."""
+
     name: str
     rows: int
     metrics: dict[str, Estimate]
+    selection_rate: Estimate | None = None
+
+    def estimate(self, key: str) -> Estimate:
+        found = self.selection_rate if key == SELECTION_RATE else self.metrics.get(key)
+        return found or Estimate.undefined("it was not measured")
+
+
+class SliceGap(Record):
+    """The highest group's value less the lowest's. The interval allows for every pair tried."""
+
+    metric: str
+    highest: str
+    lowest: str
+    difference: Estimate
 
 
 class SlicedColumn(Record):
+    """Every test row is in one group. Gaps leave out the groups in `too_small`."""
+
     column: str
     groups: list[SliceGroup]
+    gaps: list[SliceGap] = Field(default_factory=list)
+    too_small: list[str] = Field(default_factory=list)
+
+    def estimates(self, key: str) -> list[Estimate]:
+        return [group.estimate(key) for group in self.groups]
 
 
 class Slices(Section):
     columns: list[SlicedColumn]
 
 
+class WeakSlice(Record):
+    """A condition with unusually high error, measured on rows that were not used to find it.
+
+    `expected` is the error of other rows about which the model is as sure.
+    """
+
+    condition: str
+    columns: list[str]
+    rows: int
+    share: float
+    error: Estimate
+    error_elsewhere: float
+    expected: float
+    p_adjusted: float
+
+
 class WeakSlices(Section):
-    pass
+    """`error` says what the slices' errors measure."""
+
+    error: MetricInfo
+    columns_searched: int
+    rows_searched: int
+    rows_confirming: int
+    sampled_rows: int | None = None
+    slices: list[WeakSlice] = Field(default_factory=list)

@@ -1,5 +1,67 @@
-from reportgen.record.base import Section
+"""Can the test itself be trusted?"""
+
+from pydantic import Field
+
+from reportgen.record.base import Code, Estimate, Record, Section, Severity
+
+
+class SoundnessCheck(Record):
+    """One check that was made, and its result in a sentence. It has a severity if it found fault."""
+
+    topic: str
+    code: Code
+    severity: Severity | None
+    result: str
+
+
+class Overlap(Record):
+    """Test rows that the training file also holds, or whose group it holds.
+
+    `share_by_chance` is the share of training rows that have a twin among the training rows.
+    `metrics_without` holds the headline metrics on the other test rows, where they matter.
+    """
+
+    rows: int
+    share: float
+    share_by_chance: float | None = None
+    metrics_without: dict[str, Estimate] = Field(default_factory=dict)
+
+
+class TellingColumn(Record):
+    """The share of a target's variation that one column accounts for by itself."""
+
+    column: str
+    target: str | None
+    explained: float
+    leaks: bool
+
+
+class DriftedColumn(Record):
+    """`index` is the population stability index, less what sampling noise would give."""
+
+    column: str
+    is_target: bool
+    index: float
+    p_adjusted: float
+
+
+class Drift(Record):
+    """`largest` holds the columns that drifted most, and `drifted` counts them all."""
+
+    compared: int
+    drifted: int
+    largest: list[DriftedColumn]
+
+
+class SmallClass(Record):
+    name: str
+    rows: int
 
 
 class Soundness(Section):
-    pass
+    checks: list[SoundnessCheck]
+    row_overlap: Overlap | None = None
+    group_overlap: Overlap | None = None
+    telling_columns: list[TellingColumn] = Field(default_factory=list)
+    drift: Drift | None = None
+    small_classes: list[SmallClass] = Field(default_factory=list)

@@ -1,0 +1,79 @@
+"""How unsure a model is of each row, and the error that so much doubt leads one to expect."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from reportgen.metrics.predictions import Predictions
+from reportgen.record.base import Task
+
+_STEPS = 200
+
+
+def expected_errors(
+    rows: Predictions, errors: np.ndarray, weights: np.ndarray
+) -> np.ndarray | None:
+    """Each row's error as its doubt alone foretells it. None for a classifier with no scores.
+
+    Error may only rise with doubt, so that confident mistakes cannot explain themselves away.
+    """
+    doubt = _DOUBT[rows.task](rows)
+    if doubt is None:
+        return None
+    expected = np.zeros(len(rows))
+    # Either side of a threshold has an error rate of its own.
+    sides = [rows.predicted == 1, rows.predicted != 1] if rows.task is Task.BINARY else [True]
+    for side in sides:
+        inside = side & (weights > 0)
+        if inside.any():
+            expected[inside] = rising_fit(doubt[inside], errors[inside], weights[inside])
+    return expected
+
+
+def rising_fit(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Isotonic regression over quantile steps of x, by its min-max formula."""
+    edges = np.unique(np.sort(x)[np.arange(_STEPS) * len(x) // _STEPS])
+    steps = np.searchsorted(edges, x, side="right") - 1
+    mass, total = (np.append(0, np.bincount(steps, by).cumsum()) for by in (weights, weights * y))
+    spanned = mass[1:] - mass[:-1, None]
+    means = np.full(spanned.shape, np.inf)
+    np.divide(total[1:] - total[:-1, None], spanned, out=means, where=spanned > 0)
+    lowest_onwards = np.minimum.accumulate(means[:, ::-1], axis=1)[:, ::-1]
+    return np.where(spanned > 0, lowest_onwards, -np.inf).max(axis=0)[steps].clip(y.min(), y.max())
+
+
+def _score_against_own_call(rows: Predictions) -> np.ndarray | None:
+    return None if rows.scores is None else np.where(rows.predicted == 1, -rows.scores, rows.scores)
+
+
+def _closeness_of_runner_up(rows: Predictions) -> np.ndarray | None:
+    if rows.scores is None or rows.scores.shape[1] < 2:
+        return None
+    if rows.probabilities:
+        return -rows.scores.max(axis=1)
+    second, first = np.partition(rows.scores, -2, axis=1)[:, -2:].T
+    return second - first
+
+
+def _closeness_of_labels(rows: Predictions) -> np.ndarray | None:
+    if rows.scores is None:
+        return None
+    if rows.probabilities:
+        return np.minimum(rows.scores, 1 - rows.scores).mean(axis=1)
+    return np.exp(-np.abs(rows.scores)).mean(axis=1)
+
+
+def _size_of_prediction(rows: Predictions) -> np.ndarray:
+    """Dear houses are missed by more than cheap ones, and that is no weakness."""
+    assert rows.predicted is not None
+    return np.abs(rows.predicted).reshape(len(rows), -1).mean(axis=1)
+
+
+_DOUBT: dict[Task, Callable[[Predictions], np.ndarray | None]] = {
+    Task.BINARY: _score_against_own_call,
+    Task.MULTICLASS: _closeness_of_runner_up,
+    Task.MULTILABEL: _closeness_of_labels,
+    Task.MULTIOUTPUT_CLASSIFICATION: lambda _: None,
+    Task.REGRESSION: _size_of_prediction,
+    Task.MULTIOUTPUT_REGRESSION: _size_of_prediction,
+}

@@ -1,0 +1,71 @@
+"""Pictures of an image model's mistakes."""
+
+import base64
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from reportgen.analyses.evidence import Evidence
+from reportgen.analyses.images import is_denoiser
+from reportgen.metrics.predictions import Predictions
+from reportgen.record.examples import Gallery, Picture, Strip
+from reportgen.scoring.perturbations import as_images
+
+MOST_PAIRS = 6
+PICTURES_PER_STRIP = 10
+LONGEST_SIDE = 64
+
+
+def gallery(evidence: Evidence, gravity: np.ndarray) -> Gallery | None:
+    """Drawn from the sample, as only its pixels are kept. `gravity` ranks every test row."""
+    assert evidence.image is not None
+    sample = evidence.test.sample
+    rows = evidence.test.candidate.take(sample.rows)
+    gravity = gravity[sample.rows]
+    worst = np.argsort(-gravity, kind="stable")[: np.isfinite(gravity).sum()]
+    if not len(worst):
+        return None
+    images = as_images(sample.features, evidence.image)
+    denoised = is_denoiser(rows, sample.features)
+    ranged = rows.truth if denoised else images
+    low, span = np.nanmin(ranged), np.nanmax(ranged) - np.nanmin(ranged)
+    stride = math.ceil(max(evidence.image[:2]) / LONGEST_SIDE)
+
+    def strip(label: str, source: np.ndarray, places: Sequence[int] | np.ndarray) -> Strip:
+        pictures = []
+        for place in places[:PICTURES_PER_STRIP]:
+            small = source[place].reshape(images.shape[1:])[::stride, ::stride]
+            levels = np.rint(255 * np.nan_to_num((small - low) / (span or 1)).clip(0, 1))
+            pixels = base64.b64encode(levels.astype(np.uint8).tobytes()).decode()
+            row = int(evidence.test.row_numbers[sample.rows[place]])
+            pictures.append(Picture(row=row, pixels=pixels))
+        return Strip(label=label, pictures=pictures)
+
+    if denoised:
+        assert rows.predicted is not None
+        worst = np.argsort(-((rows.predicted - rows.truth) ** 2).sum(axis=1), kind="stable")
+        sources = {"Noisy": images, "Predicted": rows.predicted, "Clean": rows.truth}
+        strips = [strip(label, source, worst) for label, source in sources.items()]
+    else:
+        strips = [strip(label, images, places) for label, places in _by_confused_pair(rows, worst)]
+    height, width, channels = images[0, ::stride, ::stride].shape
+    return Gallery(
+        shape=(height, width, channels),
+        strips=strips,
+        denoised=denoised,
+        sampled_rows=len(rows) if len(rows) < len(evidence.test) else None,
+    )
+
+
+def _by_confused_pair(rows: Predictions, worst: np.ndarray) -> list[tuple[str, list[int]]]:
+    """The commonest confusions, each with its rows from the worst down."""
+    assert rows.predicted is not None
+    if rows.truth.ndim > 1 or not rows.classes:
+        return [("Worst predicted", worst.tolist())]
+    pairs = defaultdict(list)
+    for place in worst.tolist():
+        actual, predicted = rows.classes[rows.truth[place]], rows.classes[rows.predicted[place]]
+        pairs[f"{actual} called {predicted}"].append(place)
+    return sorted(pairs.items(), key=lambda pair: -len(pair[1]))[:MOST_PAIRS]

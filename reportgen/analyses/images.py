@@ -1,0 +1,226 @@
+"""Does an image model still work when the image is shifted, turned or noisy?"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from reportgen.analyses.evidence import Evidence, Outcome
+from reportgen.analyses.sampling import choose_rows, generator, groups_of, mean_of, weights_of
+from reportgen.errors import InputError
+from reportgen.metrics.predictions import Predictions
+from reportgen.record import numbers
+from reportgen.record.base import Code, Estimate, Finding, MetricInfo, Severity, Skipped, Task
+from reportgen.record.images import PSNR, Change, ModelRobustness, Response, Robustness
+from reportgen.scoring import perturbations
+from reportgen.scoring.probe import Predictor
+from reportgen.stats.compare import paired
+from reportgen.stats.measure import values
+
+TOPIC = "Images"
+MOST_ROWS = 1_000
+FEWEST_ROWS = 100
+MOST_PIXELS = 800_000
+AMOUNTS: dict[Change, tuple[float, ...]] = {
+    "shift": (1, 2, 3, 4),
+    "rotation": (5, 10, 15, 20, 25, 30),
+    "noise": (0.05, 0.1, 0.2, 0.3),
+}
+JUDGED_SHIFT = 2
+LEAD_LOST_THAT_MATTERS = 0.10
+SIGNIFICANCE = 0.005
+
+# Metrics of the predictions themselves, since a shift can ruin them and leave the ranking alone.
+_METRICS = {
+    Task.BINARY: "balanced_accuracy",
+    Task.MULTICLASS: "accuracy",
+    Task.MULTILABEL: "f1_micro",
+    Task.MULTIOUTPUT_CLASSIFICATION: "hamming_loss",
+    Task.REGRESSION: "rmse",
+    Task.MULTIOUTPUT_REGRESSION: "rmse",
+}
+
+Answers = dict[tuple[Change, float], Predictions]
+
+
+@dataclass(frozen=True, eq=False)
+class Images:
+    """The sampled images, and each model's predictions for them as they are."""
+
+    features: pd.DataFrame
+    pixels: np.ndarray
+    plain: list[Predictions]
+
+    def changed(self, seed: int) -> Iterator[tuple[Change, float, pd.DataFrame, np.ndarray]]:
+        """Each change of the inputs with its true values: a denoiser's target moves too."""
+        truth = self.plain[0].truth
+        draws = generator(seed, "image noise").standard_normal(self.pixels.shape)
+        moves = {"shift": perturbations.shift, "rotation": perturbations.rotate}
+        for change, amounts in AMOUNTS.items():
+            for amount in amounts:
+                target = truth
+                if change not in moves:
+                    pixels = perturbations.add_noise(self.pixels, amount, draws)
+                else:
+                    pixels = moves[change](self.pixels, amount)
+                    if is_denoiser(self.plain[0], self.features):
+                        target = moves[change](truth.reshape(pixels.shape), amount)
+                features = perturbations.as_features(pixels, self.features)
+                yield change, amount, features, target.reshape(truth.shape)
+
+
+def is_denoiser(rows: Predictions, features: pd.DataFrame) -> bool:
+    return rows.task is Task.MULTIOUTPUT_REGRESSION and rows.truth.shape[1] == features.shape[1]
+
+
+def analyse(evidence: Evidence) -> Outcome[Robustness] | Skipped | None:
+    if evidence.image is None or evidence.probe is None:
+        return None
+    sample = evidence.test.sample
+    most = int(np.clip(MOST_PIXELS // math.prod(evidence.image), FEWEST_ROWS, MOST_ROWS))
+    random = generator(evidence.seed, "images")
+    picked = random.permutation(choose_rows(len(sample.rows), most, random))
+    features = sample.features.iloc[picked]
+    images = Images(
+        features,
+        perturbations.as_images(features, evidence.image),
+        [each.take(sample.rows[picked]) for each in evidence.test.predictions],
+    )
+    key = _METRICS[evidence.test.candidate.task]
+    if values(images.plain[0], (key,), ())[key] is None:
+        return Skipped(topic=TOPIC, reason="The sampled images hold too few classes to score.")
+
+    answers, skipped = _ask(evidence, evidence.probe.predictors, images)
+    if 0 not in answers:
+        return skipped[0]
+    peak = _peak(images.plain[0].truth) if is_denoiser(images.plain[0], features) else None
+    models = [
+        _judge(evidence, key, model, images.plain[model], changed, peak)
+        for model, changed in answers.items()
+    ]
+    noisy = replace(images.plain[0], predicted=images.pixels.reshape(len(picked), -1))
+    input_psnr = None if peak is None else psnr(noisy, peak)
+    info = evidence.definitions[key]
+    section = Robustness(
+        answer=_answer(models[0], info, input_psnr),
+        metric=key,
+        shape=evidence.image,
+        rows=len(picked),
+        models=models,
+        input_psnr=input_psnr,
+        peak=peak,
+    )
+    findings = (_finding(models, info),) if models[0].shift_sensitive else ()
+    enough = len(picked) >= FEWEST_ROWS or findings
+    if not enough:
+        skipped.append(
+            Skipped(topic="Sensitivity to shifts", reason=f"It needs {FEWEST_ROWS} images.")
+        )
+    return Outcome(section, findings, (Code.SHIFT_SENSITIVE,) if enough else (), tuple(skipped))
+
+
+def _ask(
+    evidence: Evidence, predictors: tuple[Predictor, ...], images: Images
+) -> tuple[dict[int, Answers], list[Skipped]]:
+    """The answers of each model that can be asked, by its place, and why the others cannot."""
+    pixels = set(images.features.columns)
+    obstacles = {
+        model: "takes columns other than the pixels"
+        for model, predictor in enumerate(predictors)
+        if not pixels.issuperset(predictor.columns)
+    }
+    answers: dict[int, Answers] = {m: {} for m in range(len(predictors)) if m not in obstacles}
+    for change, amount, features, truth in images.changed(evidence.seed):
+        for model in list(answers):
+            like = replace(images.plain[model], truth=truth)
+            try:
+                answers[model][change, amount] = predictors[model].predict(
+                    features, like, scores=False
+                )
+            except InputError:
+                obstacles[model] = "rejects changed images"
+                del answers[model]
+    return answers, [
+        Skipped(topic=TOPIC, reason=f"{evidence.names[model]} {obstacle}.")
+        for model, obstacle in sorted(obstacles.items())
+    ]
+
+
+def _judge(
+    evidence: Evidence,
+    key: str,
+    model: int,
+    plain: Predictions,
+    answers: Answers,
+    peak: float | None,
+) -> ModelRobustness:
+    before = evidence.measure(plain, (key,)).estimates[key]
+    after = {how: evidence.measure(rows, (key,)).estimates[key] for how, rows in answers.items()}
+    difference = paired(answers["shift", JUDGED_SHIFT], plain, key, seed=evidence.seed)
+    sensitive = False
+    if difference is not None and difference.p_value < SIGNIFICANCE:
+        # The rows are in random order, so predictions one row out of step are mere guesses.
+        guesses = replace(plain, truth=np.roll(plain.truth, 1, axis=0))
+        lead = (before.value or 0) - (values(guesses, (key,), ())[key] or 0)
+        lost = -(difference.estimate.value or 0)
+        sign = 1 if evidence.definitions[key].direction == "higher" else -1
+        sensitive = sign * lost >= LEAD_LOST_THAT_MATTERS * sign * lead > 0
+    return ModelRobustness(
+        name=evidence.names[model],
+        responses=[
+            Response(
+                change=change,
+                amounts=[0, *amounts],
+                scores=[before, *(after[change, amount] for amount in amounts)],
+            )
+            for change, amounts in AMOUNTS.items()
+        ],
+        shifted=after["shift", JUDGED_SHIFT],
+        shift_change=difference.estimate if difference else Estimate.undefined("too few images"),
+        shift_sensitive=sensitive,
+        psnr=None if peak is None else psnr(plain, peak),
+    )
+
+
+def _peak(clean: np.ndarray) -> float:
+    """The usual full scale, 1 or 255, if the clean images plainly use it; else their range."""
+    low, high = float(clean.min()), float(clean.max())
+    return next((full for full in (1.0, 255.0) if low >= 0 and full / 2 < high <= full), high - low)
+
+
+def psnr(rows: Predictions, peak: float) -> Estimate:
+    """The peak signal-to-noise ratio of the squared error over all pixels, in decibels."""
+    squared = np.nan_to_num((rows.predicted - rows.truth) ** 2).mean(axis=1)
+    mse = mean_of(squared, weights_of(rows), groups_of(rows))
+    if not mse.value or not peak:
+        return Estimate.undefined("the images equal the clean ones, or those are blank")
+    decibels = 10 * math.log10(peak**2 / mse.value)
+    return replace(mse, value=decibels, error=10 / math.log(10) * mse.error / mse.value).estimate()
+
+
+def _under_shift(model: ModelRobustness, info: MetricInfo) -> str:
+    before = numbers.value(model.responses[0].scores[0], info)
+    return f"from {before} to {numbers.value(model.shifted, info)}"
+
+
+def _shift_sentence(model: ModelRobustness, info: MetricInfo) -> str:
+    return f"A two-pixel shift takes {numbers.in_sentence(info.label)} {_under_shift(model, info)}."
+
+
+def _answer(candidate: ModelRobustness, info: MetricInfo, input_psnr: Estimate | None) -> str:
+    if candidate.psnr and candidate.psnr.value is not None and input_psnr and input_psnr.value:
+        ours, theirs = (numbers.value(each, PSNR) for each in (candidate.psnr, input_psnr))
+        return f"Its images reach a PSNR of {ours} dB, against {theirs} dB for the noisy input."
+    return _shift_sentence(candidate, info)
+
+
+def _finding(models: list[ModelRobustness], info: MetricInfo) -> Finding:
+    message = _shift_sentence(models[0], info)
+    if len(models) > 1:
+        sign = 1 if info.direction == "higher" else -1
+        best = max(models[1:], key=lambda model: sign * (model.shifted.value or 0))
+        message += f" For {best.name} it goes {_under_shift(best, info)}."
+    message += " Centre each image before predicting, or augment training with shifted copies."
+    return Finding(code=Code.SHIFT_SENSITIVE, severity=Severity.WARNING, message=message)

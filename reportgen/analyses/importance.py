@@ -1,0 +1,182 @@
+"""Which inputs does the candidate rely on? Permutation importance within a fixed budget."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from reportgen.analyses.evidence import Evidence, Outcome
+from reportgen.analyses.row_errors import ErrorScale, loss_scale
+from reportgen.analyses.sampling import Mean, generator, mean_of, weights_of
+from reportgen.errors import InputError
+from reportgen.metrics.predictions import Predictions
+from reportgen.record import numbers
+from reportgen.record.base import Skipped, Task
+from reportgen.record.importance import Importance, Reliance
+from reportgen.scoring.perturbations import Shape, answer_width, predict_shuffled
+from reportgen.scoring.probe import Predictor
+
+TOPIC = "What it relies on"
+MOST_PREDICTIONS = 20_000
+FEWEST_PREDICTIONS = 4_000
+MOST_CELLS = 6_000_000
+MOST_ROWS = 2_000
+MOST_REPEATS = 5
+FEWEST_ROWS = 20
+MOST_UNSCREENED = 100
+SCREENED = 30
+REGIONS_PER_SIDE = 4
+
+Blocks = dict[str, list[int]]
+
+
+@dataclass(frozen=True)
+class Trial:
+    loss: float
+    rises: dict[str, Mean]
+    rows: int
+    predictions: int
+
+
+@dataclass(frozen=True, eq=False)
+class Shuffler:
+    predictor: Predictor
+    features: pd.DataFrame
+    sampled: Predictions
+    scale: ErrorScale
+    random: np.random.Generator
+
+    def run(self, blocks: Blocks, pool: np.ndarray, budget: int) -> Trial:
+        """Shuffle each block in turn, on as many of the rows in `pool` as the budget allows."""
+        each = min(budget // (len(blocks) + 1), MOST_ROWS)
+        rows, weights = self._choose(pool, each)
+        repeats = min(each // len(rows), MOST_REPEATS)
+        chances = weights_of(self.sampled)
+        donors = self.random.choice(len(chances), len(rows) * repeats, p=chances / chances.sum())
+        answers = predict_shuffled(
+            self.predictor,
+            self.features,
+            self.sampled,
+            np.tile(rows, repeats),
+            donors,
+            [[], *blocks.values()],
+            scores=self.scale.needs_scores,
+        )
+        plain, *shuffled = (self.scale.of(one).reshape(repeats, -1).mean(axis=0) for one in answers)
+        groups = None if self.sampled.groups is None else pd.factorize(self.sampled.groups[rows])[0]
+        rises = [mean_of(losses - plain, weights, groups) for losses in shuffled]
+        return Trial(
+            loss=mean_of(plain, weights).value,
+            rises=dict(zip(blocks, rises, strict=True)),
+            rows=len(rows),
+            predictions=len(donors) * (len(blocks) + 1),
+        )
+
+    def _choose(self, pool: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+        """Rows and their weights. A rare binary class gets up to half, and is weighted back."""
+        pool = self.random.permutation(pool)
+        strata = [pool]
+        if self.sampled.task is Task.BINARY:
+            positive = self.sampled.truth[pool] == 1
+            strata = sorted(
+                (each for each in (pool[positive], pool[~positive]) if len(each)), key=len
+            )
+        rows, weights = [], []
+        for place, stratum in enumerate(strata):
+            taken = stratum[: most // (len(strata) - place)]
+            most -= len(taken)
+            rows.append(taken)
+            weights.append(weights_of(self.sampled)[taken] * len(stratum) / len(taken))
+        return np.concatenate(rows), np.concatenate(weights)
+
+
+def analyse(evidence: Evidence) -> Outcome[Importance] | Skipped | None:
+    if evidence.probe is None:
+        return Skipped(topic=TOPIC, reason="It needs the model itself.", option="reportgen build")
+    features = evidence.test.sample.features
+    if features.shape[1] < 2:
+        return None
+    sampled = evidence.test.candidate.take(evidence.test.sample.rows)
+    pool = np.flatnonzero(weights_of(sampled))
+    if len(pool) < FEWEST_ROWS:
+        return Skipped(topic=TOPIC, reason=f"It needs {FEWEST_ROWS} test rows or more.")
+
+    scale, random = loss_scale(evidence), generator(evidence.seed, "importance")
+    shuffler = Shuffler(evidence.probe.predictors[0], features, sampled, scale, random)
+    width = max(features.shape[1], answer_width(sampled))
+    budget = int(np.clip(MOST_CELLS // width, FEWEST_PREDICTIONS, MOST_PREDICTIONS))
+    names = [str(name) for name in features.columns]
+    blocks = _regions(evidence.image) if evidence.image else _singly(names, range(len(names)))
+    screened, spent = len(blocks) > MOST_UNSCREENED, 0
+    try:
+        if screened:
+            # Columns are chosen on some rows and measured on others, or luck would be measured.
+            choosing, pool = np.array_split(random.permutation(pool), 2)
+            blocks, spent = _screen(shuffler, names, choosing, budget // 2)
+        trial = shuffler.run(blocks, pool, budget - spent)
+    except InputError:
+        return Skipped(topic=TOPIC, reason="The model rejects rows in which a column is shuffled.")
+
+    ranked = sorted(trial.rises.items(), key=lambda pair: -pair[1].value)
+    inputs = [Reliance(name=name, rise=rise.estimate()) for name, rise in ranked]
+    section = Importance(
+        answer=_answer(inputs, of_image=evidence.image is not None),
+        loss=scale.info,
+        loss_unshuffled=trial.loss,
+        unit="region" if evidence.image else "column",
+        inputs=inputs,
+        rows=trial.rows,
+        predictions=spent + trial.predictions,
+        screened_from=len(names) if screened else None,
+    )
+    return Outcome(section)
+
+
+def _singly(names: list[str], places: range | list[int]) -> Blocks:
+    return {names[place]: [place] for place in places}
+
+
+def _regions(shape: Shape) -> Blocks:
+    """A grid over the image, as one pixel alone hardly ever matters."""
+    pixels = np.arange(np.prod(shape)).reshape(shape)
+    bands = (np.array_split(np.arange(side), min(side, REGIONS_PER_SIDE)) for side in shape[:2])
+    return {
+        f"rows {y[0] + 1}–{y[-1] + 1}, columns {x[0] + 1}–{x[-1] + 1}": (
+            pixels[np.ix_(y, x)].ravel().tolist()
+        )
+        for y, x in product(*bands)
+    }
+
+
+def _screen(
+    shuffler: Shuffler, names: list[str], pool: np.ndarray, budget: int
+) -> tuple[Blocks, int]:
+    """The most promising columns, by shuffling ever smaller blocks, and the predictions used."""
+    places, spent = list(range(len(names))), 0
+    kept_share = 4
+    rounds = max(round(np.log(len(names) / SCREENED) / np.log(kept_share)), 1)
+    for left in reversed(range(rounds)):
+        parts = np.array_split(places, min(len(places), SCREENED))
+        blocks = {str(place): part.tolist() for place, part in enumerate(parts)}
+        trial = shuffler.run(blocks, pool, budget // rounds)
+        spent += trial.predictions
+        ranked = sorted(blocks, key=lambda name: -trial.rises[name].value)
+        places = []
+        while ranked and len(places) < SCREENED * kept_share**left:
+            places += blocks[ranked.pop(0)]
+    return _singly(names, sorted(places)), spent
+
+
+def _answer(inputs: list[Reliance], *, of_image: bool) -> str:
+    largest = inputs[0].rise.value or 0
+    clear = [
+        each.name
+        for each in inputs[:3]
+        if (each.rise.low or 0) > 0 and (each.rise.value or 0) > largest / 10
+    ]
+    if not clear:
+        return f"No single {'region' if of_image else 'column'} makes a clear difference to it."
+    if of_image:
+        return f"It relies most on the pixels in {clear[0]}."
+    return f"It relies most on {numbers.listing(clear)}."

@@ -1,0 +1,147 @@
+"""Has the model seen these test rows, or their groups, in training?"""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from reportgen.analyses.evidence import Evidence
+from reportgen.analyses.levels import as_numbers, is_number
+from reportgen.analyses.sampling import groups_of, mean_of, weights_of
+from reportgen.analyses.soundness_part import Checked
+from reportgen.record import numbers
+from reportgen.record.base import Code, Estimate, Severity, Skipped
+from reportgen.record.soundness import Overlap
+from reportgen.scoring.scored import Scored
+
+SHARE_THAT_MATTERS = 0.01
+CRITICAL_SHARE = 0.05
+SIGNIFICANCE = 0.001
+FINE_COLUMNS = 3
+FINE_VALUES = 50
+_ROWS = "Rows seen in training"
+_GROUPS = "Groups seen in training"
+
+
+def check_rows(evidence: Evidence, train: Scored) -> Checked | Skipped:
+    hashes = evidence.test.feature_hashes
+    if evidence.probe is None or hashes is None or train.feature_hashes is None:
+        reason = "A file of predictions does not show the model's inputs."
+        return Skipped(topic=_ROWS, reason=reason, option="reportgen build")
+    ours, theirs = np.sort(hashes), np.sort(train.feature_hashes)
+    shared, seen = _shared(hashes, ours, theirs)
+    # A new row has a twin in training about as often as a training row has (Good and Turing).
+    twins = _rows_with_twins(theirs)
+    rows, chance = int(seen.sum()), twins / len(theirs)
+    share = rows / len(hashes)
+    result = f"{_amount(rows, len(hashes))} in the training file too"
+
+    severity, advice = None, "Split the data again, so that no row is on both sides."
+    if np.array_equal(ours, theirs):
+        result, severity = "The test rows are the training rows.", Severity.CRITICAL
+    elif share - chance >= SHARE_THAT_MATTERS and _beyond_chance(
+        rows, len(ours), twins, len(theirs)
+    ):
+        result += f", where chance would give {numbers.percent(chance)}." if twins else "."
+        severity = _severity(share - chance)
+    elif len(shared) >= SHARE_THAT_MATTERS * len(hashes) and _is_fine_grained(evidence.test):
+        result += ", as the data repeats rows."
+        severity = Severity.WARNING if _flatters(evidence, seen) else Severity.INFO
+        advice = "Remove repeated rows before splitting."
+    elif share - chance >= SHARE_THAT_MATTERS or (rows and not twins):
+        result += ", too few to matter."
+    else:
+        result += ", about what chance gives." if rows else "."
+
+    without, sentence = _without(evidence, seen) if severity else ({}, "")
+    overlap = Overlap(rows=rows, share=share, share_by_chance=chance, metrics_without=without)
+    fields = {"row_overlap": overlap}
+    return Checked(_ROWS, Code.TRAIN_TEST_OVERLAP, result + sentence, severity, advice, fields)
+
+
+def check_groups(evidence: Evidence, train: Scored) -> Checked | None:
+    hashes = evidence.test.group_hashes
+    if hashes is None or train.group_hashes is None:
+        return None
+    _, seen = _shared(hashes, np.sort(hashes), np.sort(train.group_hashes))
+    rows = int(seen.sum())
+    share = rows / len(hashes)
+    severity = _severity(share) if share >= SHARE_THAT_MATTERS else None
+    without, sentence = _without(evidence, seen) if severity else ({}, "")
+    return Checked(
+        _GROUPS,
+        Code.TRAIN_TEST_OVERLAP,
+        f"{_amount(rows, len(hashes))} in a group that has training rows too.{sentence}",
+        severity,
+        "Split the data by group.",
+        {"group_overlap": Overlap(rows=rows, share=share, metrics_without=without)},
+        complete=False,
+    )
+
+
+def _shared(
+    hashes: np.ndarray, ours: np.ndarray, theirs: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The values that both sorted arrays hold, and which of `hashes` are among them."""
+    places = np.searchsorted(theirs, ours)
+    shared = pd.unique(ours[theirs.take(places, mode="clip") == ours])
+    return shared, pd.Series(hashes, copy=False).isin(shared).to_numpy()
+
+
+def _rows_with_twins(ordered: np.ndarray) -> int:
+    same = ordered[1:] == ordered[:-1]
+    return int((np.append(same, False) | np.append(False, same)).sum())
+
+
+def _beyond_chance(rows: int, test_rows: int, twins: int, train_rows: int) -> bool:
+    from scipy.special import bdtrc
+
+    # Twins come in pairs, which doubles the variance of their count.
+    spread = math.sqrt(2 * twins * (1 - twins / train_rows))
+    highest_chance = min((twins + 2 * spread + 1) / train_rows, 1)
+    return bool(bdtrc(rows - 1, test_rows, highest_chance) < SIGNIFICANCE)
+
+
+def _is_fine_grained(test: Scored) -> bool:
+    """Whether rows are measured too finely for two of them to agree by coincidence."""
+    fine = (
+        len(np.unique(as_numbers(column)[:2_000])) >= FINE_VALUES
+        for _, column in test.sample.features.items()
+        if is_number(column)
+    )
+    return sum(fine) >= FINE_COLUMNS
+
+
+def _flatters(evidence: Evidence, seen: np.ndarray) -> bool:
+    """Whether the model does clearly better on the rows that it has seen."""
+    sampled = evidence.test.candidate.take(evidence.test.sample.rows)
+    seen = seen[evidence.test.sample.rows]
+    old, new = (
+        mean_of(evidence.kind.row_errors(rows), weights_of(rows), groups_of(rows))
+        for rows in (sampled.take(seen), sampled.take(~seen))
+    )
+    return new.value - old.value > max(3.3 * math.hypot(old.error, new.error), new.value / 4)
+
+
+def _severity(share: float) -> Severity:
+    return Severity.CRITICAL if share >= CRITICAL_SHARE else Severity.WARNING
+
+
+def _amount(rows: int, total: int) -> str:
+    if not rows:
+        return "No test row is"
+    verb = "is" if rows == 1 else "are"
+    return f"{numbers.count(rows, 'test row')} ({numbers.percent(rows / total)}) {verb}"
+
+
+def _without(evidence: Evidence, seen: np.ndarray) -> tuple[dict[str, Estimate], str]:
+    """The headline metrics on the other rows, and a sentence on the first of them."""
+    if seen.all():
+        return {}, ""
+    rest = evidence.measure(evidence.test.candidate.take(~seen), evidence.headline).estimates
+    key = evidence.headline[0]
+    info, whole = evidence.definitions[key], evidence.measured[0].estimates[key]
+    return rest, (
+        f" Without them, {numbers.in_sentence(info.label)} is "
+        f"{numbers.with_interval(rest[key], info)}; with them, {numbers.value(whole, info)}."
+    )

@@ -1,0 +1,28 @@
+"""The true values of any task as plain columns, one for each output."""
+
+import pandas as pd
+
+from reportgen.metrics.predictions import Predictions
+from reportgen.record.base import Task
+
+_ABSENT_PRESENT = ("absent", "present")
+
+
+def class_names(rows: Predictions, output: int) -> tuple[str, ...]:
+    """What the codes of one output stand for. Empty for a regression."""
+    if rows.task is Task.MULTILABEL:
+        return _ABSENT_PRESENT
+    return rows.output_classes[output] if rows.output_classes else rows.classes
+
+
+def target_columns(rows: Predictions) -> list[pd.Series]:
+    """Numbers or categoricals, each named after its output where there are several."""
+    truth = rows.truth.reshape(len(rows), -1)
+    columns = []
+    for output in range(truth.shape[1]):
+        names = class_names(rows, output)
+        values = pd.Categorical.from_codes(truth[:, output], names) if names else truth[:, output]
+        columns.append(
+            pd.Series(values, name=rows.outputs[output] if rows.truth.ndim > 1 else None)
+        )
+    return columns

@@ -1,0 +1,39 @@
+"""The reliability diagram."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from reportgen.record.report import Report
+from reportgen.render.plot import Key, Plot, unit_square, whiskers
+from reportgen.render.style import PALE_BLUE, REFERENCE, Style, series
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def plots(report: Report) -> Iterator[Plot]:
+    calibration = report.calibration
+    if calibration is None:
+        return
+    bins = calibration.bins
+    total = sum(each.count for each in bins)
+
+    def draw(axes: Axes) -> None:
+        left_and_right = [(each.start + 0.005, each.end - 0.005) for each in bins]
+        xs = [x for left, right in left_and_right for x in (left, left, right, right)]
+        ys = [y for each in bins for y in (0, each.count / total, each.count / total, 0)]
+        axes.fill(xs, ys, color=PALE_BLUE, linewidth=0)
+        axes.plot([0, 1], [0, 1], **REFERENCE.line)
+        stated, observed = [each.stated for each in bins], [each.observed for each in bins]
+        whiskers(axes, stated, observed, series(0), vertical=True)
+        unit_square(axes, "Stated probability", "Came true")
+
+    legend = [
+        Key("Observed", series(0), "dot"),
+        Key("Perfect", REFERENCE),
+        Key("Share of predictions", Style(PALE_BLUE), "area"),
+    ]
+    alt = f"Reliability diagram. {calibration.answer}"
+    yield Plot("calibration-curve", alt, draw, height=140, legend=legend)

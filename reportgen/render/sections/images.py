@@ -1,0 +1,65 @@
+"""The score against each change of the image."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from reportgen.record.images import PSNR, Robustness
+from reportgen.record.report import Report
+from reportgen.render.filters import scale
+from reportgen.render.plot import Key, Plot, metric_axis, name_axis, percent_axis, whiskers
+from reportgen.render.style import series
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_AXIS_LABELS = {
+    "shift": "Shift, in pixels",
+    "rotation": "Rotation, in degrees",
+    "noise": "Noise, as a share of the pixel range",
+}
+
+
+def context(report: Report) -> dict[str, Any]:
+    return {"psnr": PSNR, "place_of": _places(report)}
+
+
+def plots(report: Report) -> Iterator[Plot]:
+    robustness = report.robustness
+    if robustness is None:
+        return
+    places = _places(report)
+    legend = [Key(model.name, series(places[model.name]), "both") for model in robustness.models]
+    label = report.definitions[robustness.metric].label
+    for which, response in enumerate(robustness.models[0].responses):
+        yield Plot(
+            f"images-{response.change}",
+            f"{label} of each model against the amount of {response.change}.",
+            partial(_draw, report, robustness, which),
+            height=125,
+            legend=legend if len(legend) > 1 else (),
+        )
+
+
+def _places(report: Report) -> dict[str, int]:
+    return {model.name: place for place, model in enumerate(report.models)}
+
+
+def _draw(report: Report, robustness: Robustness, which: int, axes: Axes) -> None:
+    places = _places(report)
+    for model in robustness.models:
+        response, style = model.responses[which], series(places[model.name])
+        scores = [float("nan") if each.value is None else each.value for each in response.scores]
+        axes.plot(response.amounts, scores, **style.line)
+        whiskers(axes, response.amounts, response.scores, style, vertical=True)
+    # One range for the three plots, so that they can be compared by eye.
+    span = scale(s for model in robustness.models for each in model.responses for s in each.scores)
+    room = (span.high - span.low) / 20 or 0.05
+    axes.set(ylim=(span.low - room, span.high + room), xlabel=_AXIS_LABELS[response.change])
+    metric_axis(axes.yaxis, report.definitions[robustness.metric])
+    if response.change == "noise":
+        percent_axis(axes.xaxis)
+    elif response.change == "shift":
+        name_axis(axes.xaxis, [f"{amount:.0f}" for amount in response.amounts])

@@ -1,0 +1,120 @@
+"""Changed copies of rows, and a model's predictions for many of them in few calls."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from reportgen.errors import InputError
+from reportgen.metrics.predictions import Predictions
+from reportgen.scoring.probe import Predictor
+
+CELLS_PER_CALL = 4_000_000
+_DIRECTIONS = ((0, 1), (1, 0), (0, -1), (-1, 0))
+
+Shape = tuple[int, int, int]
+
+
+def predict_shuffled(
+    predictor: Predictor,
+    features: pd.DataFrame,
+    like: Predictions,
+    rows: np.ndarray,
+    donors: np.ndarray,
+    blocks: Sequence[Sequence[int]],
+    *,
+    scores: bool,
+) -> Iterator[Predictions]:
+    """For each block of columns, predictions for `rows` with that block taken from `donors`."""
+    width = max(features.shape[1], answer_width(like))
+    per_call = max(CELLS_PER_CALL // (len(rows) * width), 1)
+    for start in range(0, len(blocks), per_call):
+        stacked = blocks[start : start + per_call]
+        swapped = np.zeros((features.shape[1], len(stacked), 1), bool)
+        for place, block in enumerate(stacked):
+            swapped[list(block), place] = True
+        frame = _gather(features, (np.where(each, donors, rows).ravel() for each in swapped))
+        answers = predictor.predict(frame, like.take(np.tile(rows, len(stacked))), scores=scores)
+        for place in range(len(stacked)):
+            yield answers.take(slice(place * len(rows), (place + 1) * len(rows)))
+
+
+def answer_width(predictions: Predictions) -> int:
+    """How many numbers a model gives for one row."""
+    return (predictions.truth if predictions.scores is None else predictions.scores)[0].size
+
+
+def _gather(features: pd.DataFrame, sources: Iterable[np.ndarray]) -> pd.DataFrame:
+    """A frame in which each column comes from rows of its own, with its type kept."""
+    columns = {
+        name: pd.Series(column.array.take(rows), dtype=column.dtype, copy=False)
+        for (name, column), rows in zip(features.items(), sources, strict=True)
+    }
+    return pd.DataFrame(columns)
+
+
+def as_images(features: pd.DataFrame, shape: Shape) -> np.ndarray:
+    """Pixel columns as an array of (rows, height, width, channels)."""
+    option = "--image " + "x".join(map(str, shape if shape[2] > 1 else shape[:2]))
+    if features.shape[1] != np.prod(shape):
+        raise InputError(
+            f"{option} needs {np.prod(shape):,} pixel columns, but the model takes "
+            f"{features.shape[1]:,}. Give the size as HEIGHTxWIDTH, or HEIGHTxWIDTHx3 for colour."
+        )
+    for name, dtype in features.dtypes.items():
+        if dtype.kind not in "iufb":
+            raise InputError(f"{option} needs numbers as pixels, but column '{name}' holds none.")
+    return features.to_numpy(dtype=float, na_value=np.nan).reshape(len(features), *shape)
+
+
+def as_features(images: np.ndarray, like: pd.DataFrame) -> pd.DataFrame:
+    """Images as pixel columns again, of whole numbers if `like` has only those."""
+    pixels = images.reshape(len(images), -1)
+    if all(dtype.kind in "iub" for dtype in like.dtypes):
+        pixels = np.rint(pixels).astype(np.int64)
+    return pd.DataFrame(pixels, columns=like.columns)
+
+
+def shift(images: np.ndarray, pixels: float) -> np.ndarray:
+    """Successive images move right, down, left and up."""
+    y, x = np.indices(images.shape[1:3])
+    return _resample(
+        images, [(y - down * pixels, x - right * pixels) for down, right in _DIRECTIONS]
+    )
+
+
+def rotate(images: np.ndarray, degrees: float) -> np.ndarray:
+    """Successive images turn anticlockwise and clockwise about their centre."""
+    middle_y, middle_x = (np.array(images.shape[1:3]) - 1) / 2
+    y, x = np.indices(images.shape[1:3])
+    y, x = y - middle_y, x - middle_x
+    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    sources = [(middle_y + y * cos + x * by, middle_x + x * cos - y * by) for by in (sin, -sin)]
+    return _resample(images, sources)
+
+
+def add_noise(images: np.ndarray, share: float, draws: np.ndarray) -> np.ndarray:
+    """Standard normal `draws`, scaled to a share of the pixel range and kept within that range."""
+    low, high = np.nanmin(images), np.nanmax(images)
+    return np.clip(images + draws * (share * (high - low)), low, high)
+
+
+def _resample(images: np.ndarray, sources: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    """Bilinear reading of each pixel from its source. What moves in is the image's background."""
+    count, height, width, channels = images.shape
+    border = np.concatenate(
+        [images[:, 0], images[:, -1], images[:, :, 0], images[:, :, -1]], axis=1
+    )
+    background = np.median(np.nan_to_num(border), axis=1, keepdims=True)
+    flat = np.concatenate([images.reshape(count, -1, channels), background], axis=1)
+    moved = np.zeros(images.shape)
+    for turn, (y, x) in enumerate(sources):
+        chosen = slice(turn, None, len(sources))
+        for row in (np.floor(y), np.floor(y) + 1):
+            for column in (np.floor(x), np.floor(x) + 1):
+                weight = (1 - abs(y - row)) * (1 - abs(x - column))
+                if weight.any():
+                    within = (row >= 0) & (row < height) & (column >= 0) & (column < width)
+                    places = np.where(within, row * width + column, height * width).astype(int)
+                    moved[chosen] += flat[chosen].take(places, axis=1) * weight[..., None]
+    return moved

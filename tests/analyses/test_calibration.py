@@ -1,0 +1,91 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.special import expit, logit, softmax
+from sklearn.calibration import calibration_curve
+from statsmodels.stats.proportion import proportion_confint
+
+from reportgen.analyses.calibration import analyse
+from reportgen.metrics.predictions import Predictions
+from reportgen.record.base import Code, Skipped, Task
+from tests.analyses.diagnosing import (
+    binary,
+    codes,
+    evidence,
+    logistic_world,
+    multiclass,
+    regression,
+)
+
+
+def test_bins_equal_scikit_learns_curve_with_wilson_intervals():
+    _, chance, truth = logistic_world(2_000)
+    bins = analyse(evidence(binary(truth, chance))).section.bins
+    observed, stated = calibration_curve(truth, chance, n_bins=10)
+    assert [each.observed.value for each in bins] == pytest.approx(observed)
+    assert [each.stated for each in bins] == pytest.approx(stated)
+    top = bins[-1]
+    ends = proportion_confint(top.observed.value * top.count, top.count, method="wilson")
+    assert (top.observed.low, top.observed.high) == pytest.approx(ends)
+
+
+@pytest.mark.parametrize("rows", [60, 1_000, 30_000])
+def test_true_chances_raise_nothing(rows):
+    _, chance, truth = logistic_world(rows)
+    outcome = analyse(evidence(binary(truth, chance)))
+    assert not outcome.findings
+    assert outcome.checked == (Code.MISCALIBRATED,)
+
+
+def test_overconfidence_is_put_in_words():
+    outcome = analyse(evidence(binary([1] * 720 + [0] * 280, [0.9] * 1_000)))
+    assert codes(outcome) == [Code.MISCALIBRATED]
+    assert "when it says 90% for “yes”, that comes true 72% of the time" in outcome.section.answer
+
+
+def test_a_real_but_slight_error_is_no_finding():
+    _, chance, truth = logistic_world(60_000)
+    outcome = analyse(evidence(binary(truth, expit(1.15 * logit(chance)))))
+    assert not outcome.findings
+    assert "slightly off" in outcome.section.answer
+
+
+def test_a_rare_class_overstated_threefold_is_found():
+    truth = np.arange(20_000) % 100 == 0
+    assert analyse(evidence(binary(truth, np.full(20_000, 0.03)))).findings
+
+
+def test_weights_reach_the_bins():
+    truth = np.tile([1, 0], 500)
+    rows = binary(truth, np.full(1_000, 0.9), weights=np.where(truth, 9.0, 1.0))
+    outcome = analyse(evidence(rows))
+    assert outcome.section.bins[0].observed.value == pytest.approx(0.9)
+    assert not outcome.findings
+
+
+def test_copies_within_a_group_are_not_more_evidence():
+    truth, stated = np.repeat([1] * 7 + [0] * 3, 100), np.full(1_000, 0.9)
+    assert analyse(evidence(binary(truth, stated))).findings
+    assert not analyse(evidence(binary(truth, stated, groups=np.arange(1_000) // 100))).findings
+
+
+@pytest.mark.parametrize(("sharpness", "found"), [(1, False), (3, True)])
+def test_multiclass_and_multilabel(sharpness, found):
+    random = np.random.default_rng(1)
+    odds = random.normal(size=(2_000, 4))
+    truth = random.multinomial(1, softmax(odds, axis=1)).argmax(axis=1)
+    classes = multiclass(truth, softmax(sharpness * odds, axis=1))
+    present, said = random.binomial(1, expit(odds)), expit(sharpness * odds)
+    labels = Predictions(
+        Task.MULTILABEL, present, (said > 0.5).astype(int), said, True, outputs=tuple("wxyz")
+    )
+    assert [bool(analyse(evidence(rows)).findings) for rows in (classes, labels)] == [found] * 2
+
+
+def test_what_cannot_be_assessed():
+    _, chance, truth = logistic_world(100)
+    rows = binary(truth, chance)
+    assert isinstance(analyse(evidence(replace(rows, probabilities=False))), Skipped)
+    assert isinstance(analyse(evidence(rows.take(slice(10)))), Skipped)
+    assert analyse(evidence(regression(chance, chance))) is None

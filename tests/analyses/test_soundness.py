@@ -1,0 +1,230 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import chi2_contingency
+from sklearn.datasets import load_breast_cancer, load_iris, make_blobs
+from sklearn.metrics import roc_auc_score
+
+from reportgen.analyses.soundness import analyse
+from reportgen.record.base import Code, Severity
+from tests.analyses.diagnosing import (
+    Asked,
+    binary,
+    codes,
+    evidence,
+    logistic_world,
+    multiclass,
+    regression,
+    scored,
+)
+
+
+def file_of(features, truth, groups=None, **more):
+    """Rows with predictions that do not matter to the check."""
+    truth = np.asarray(truth)
+    if truth.dtype.kind == "f":
+        rows = regression(truth, np.zeros(truth.shape), **more)
+    elif truth.max() > 1:
+        rows = multiclass(truth, np.eye(truth.max() + 1)[truth], **more)
+    else:
+        rows = binary(truth, np.linspace(0, 1, len(truth)), groups=groups, **more)
+    return scored(rows, pd.DataFrame(features), groups=groups)
+
+
+def check(test, train=None):
+    return analyse(evidence(test, Asked(None), train=train))
+
+
+def world(rows, seed):
+    features, _, truth = logistic_world(rows, seed)
+    return features, truth
+
+
+def test_clean_files_are_sound_and_every_code_is_checked():
+    outcome = check(file_of(*world(1_000, 0)), file_of(*world(3_000, 1)))
+    assert (outcome.findings, outcome.skipped) == ((), ())
+    expected = {Code.TRAIN_TEST_OVERLAP, Code.DRIFT, Code.TARGET_LEAKAGE, Code.SMALL_SAMPLE}
+    assert set(outcome.checked) == expected
+
+
+def test_without_training_rows_overlap_and_drift_are_not_claimed():
+    outcome = check(file_of(*world(500, 0)))
+    assert set(outcome.checked) == {Code.TARGET_LEAKAGE, Code.SMALL_SAMPLE}
+    assert outcome.skipped[0].option == "--train FILE"
+
+
+def test_a_file_of_predictions_makes_no_claim_from_its_other_columns():
+    features, truth = world(500, 0)
+    both = file_of(features.assign(copy=truth), truth)
+    outcome = analyse(evidence(both, train=both))
+    assert not outcome.findings
+    assert outcome.checked == (Code.SMALL_SAMPLE,)
+
+
+def test_copied_rows_are_counted_and_the_score_is_given_without_them():
+    features, chance, truth = logistic_world(2_000)
+    test = scored(binary(truth[900:], chance[900:]), features[900:])
+    outcome = check(test, file_of(features[:1_000], truth[:1_000]))
+    assert [(f.code, f.severity) for f in outcome.findings] == [("train-test-overlap", "critical")]
+    overlap = outcome.section.row_overlap
+    assert overlap.rows == 100
+    expected = roc_auc_score(truth[1_000:], chance[1_000:])
+    assert overlap.metrics_without["roc_auc"].value == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("columns", [2, 6, 8, 11])
+def test_discrete_rows_that_recur_by_chance_are_no_finding(columns):
+    random = np.random.default_rng(columns)
+    test, train = (
+        file_of(random.integers(3, size=(rows, columns)), random.integers(2, size=rows))
+        for rows in (1_000, 3_000)
+    )
+    outcome = check(test, train)
+    assert outcome.section.row_overlap.rows > 0
+    assert not outcome.findings
+    assert codes(check(train, train)) == [Code.TRAIN_TEST_OVERLAP]
+
+
+def test_copies_are_found_on_discrete_data_too():
+    random = np.random.default_rng(0)
+    features, truth = random.integers(3, size=(2_000, 8)), random.integers(2, size=2_000)
+    outcome = check(file_of(features[700:], truth[700:]), file_of(features[:1_000], truth[:1_000]))
+    assert codes(outcome) == [Code.TRAIN_TEST_OVERLAP]
+
+
+@pytest.mark.parametrize(("memorised", "severity"), [(0, Severity.INFO), (1, Severity.WARNING)])
+def test_data_doubled_before_the_split_warns_if_that_flatters(memorised, severity):
+    features, chance, truth = logistic_world(1_000)
+    ours, theirs = np.split(np.random.default_rng(0).permutation(2_000) % 1_000, 2)
+    said = np.where(np.isin(ours, theirs) & bool(memorised), truth[ours], chance[ours])
+    test = scored(binary(truth[ours], said), features.iloc[ours])
+    outcome = check(test, file_of(features.iloc[theirs], truth[theirs]))
+    assert [(f.code, f.severity) for f in outcome.findings] == [("train-test-overlap", severity)]
+
+
+def test_groups_on_both_sides():
+    groups = np.arange(1_000) // 5
+    test = file_of(*world(1_000, 0), groups=groups)
+    outcome = check(test, file_of(*world(1_000, 1), groups=groups + 180))
+    assert codes(outcome) == [Code.TRAIN_TEST_OVERLAP]
+    assert outcome.section.group_overlap.rows == 100
+    assert not check(test, file_of(*world(1_000, 1), groups=groups + 200)).findings
+
+
+LEAKS = {
+    "a noisy copy": lambda y, random: y + random.normal(0, 0.1, len(y)),
+    "a copy with 1% wrong": lambda y, random: y ^ (random.random(len(y)) < 0.01),
+    "missing unless positive": lambda y, random: np.where(y, random.random(len(y)), np.nan),
+    "a reason": lambda y, random: np.where(y, random.choice(["moved", "price"], len(y)), "none"),
+    "a date": lambda y, random: pd.to_datetime(
+        np.where(y, random.integers(1e9, size=len(y)), None)
+    ),
+}
+
+
+@pytest.mark.parametrize("leak", LEAKS)
+def test_a_column_that_gives_the_class_away(leak):
+    features, truth = world(1_000, 0)
+    outcome = check(
+        file_of(features.assign(late=LEAKS[leak](truth, np.random.default_rng(0))), truth)
+    )
+    assert codes(outcome) == [Code.TARGET_LEAKAGE]
+    assert [each.column for each in outcome.section.telling_columns] == ["late"]
+
+
+def test_a_leak_is_found_beside_strong_honest_columns():
+    features, truth = load_breast_cancer(return_X_y=True, as_frame=True)
+    late = truth + np.random.default_rng(0).normal(0, 0.05, len(truth))
+    assert codes(check(file_of(features.assign(late=late), truth))) == [Code.TARGET_LEAKAGE]
+
+
+@pytest.mark.parametrize(("noise", "found"), [(0.02, True), (0.15, False)])
+def test_a_column_that_gives_a_number_away(noise, found):
+    features, _ = world(1_000, 0)
+    price = np.exp(features["x0"] + noise * features["x1"])
+    assert bool(check(file_of(features, price)).findings) is found
+
+
+def honest_data():
+    flowers, species = load_iris(return_X_y=True)
+    strong, _, labels = logistic_world(5_000, slopes=(12, 0, 0))
+    ordered = np.repeat([0, 1], 500)
+    yield flowers, species
+    yield flowers, (species == 0).astype(int)
+    yield load_breast_cancer(return_X_y=True)
+    yield make_blobs(1_000, centers=[[0, 0], [20, 20]], random_state=0)
+    yield strong, labels
+    yield {"constant": np.ones(1_000), "text": [f"note {row}" for row in range(1_000)]}, ordered
+
+
+@pytest.mark.parametrize(("features", "truth"), list(honest_data()))
+def test_easy_data_is_no_leak(features, truth):
+    outcome = check(file_of(features, truth))
+    assert Code.TARGET_LEAKAGE in outcome.checked
+    assert not outcome.findings
+
+
+def test_a_column_that_only_tells_groups_apart_is_no_leak():
+    features, truth = world(100, 0)
+    groups = np.arange(10_000) // 100
+    visits = world(10_000, 1)[0].assign(height=features["x3"].to_numpy()[groups])
+    assert not check(file_of(visits, truth[groups], groups=groups)).findings
+
+
+def test_drift_equals_the_chi_squared_test_and_the_stability_index():
+    counts = np.array([[500, 300, 200], [300, 300, 400]])
+    truth = np.arange(1_000) % 2
+    train, test = (file_of({"plan": np.repeat(list("abc"), row)}, truth) for row in counts)
+    (column,) = check(test, train).section.drift.largest
+    old, new = counts / 1_000
+    assert column.index == pytest.approx((new - old) @ np.log(new / old) - 2 * 0.002, rel=0.01)
+    expected = 2 * chi2_contingency(counts).pvalue
+    assert np.log(column.p_adjusted) == pytest.approx(np.log(expected), rel=0.05)
+
+
+@pytest.mark.parametrize(("by", "found"), [(0.1, False), (0.5, True)])
+def test_drift_is_judged_by_size_too(by, found):
+    features, truth = world(20_000, 0)
+    outcome = check(
+        file_of(features.assign(x2=features["x2"] + by), truth), file_of(*world(20_000, 1))
+    )
+    assert codes(outcome) == [Code.DRIFT] * found
+
+
+def test_hundreds_of_columns_and_an_identifier_raise_no_drift():
+    random = np.random.default_rng(0)
+    files = [
+        file_of(
+            pd.DataFrame(random.normal(size=(100, 400))).assign(row=np.arange(100) + start),
+            np.arange(100) % 2,
+        )
+        for start in (0, 100)
+    ]
+    assert not check(*files).findings
+
+
+def test_a_rare_class_that_doubles_is_drift_unless_weights_undo_it():
+    before, after = ((np.arange(10_000) % every == 0).astype(int) for every in (50, 25))
+    train, features = file_of(world(10_000, 0)[0], before), world(10_000, 1)[0]
+    assert check(file_of(features, after), train).section.drift.largest[0].is_target
+    assert not check(file_of(features, after, weights=1 - after / 2), train).findings
+
+
+def test_a_few_large_groups_are_little_evidence_of_drift():
+    groups = np.arange(4_000) // 200
+
+    def files(grouped):
+        for seed in (0, 1):
+            features, truth = world(4_000, seed)
+            features["x3"] = np.random.default_rng(seed).normal(size=20)[groups]
+            yield file_of(features, truth, groups=groups + 20 * seed if grouped else None)
+
+    assert codes(check(*files(False))) == [Code.DRIFT]
+    assert not check(*files(True)).findings
+
+
+def test_classes_too_small_to_judge_are_named():
+    truth = np.repeat([0, 1, 3], [200, 9, 10])
+    outcome = check(file_of(world(len(truth), 0)[0], truth))
+    assert codes(outcome) == [Code.SMALL_SAMPLE]
+    assert [(each.name, each.rows) for each in outcome.section.small_classes] == [("b", 9)]
