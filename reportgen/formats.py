@@ -13,6 +13,6 @@ def parse_formats(given: str | Collection[str]) -> set[str]:
     formats = {name.strip().casefold() for name in listed.split(",")} - {""}
     if not formats or not formats <= set(FORMATS):
         raise InputError(
-            f"--format {listed!r} is not understood. List some of {', '.join(FORMATS)}, with commas."
+            f"--format {listed!r} is unknown. List some of {', '.join(FORMATS)}, with commas."
         )
     return formats

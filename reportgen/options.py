@@ -4,14 +4,14 @@ import difflib
 import re
 from collections.abc import Mapping, Sequence
 from os import PathLike
-from typing import Annotated, Any, Literal, Self, TypeVar
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from reportgen.errors import InputError
 from reportgen.record.base import Task
 
-T = TypeVar("T")
 FilePath = str | PathLike[str]
 Names = str | int | Sequence[str | int]
 Label = bool | int | float | str
@@ -110,6 +110,10 @@ class Options(BaseModel):
         return (int(match[1]), int(match[2]), int(match[3] or 1)) if match else None
 
     @property
+    def code_files(self) -> list[Path]:
+        return [Path(name) for name in names(self.code)]
+
+    @property
     def order(self) -> list[str]:
         """The classes in the order asked for. A lone string lists them with commas."""
         given = names(self.class_order)
@@ -136,9 +140,9 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def many(value: T | Sequence[T]) -> list[T]:
+def many(value: Any) -> list[Any]:
     """The values of an option that may be given once or as a list."""
-    return list(value) if isinstance(value, list | tuple) else [value]  # type: ignore[list-item]
+    return list(value) if isinstance(value, list | tuple) else [value]
 
 
 def names(value: Any) -> list[str]:

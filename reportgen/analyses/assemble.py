@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from reportgen.analyses import (
     baseline,
@@ -157,6 +157,7 @@ def _model(scoring: Scoring, evidence: Evidence, at: int, timed: bool) -> ModelR
         rows = evidence.train.candidate
         train = split(rows, evidence.measured_train, evidence.seed, in_detail=False)
     cut = evidence.test.thresholds[at]
+    scores: Literal["probabilities", "margins"]
     scores = "probabilities" if predictions.probabilities else "margins"
     seconds = 1000 * evidence.test.seconds[at] / len(predictions)
     return ModelResult(

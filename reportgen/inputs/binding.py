@@ -118,7 +118,7 @@ def rebind(binding: Binding, table: Table, *, beside: Table, inferred_order: boo
 
 
 def feed_by_name(table: Table, model: Model) -> Feed:
-    found = [(spec, table.find(spec.name)) for spec in model.inputs.columns or ()]
+    found = [(spec, _find_input(table, spec.name)) for spec in model.inputs.columns or ()]
     absent = [spec.name for spec, name in found if name is None]
     if missing := [name for name in absent if name not in model.inputs.unused]:
         present = {name for _, name in found}
@@ -135,6 +135,14 @@ def feed_by_name(table: Table, model: Model) -> Feed:
         tuple(spec.name for spec, name in found if name is not None),
         tuple(absent),
     )
+
+
+def _find_input(table: Table, name: str) -> str | None:
+    """ONNX keeps only the word characters of a name: "fee (EUR)" becomes "fee_EUR_"."""
+    if (found := table.find(name)) is not None or "_" not in name:
+        return found
+    matches = [own for own in table.columns if re.sub(r"\W+", "_", own) == name]
+    return matches[0] if len(matches) == 1 else None
 
 
 def _feed_by_position(model: Model, chosen: Sequence[str]) -> Feed:

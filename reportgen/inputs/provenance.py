@@ -4,7 +4,7 @@ import os
 import platform
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
-from importlib import metadata
+from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from reportgen.inputs.dataset import file_checksum
 from reportgen.inputs.models.interface import Model
 from reportgen.inputs.own_metrics import metric_files
 from reportgen.inputs.recorded import Recorded
-from reportgen.options import Options, many
+from reportgen.options import Options
 from reportgen.record.provenance import InputFile, Provenance, Role
 
 # Files are recorded by name and checksum, and the look has its own place. An address is private.
@@ -21,7 +21,7 @@ _NOT_SETTINGS = {
     *("train", "validation", "against", "policy", "code", "metric", "config", "templates"),
     *("title", "notes", "logo", "accent", "paper", "seed", "scheduler"),
 }
-_LIBRARIES = ("reportgen-ml", "scikit-learn", "numpy", "scipy", "pandas", "pyarrow")
+_LIBRARIES = ("scikit-learn", "numpy", "scipy", "pandas", "pyarrow")
 
 
 def fixed_time() -> datetime | None:
@@ -37,14 +37,13 @@ def fixed_time() -> datetime | None:
 
 def describe(models: Sequence[Model], data: Sequence[InputFile], options: Options) -> Provenance:
     live = [model for model in models if not isinstance(model, Recorded)]
-    code = dict.fromkeys([*map(Path, many(options.code)), *metric_files(options.metric)])
+    code = dict.fromkeys([*options.code_files, *metric_files(options.metric)])
     files = [
         *(_model_file(model, "against" if at else "model") for at, model in enumerate(live)),
         *data,
         *(_plain_file(path, "code") for path in code),
         *(_plain_file(Path(path), "policy") for path in [options.policy] if path),
     ]
-    libraries = dict.fromkeys([*_LIBRARIES, *(name for m in live for name in m.origin.libraries)])
     settings = {
         name: _as_json(value)
         for name, value in options
@@ -56,7 +55,7 @@ def describe(models: Sequence[Model], data: Sequence[InputFile], options: Option
         seed=options.seed,
         files=files,
         options=settings,
-        versions={"python": platform.python_version()} | _versions(list(libraries)),
+        versions=_versions(live),
     )
 
 
@@ -82,6 +81,11 @@ def _as_json(value: Any) -> Any:
     return list(value) if isinstance(value, tuple) else value
 
 
-def _versions(distributions: Sequence[str]) -> dict[str, str]:
-    found = {name: next(iter(metadata.distributions(name=name)), None) for name in distributions}
-    return {name: installed.version for name, installed in found.items() if installed}
+def _versions(models: Sequence[Model]) -> dict[str, str]:
+    own = {"python": platform.python_version(), "reportgen": metadata.version("reportgen-ml")}
+    modules = [name for model in models for name in model.origin.libraries if name != "sklearn"]
+    return (
+        own
+        | {name: metadata.version(name) for name in _LIBRARIES}
+        | {name: import_module(name).__version__ for name in modules}
+    )

@@ -60,11 +60,10 @@ def _load_models(candidate: Any, options: Options) -> list[Model]:
     """From Python, a dict of `against` gives the other models their names."""
     against = options.against
     named = against.items() if isinstance(against, Mapping) else [(None, m) for m in many(against)]
-    code = [Path(path) for path in many(options.code)]
     return [
         load_model(
             Path(source) if isinstance(source, str | PathLike) else source,
-            code=code,
+            code=options.code_files,
             trust=options.trust,
             name=name,
         )

@@ -49,8 +49,10 @@ class ModelResult(Record):
 class Look(Record):
     """A team's own look. `class_names` maps a label in the data to the name used throughout."""
 
-    logo: str | None = Field(None, pattern=r"^data:image/(png|jpeg|svg\+xml);base64,[\w+/=]+$")
-    accent: str | None = Field(None, pattern=r"^#[0-9a-fA-F]{6}$")
+    logo: str | None = Field(
+        default=None, pattern=r"^data:image/(png|jpeg|svg\+xml);base64,[\w+/=]+$"
+    )
+    accent: str | None = Field(default=None, pattern=r"^#[0-9a-fA-F]{6}$")
     paper: Literal["A4", "Letter"] = "A4"
     notes: str | None = None
     class_names: dict[str, str] = Field(default_factory=dict)

@@ -45,7 +45,7 @@ def loads(data: bytes, name: str) -> Report:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"])) or "its top level"
         raise InputError(
-            f"{name} is damaged at {place}: {first['msg']}. Use an unedited copy, or build it again."
+            f"{name} is damaged at {place}: {first['msg']}. Use an unedited copy."
         ) from None
 
 

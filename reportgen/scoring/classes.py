@@ -139,14 +139,18 @@ def is_yes_or_no(classes: Classes) -> bool:
     return any(senses <= set(pair) for pair in _OPPOSITES)
 
 
-def check_overlap(classes: Classes, truth: Coded, source: str, model: str) -> None:
-    """Refuse a target that is plainly coded in another way than the model's classes."""
+def check_overlap(classes: Classes, truth: Coded, source: str, model: str, *, coded: bool) -> None:
+    """Refuse a target that is plainly written in another way than the model's classes.
+
+    A `coded` model only numbers its classes, so any other label casts doubt on the rest.
+    """
     codes = [classes.find(value) for value in truth.values]
     strange = sum(rows for rows, code in zip(truth.counts(), codes, strict=True) if code is None)
     some_class_absent = len(set(codes) - {None}) < len(classes)
     # Labels 1 and 2 against classes 0 and 1 share a label, but not its meaning.
     shifted = some_class_absent and strange >= max(10, len(truth.codes) / 20)
-    if strange == len(truth.codes) or shifted or strange > max(10, len(truth.codes) / 2):
+    mostly = strange == len(truth.codes) or strange > max(10, len(truth.codes) / 2)
+    if mostly or shifted or (coded and strange):
         raise InputError(
             f"{source} holds {quoted(map(text, in_natural_order(truth.values)))}, but {model} "
             f"predicts {quoted(map(text, classes.values))}. Write the labels as the model does, "

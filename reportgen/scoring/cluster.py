@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from itertools import accumulate
 from operator import getitem
 from typing import Any
+from uuid import uuid4
 
 import cloudpickle
 
@@ -57,7 +58,7 @@ class Cluster:
 
     def map(self, function: Callable[[Any], Any], items: list[Any]) -> Iterable[Any]:
         shared = self._share(function)
-        futures = [self._submit(_call, shared, cloudpickle.dumps(item)) for item in items]
+        futures = [self._submit(_refit, shared, cloudpickle.dumps(item)) for item in items]
         return (future.result() for future in futures)
 
     def _merged(self, samples: list[Any], job: Job) -> Any:
@@ -75,7 +76,8 @@ class Cluster:
     def _submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            return self._client.submit(_run, function, *arguments, pure=False)
+            key = f"{function.__name__.strip('_')}-{uuid4().hex}"
+            return self._client.submit(_run, function, *arguments, key=key)
 
 
 class _Parcel:
@@ -92,7 +94,7 @@ def _run(function: Callable[..., Any], *arguments: Any) -> Any:
     )
 
 
-def _call(function: Callable[[Any], Any], item: bytes) -> Any:
+def _refit(function: Callable[[Any], Any], item: bytes) -> Any:
     return function(cloudpickle.loads(item))
 
 

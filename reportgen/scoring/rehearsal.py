@@ -22,7 +22,33 @@ _FEW_CLASSES = 20
 _LOOKS_LIKE_DATE = r"\d{1,4}[-/. ]\w{1,9}[-/. ,]+\d{1,4}|[A-Za-z]{3,9}\.? \d{1,2},? \d{4}"
 
 
-def with_dates(table: Table, feed: Feed) -> Feed:
+def rehearsed(table: Table, feed: Feed) -> Feed:
+    """The feed, with types for the columns that a model's own first step keeps to itself."""
+    return _with_dates(table, _with_hints(table, feed))
+
+
+def _with_hints(table: Table, feed: Feed) -> Feed:
+    """A later step's categories apply to the column of that name, if its cells spell them."""
+    hints = {hint.name: hint for hint in feed.model.inputs.hints}
+    offered = {
+        spec.name: replace(hints[name], name=spec.name)
+        for spec, name in zip(feed.specs, feed.known_as, strict=True)
+        if spec.kind is ColumnKind.UNKNOWN and name in hints
+    }
+    if not offered:
+        return feed
+    batch = next(iter(table.read(list(offered.values()))))
+    fitting = {
+        name: hint
+        for (name, hint), column, unseen in zip(
+            offered.items(), batch.columns, batch.unseen, strict=True
+        )
+        if unseen <= column.notna().sum() / 2
+    }
+    return replace(feed, specs=tuple(fitting.get(spec.name, spec) for spec in feed.specs))
+
+
+def _with_dates(table: Table, feed: Feed) -> Feed:
     """The feed, with dates parsed if the model fails on them as text and works on them parsed."""
     if all(spec.kind is not ColumnKind.UNKNOWN for spec in feed.specs):
         return feed

@@ -25,7 +25,7 @@ from reportgen.scoring.output_order import check_output_order
 from reportgen.scoring.predictor import BoundModel
 from reportgen.scoring.probe import Probe
 from reportgen.scoring.reading import describe_reading
-from reportgen.scoring.rehearsal import predicts_classes, with_dates
+from reportgen.scoring.rehearsal import predicts_classes, rehearsed
 from reportgen.scoring.scheme import Scheme, settle
 from reportgen.scoring.scored import Sample, Scored
 from reportgen.scoring.workers import Workers
@@ -57,7 +57,7 @@ def score_all(
     """Every model scores the test rows, and the candidate any others."""
     test = datasets["test"]
     binding = bind(test.head, models, options, slices)
-    binding = replace(binding, feeds=tuple(with_dates(test.head, f) for f in binding.feeds))
+    binding = replace(binding, feeds=tuple(rehearsed(test.head, f) for f in binding.feeds))
     classification = predicts_classes(test.head, binding, options)
     _check_comparable(models, classification, options)
     jobs = {role: _job(role, datasets, binding, classification, options) for role in datasets}

@@ -68,7 +68,9 @@ def _known(
     if model.outputs.classes:
         known = settling.of_model(model.outputs.classes[at])
         for truth, source in zip(truths, sources, strict=True):
-            settling.check_overlap(known, truth, source, model.origin.name)
+            settling.check_overlap(
+                known, truth, source, model.origin.name, coded=model.outputs.coded
+            )
         return settling.completed(known, options.positive) if len(known) == 1 else known
 
     said = [c for _, rows in files for each in rows.said for c in labels(each.predicted, at)]

@@ -16,7 +16,8 @@ def single(evidence: Evidence, test: Split, baseline: Baseline) -> Outcome[Perfo
     residuals = _residuals(evidence)
     if residuals.logarithmic:
         low, *_, high = residuals.quantiles
-        answer = f"Nine in ten predictions are between {_times(low)} and {_times(high)} times the actual value"
+        ratios = f"between {_times(low)} and {_times(high)}"
+        answer = f"Nine in ten predictions are {ratios} times the actual value"
     else:
         answer = f"Predictions are off by {_typical_error(evidence, test)} on average"
     return Outcome(Performance(answer=answer + _explained(test), residuals=residuals))
