@@ -1,0 +1,1 @@
+"""Every metric, declared once, as arithmetic over arrays."""

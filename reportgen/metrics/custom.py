@@ -1,0 +1,122 @@
+"""A team's own metric, from a plain Python function."""
+
+import inspect
+import re
+import warnings
+from collections.abc import Callable
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from reportgen.errors import InputError
+from reportgen.metrics.declaration import Figures, Interval, Metric, Sample, Undefined
+from reportgen.metrics.kinds import built_in_keys
+from reportgen.metrics.predictions import Predictions
+from reportgen.record.base import Direction, MetricInfo
+
+
+def custom_metric(
+    function: Callable[..., Any],
+    *,
+    key: str | None = None,
+    label: str | None = None,
+    meaning: str | None = None,
+    direction: Direction = "higher",
+    needs: Literal["labels", "scores"] = "labels",
+    lowest: float | None = None,
+    highest: float | None = None,
+) -> Metric:
+    """Wrap `function(y_true, y_pred)`, which returns one number, as a metric.
+
+    Labels arrive as the model spells them. With `needs="scores"`, the second argument is the
+    positive class's score, or a column per class in sorted order, or a column per label. With
+    weights, the function must take `sample_weight`. The key defaults to the function's name and
+    the meaning to its docstring's first line. `lowest` and `highest` keep intervals in range.
+    """
+    key = key or getattr(function, "__name__", "")
+    _check(function, key, direction, needs)
+    summary = (inspect.getdoc(function) or "") if inspect.isfunction(function) else ""
+    info = MetricInfo(
+        label=label or key.replace("_", " ").strip().capitalize(),
+        meaning=meaning or summary.partition("\n")[0] or "The team's own metric.",
+        direction=direction,
+        lowest=lowest,
+        highest=highest,
+    )
+
+    def compute(sample: Sample) -> Figures:
+        value = _call(function, sample, needs)
+        if (lowest is not None and value < lowest) or (highest is not None and value > highest):
+            raise Undefined(f"The function returned {value:g}, outside its declared range.")
+        return Figures(np.array([[value]]))
+
+    return Metric(key, info, "the team's own function", compute, needs, Interval.REPEATED)
+
+
+def _check(function: object, key: str, direction: str, needs: str) -> None:
+    if not callable(function):
+        raise InputError(f"A metric must be a function of (y_true, y_pred), not {function!r}.")
+    if not re.fullmatch(r"[^\W\d]\w*", key):
+        raise InputError(
+            f"A metric needs a key of letters, digits and underscores, not {key!r}. "
+            'Pass one, such as key="net_benefit".'
+        )
+    if key in built_in_keys():
+        raise InputError(f"The metric key {key!r} is taken by a built-in metric. Choose another.")
+    if direction not in get_args(Direction):
+        raise InputError(f"Metric {key}: direction is higher, lower or zero, not {direction!r}.")
+    if needs not in ("labels", "scores"):
+        raise InputError(f"Metric {key}: needs is labels or scores, not {needs!r}.")
+
+
+def _call(function: Callable[..., Any], sample: Sample, needs: str) -> float:
+    predictions = sample.predictions
+    options = {}
+    if predictions.weights is not None:
+        if not _takes_weights(function):
+            raise Undefined("The rows have weights, but the function takes no sample_weight.")
+        options["sample_weight"] = predictions.weights.copy()
+    truth = _spelled(sample.truth, predictions)
+    said = _scores(sample) if needs == "scores" else _spelled(sample.predicted, predictions)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # or each would repeat for hundreds of resamples
+            result = function(truth, said, **options)
+    except Exception as error:
+        # The message can quote rows or paths, which the record must not hold.
+        raise Undefined(f"The function raised {type(error).__name__}.") from error
+    value = np.asarray(result)
+    if value.size != 1 or value.dtype.kind not in "biuf":
+        raise Undefined(f"The function returned {type(result).__name__}, not one number.")
+    return float(value.item())
+
+
+def _takes_weights(function: Callable[..., Any]) -> bool:
+    # By name only: a function that swallows **kwargs would silently ignore the weights.
+    try:
+        return "sample_weight" in inspect.signature(function).parameters
+    except ValueError:
+        return False
+
+
+def _class_values(predictions: Predictions) -> np.ndarray:
+    values = (*predictions.class_values, *predictions.classes[len(predictions.class_values) :])
+    mixed = len({isinstance(value, str) for value in values}) > 1
+    return np.array(values, object if mixed else None)
+
+
+def _spelled(codes: np.ndarray, predictions: Predictions) -> np.ndarray:
+    """Always a copy, so that the function cannot alter what other metrics see."""
+    if predictions.output_classes:
+        names = (np.array([*classes, "other"]) for classes in predictions.output_classes)
+        return np.column_stack([own[column] for own, column in zip(names, codes.T, strict=True)])
+    if predictions.classes and codes.ndim == 1:
+        return _class_values(predictions).take(codes)
+    return codes.copy()
+
+
+def _scores(sample: Sample) -> np.ndarray:
+    if sample.truth.ndim == sample.scores.ndim:
+        return sample.scores.copy()
+    known = _class_values(sample.predictions)[: sample.scores.shape[1]]
+    return sample.scores[:, np.argsort(known)]

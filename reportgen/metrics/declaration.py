@@ -1,0 +1,193 @@
+"""What a metric is: its description, what it needs, and one function that computes it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+
+from reportgen.metrics.predictions import Predictions
+from reportgen.metrics.totals import Totals
+from reportgen.record.base import Direction, MetricInfo, Unit
+
+Needs = Literal["labels", "scores", "probabilities"]
+SharedT = TypeVar("SharedT")
+
+
+class Interval(Enum):
+    """How a metric gets its interval. docs/methods.md has the formulas."""
+
+    WILSON = auto()  # a share of rows
+    DELONG = auto()  # one ROC AUC
+    COUNTS = auto()  # any other function of a confusion matrix
+    LOGIT = auto()  # a score from 0 to 1, known through each row's influence
+    LOSS = auto()  # a mean that rare, unseen mistakes could raise
+    STUDENTISED = auto()  # any other smooth function of means
+    ROOT = auto()  # the square root of a mean
+    TAIL = auto()  # a maximum
+    REPEATED = auto()  # an opaque function, called again on each resample
+
+
+class Undefined(Exception):
+    """The metric has no value on these rows. The message is the reason that readers see."""
+
+
+@dataclass(frozen=True, eq=False)
+class Figures:
+    """A metric's results: a row per version of the totals, a column per class, label or output.
+
+    `undefined` gives the reason for each column that has no value. `reach` is how far cases
+    too rare to be in the sample could move the value. `among` is a share's denominator,
+    `variance` one known in closed form, and `optimism` an upward bias to allow for.
+    """
+
+    series: np.ndarray
+    undefined: dict[int, str] = field(default_factory=dict)
+    reach: np.ndarray | None = None
+    among: np.ndarray | None = None
+    variance: np.ndarray | None = None
+    optimism: float = 0.0
+
+    def unless(self, columns: np.ndarray, reason: str) -> "Figures":
+        """These figures, undefined in the marked columns. An earlier reason stands."""
+        reasons = dict.fromkeys(np.flatnonzero(columns).tolist(), reason)
+        return replace(self, undefined=reasons | self.undefined)
+
+    @property
+    def defined(self) -> np.ndarray:
+        columns = np.ones(self.series.shape[1], bool)
+        columns[list(self.undefined)] = False
+        return columns
+
+    def averaged(self) -> "Figures":
+        """The plain mean of the columns that have a value."""
+        kept = self.defined
+        if not kept.any():
+            raise Undefined(self.undefined[0])
+        reach = None if self.reach is None else (self.reach * kept).max(keepdims=True) / kept.sum()
+        return Figures(self.series[:, kept].mean(axis=1, keepdims=True), reach=reach)
+
+
+class Sample:
+    """Predictions being measured, with the work that their metrics have in common."""
+
+    def __init__(self, predictions: Predictions, totals: Totals | None = None) -> None:
+        self.predictions = predictions
+        self.totals = totals or Totals(len(predictions), predictions.weights, predictions.groups)
+        self.notes: list[str] = []
+        self._shared: dict[Callable[..., Any], Any] = {}
+
+    @property
+    def truth(self) -> np.ndarray:
+        return self.predictions.truth
+
+    @property
+    def predicted(self) -> np.ndarray:
+        if self.predictions.predicted is None:
+            raise Undefined(_LACKING["labels"])
+        return self.predictions.predicted
+
+    @property
+    def scores(self) -> np.ndarray:
+        if self.predictions.scores is None:
+            raise Undefined(_LACKING["scores"])
+        return self.predictions.scores
+
+    def shared(self, build: Callable[["Sample"], SharedT]) -> SharedT:
+        """`build(self)`, computed once."""
+        if build not in self._shared:
+            self._shared[build] = build(self)
+        return self._shared[build]
+
+    def note(self, sentence: str) -> None:
+        """Tell the reader of a convention that shaped a figure."""
+        if sentence not in self.notes:
+            self.notes.append(sentence)
+
+
+Compute = Callable[[Sample], Figures]
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    """`counts_right_rows` marks the share of rows wholly right, which McNemar's test compares."""
+
+    key: str
+    info: MetricInfo
+    formula: str
+    compute: Compute
+    needs: Needs = "labels"
+    interval: Interval = Interval.STUDENTISED
+    counts_right_rows: bool = False
+
+    def lacking(self, predictions: Predictions) -> str | None:
+        """Why this metric cannot be had from this kind of prediction, if it cannot."""
+        has_scores = predictions.scores is not None
+        given = {
+            "labels": predictions.predicted is not None,
+            "scores": has_scores,
+            "probabilities": has_scores and predictions.probabilities,
+        }
+        return None if given[self.needs] else _LACKING[self.needs]
+
+    def figures(self, sample: Sample) -> Figures:
+        """The results, or `Undefined` where no column has any."""
+        if reason := self.lacking(sample.predictions):
+            raise Undefined(reason)
+        if not len(sample.predictions):
+            raise Undefined("There are no rows to measure.")
+        with np.errstate(all="ignore"):
+            figures = sample.shared(self.compute)
+        return figures.unless(~np.isfinite(figures.series[0]), "The value is not a finite number.")
+
+    def value(self, sample: Sample) -> float | None:
+        try:
+            figures = self.figures(sample)
+        except Undefined:
+            return None
+        return None if figures.undefined else float(self.within_range(figures.series[0, 0]))
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        lowest, highest = self.info.lowest, self.info.highest
+        return -np.inf if lowest is None else lowest, np.inf if highest is None else highest
+
+    def within_range(self, values: np.ndarray) -> np.ndarray:
+        return np.clip(values, *self.bounds) + 0.0  # adding zero turns -0.0 into 0.0
+
+
+Declare = Callable[[Compute], Metric]
+
+
+def metric(
+    key: str,
+    label: str,
+    meaning: str,
+    formula: str,
+    *,
+    interval: Interval = Interval.STUDENTISED,
+    needs: Needs = "labels",
+    direction: Direction = "higher",
+    unit: Unit = "score",
+    lowest: float | None = 0,
+    highest: float | None = 1,
+    counts_right_rows: bool = False,
+) -> Declare:
+    """Declare the decorated function as a metric."""
+    info = MetricInfo(
+        label=label, meaning=meaning, direction=direction, unit=unit, lowest=lowest, highest=highest
+    )
+    return lambda compute: Metric(key, info, formula, compute, needs, interval, counts_right_rows)
+
+
+def proportion(hits: np.ndarray, among: np.ndarray, reason: str = "") -> Figures:
+    """A share of rows, undefined for `reason` where there are none to count among."""
+    return Figures(hits / among, among=among).unless(among[0] == 0, reason)
+
+
+_LACKING: dict[Needs, str] = {
+    "labels": "There are scores but no predicted labels, and no threshold to make them.",
+    "scores": "The model gives no scores.",
+    "probabilities": "The model gives no probabilities.",
+}

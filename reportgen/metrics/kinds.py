@@ -1,0 +1,168 @@
+"""Everything that differs between the six kinds of task, in one place for each."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from reportgen.metrics import (
+    averages,
+    baselines,
+    decisions,
+    headlines,
+    mistakes,
+    outputs,
+    probability,
+    ranking,
+    regression,
+    scarcity,
+    several,
+)
+from reportgen.metrics.declaration import Metric, Sample
+from reportgen.metrics.predictions import Predictions
+from reportgen.metrics.shape import informative, true_rows
+from reportgen.record.base import Task
+from reportgen.record.performance import Confusion
+
+_FEWEST_HEADLINES = 3
+
+
+class _BaselineMaker(Protocol):
+    def __call__(
+        self, test: Predictions, train: Predictions | None = None
+    ) -> baselines.Baseline: ...
+
+
+def _all_rows(predictions: Predictions) -> np.ndarray:
+    return np.full(predictions.truth.shape[1], len(predictions))
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskKind:
+    """`brief_part_keys` are the part metrics kept when there are too many parts for them all."""
+
+    metrics: tuple[Metric, ...]
+    order: Callable[[Predictions], headlines.Order]
+    baseline: _BaselineMaker
+    scarcity: Callable[[Predictions], str | None]
+    is_classification: bool = True
+    row_errors: Callable[[Predictions], np.ndarray] = mistakes.wrong_share
+    confusion: Callable[[Predictions], Confusion | None] = lambda predictions: None
+    part_noun: str | None = None
+    part_metrics: tuple[Metric, ...] = ()
+    brief_part_keys: tuple[str, ...] = ()
+    part_support: Callable[[Predictions], np.ndarray] = true_rows
+    part_confusion: Callable[[Predictions, int], Confusion | None] = lambda predictions, part: None
+
+    def headline(self, predictions: Predictions) -> tuple[str, ...]:
+        """Three to five keys, the most telling first. They have values unless too few do."""
+        sample = Sample(informative(predictions))
+        declared = {metric.key: metric for metric in self.metrics}
+        first, spare = self.order(sample.predictions)
+        chosen = [key for key in first if _has_value(declared[key], sample)]
+        for key in spare:
+            wanted = len(chosen) < _FEWEST_HEADLINES and key not in chosen
+            if wanted and _has_value(declared[key], sample):
+                chosen.append(key)
+        undefined = [key for key in first if key not in chosen]
+        return (*chosen, *undefined[: max(_FEWEST_HEADLINES - len(chosen), 0)])
+
+
+def _has_value(metric: Metric, sample: Sample) -> bool:
+    if metric.needs == "scores" and not metric.lacking(sample.predictions):
+        return bool(ranking.rankable(sample).any())  # spares sorting the scores
+    return metric.value(sample) is not None
+
+
+_PER_CLASS = (
+    *(decisions.precision, decisions.recall, decisions.f1, decisions.jaccard),
+    *(ranking.roc_auc, ranking.average_precision),
+)
+_BRIEF_PER_CLASS = ("precision", "recall", "f1", "roc_auc", "average_precision")
+
+_KINDS = {
+    Task.BINARY: TaskKind(
+        metrics=(
+            *(decisions.accuracy, decisions.balanced_accuracy, decisions.precision),
+            *(decisions.recall, decisions.specificity, decisions.npv, decisions.fpr, decisions.fnr),
+            *(decisions.f1, decisions.f2, decisions.f0_5, decisions.jaccard),
+            *(decisions.mcc, decisions.kappa, decisions.lr_plus, decisions.lr_minus),
+            *(ranking.roc_auc, ranking.average_precision, ranking.ks),
+            *(probability.log_loss, probability.binary_brier, probability.binary_ece),
+        ),
+        order=headlines.binary,
+        baseline=baselines.majority_class,
+        scarcity=scarcity.few_of_either_class,
+        confusion=mistakes.class_confusion,
+    ),
+    Task.MULTICLASS: TaskKind(
+        metrics=(
+            *(decisions.accuracy, decisions.balanced_accuracy, *averages.OVER_CLASSES),
+            *(decisions.mcc, decisions.kappa, probability.top_k_accuracy),
+            *(ranking.roc_auc_ovr, ranking.roc_auc_ovo, ranking.average_precision_macro),
+            *(probability.log_loss, probability.multiclass_brier, probability.multiclass_ece),
+        ),
+        order=headlines.multiclass,
+        baseline=baselines.majority_class,
+        scarcity=scarcity.few_of_a_class,
+        confusion=mistakes.class_confusion,
+        part_noun="class",
+        part_metrics=_PER_CLASS,
+        brief_part_keys=_BRIEF_PER_CLASS,
+    ),
+    Task.MULTILABEL: TaskKind(
+        metrics=(
+            *(several.subset_accuracy, several.hamming_loss, *averages.OVER_LABELS),
+            *(ranking.roc_auc_macro, ranking.average_precision_macro),
+            *(several.ranking_loss, several.coverage_error, several.lrap),
+        ),
+        order=headlines.multilabel,
+        baseline=baselines.majority_labels,
+        scarcity=scarcity.few_of_a_class,
+        part_noun="label",
+        part_metrics=_PER_CLASS,
+        brief_part_keys=_BRIEF_PER_CLASS,
+        part_confusion=mistakes.label_confusion,
+    ),
+    Task.MULTIOUTPUT_CLASSIFICATION: TaskKind(
+        metrics=(several.subset_accuracy, several.hamming_loss, several.mean_balanced_accuracy),
+        order=headlines.multioutput_classification,
+        baseline=baselines.majority_outputs,
+        scarcity=scarcity.few_of_an_output,
+        part_noun="output",
+        part_metrics=(several.output_accuracy, several.output_balanced_accuracy),
+        brief_part_keys=("accuracy", "balanced_accuracy"),
+        part_support=_all_rows,
+        part_confusion=mistakes.output_confusion,
+    ),
+    Task.REGRESSION: TaskKind(
+        metrics=regression.METRICS,
+        order=headlines.regression,
+        baseline=baselines.mean_target,
+        scarcity=scarcity.few_large_errors,
+        is_classification=False,
+        row_errors=mistakes.absolute_error,
+    ),
+    Task.MULTIOUTPUT_REGRESSION: TaskKind(
+        metrics=outputs.METRICS,
+        order=headlines.regression,
+        baseline=baselines.mean_target,
+        scarcity=scarcity.few_large_errors,
+        is_classification=False,
+        row_errors=mistakes.absolute_error,
+        part_noun="output",
+        part_metrics=regression.METRICS,
+        brief_part_keys=("rmse", "mae", "r2"),
+        part_support=_all_rows,
+    ),
+}
+
+
+def kind_of(task: Task) -> TaskKind:
+    return _KINDS[task]
+
+
+def built_in_keys() -> frozenset[str]:
+    kinds = _KINDS.values()
+    return frozenset(metric.key for kind in kinds for metric in kind.metrics + kind.part_metrics)

@@ -1,0 +1,180 @@
+"""Metrics of the score or probability that each row's true class was given."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import xlogy
+
+from reportgen.metrics.declaration import Figures, Interval, Sample, Undefined, metric, proportion
+from reportgen.metrics.totals import RowValues, chunks
+
+CALIBRATION_BINS = 10
+
+
+def _columns(sample: Sample, rows: slice) -> np.ndarray:
+    """A score for each class that the model knows."""
+    scores = sample.scores[rows]
+    if scores.dtype.kind != "f":
+        scores = scores.astype(float)
+    return np.column_stack([1 - scores, scores]) if scores.ndim == 1 else scores
+
+
+def _of_truth(scores: np.ndarray, truth: np.ndarray, otherwise: float) -> np.ndarray:
+    known = truth < scores.shape[1]
+    own = scores[np.arange(len(truth)), np.where(known, truth, 0)]
+    own[~known] = otherwise
+    return own
+
+
+def _per_row(sample: Sample, values: RowValues) -> np.ndarray:
+    width = sample.scores[:1].size
+    return np.concatenate([values(rows) for rows in chunks(len(sample.truth), width)])
+
+
+def _mean_loss(sample: Sample, loss: RowValues) -> Figures:
+    if sample.scores.ndim == 1 and sample.scores.dtype != np.float32:
+        return Figures(sample.totals.mean(loss))
+    losses = _per_row(sample, loss)
+    series = sample.totals.mean(losses.__getitem__)
+    if losses.dtype == np.float32 and sample.predictions.weights is None:
+        # scikit-learn averages in the probabilities' own precision.
+        series += float(losses.mean()) - series[0]
+    return Figures(series)
+
+
+@metric(
+    "log_loss",
+    "Log loss",
+    "The penalty for giving the true class a low probability; confident mistakes cost most.",
+    "mean of −ln(probability of the true class), clipped at machine precision",
+    interval=Interval.LOSS,
+    needs="probabilities",
+    direction="lower",
+    highest=None,
+)
+def log_loss(sample: Sample) -> Figures:
+    def loss(rows: slice) -> np.ndarray:
+        own = _of_truth(_columns(sample, rows), sample.truth[rows], 0)
+        smallest = np.finfo(own.dtype).eps
+        return -xlogy(own.dtype.type(1), np.clip(own, smallest, 1 - smallest))
+
+    if sample.predictions.unknown_classes:
+        sample.note("A label unknown to the model has probability zero, which log loss punishes.")
+    return _mean_loss(sample, loss)
+
+
+def _squared_distance(sample: Sample, rows: slice) -> np.ndarray:
+    scores, truth = _columns(sample, rows), sample.truth[rows]
+    gaps = (truth[:, None] == np.arange(scores.shape[1])) - scores
+    return np.square(gaps, out=gaps).sum(axis=1) + (truth >= scores.shape[1])
+
+
+_BRIER = "The mean squared gap between the probabilities and what happened."
+
+
+@metric(
+    "brier",
+    "Brier score",
+    _BRIER,
+    "mean of (probability − outcome)²",
+    interval=Interval.LOSS,
+    needs="probabilities",
+    direction="lower",
+)
+def binary_brier(sample: Sample) -> Figures:
+    return _mean_loss(sample, lambda rows: _squared_distance(sample, rows) / 2)
+
+
+@metric(
+    "brier",
+    "Brier score",
+    _BRIER,
+    "mean of Σ (probabilityₖ − outcomeₖ)² over classes k",
+    interval=Interval.LOSS,
+    needs="probabilities",
+    direction="lower",
+    highest=2,
+)
+def multiclass_brier(sample: Sample) -> Figures:
+    return _mean_loss(sample, lambda rows: _squared_distance(sample, rows))
+
+
+def _calibration_error(sample: Sample, stated: np.ndarray, happened: np.ndarray) -> Figures:
+    totals = sample.totals
+    edges = np.linspace(0, 1, CALIBRATION_BINS + 1)[1:-1]
+    bins = np.zeros(len(stated), np.int8)
+    for edge in edges:
+        bins += stated > edge
+
+    def gap(rows: slice) -> np.ndarray:
+        return stated[rows].astype(float) - happened[rows]
+
+    gaps = totals.sum_by(bins.__getitem__, CALIBRATION_BINS, gap) / totals.weight
+    # Noise alone opens a gap in every bin. It matters where the gap could be noise.
+    noise = gaps[len(gaps) - totals.resamples :].std(axis=0) if totals.resamples else 0 * gaps[0]
+    optimism = np.where(np.abs(gaps[0]) < 3 * noise, 0.8 * noise, 0).sum()
+    return Figures(np.abs(gaps).sum(axis=1, keepdims=True), optimism=float(optimism))
+
+
+@metric(
+    "ece",
+    "Calibration error",
+    "How far stated probabilities are from how often things happen, on average.",
+    "Σ share of rows × abs(mean probability − share positive) over ten equal-width bins",
+    interval=Interval.LOSS,
+    needs="probabilities",
+    direction="lower",
+)
+def binary_ece(sample: Sample) -> Figures:
+    return _calibration_error(sample, sample.scores, sample.truth == 1)
+
+
+def _standing(sample: Sample) -> tuple[np.ndarray, np.ndarray]:
+    """For each row, how many classes score above the true one, and how many level with it."""
+
+    def counted(rows: slice) -> np.ndarray:
+        scores, truth = _columns(sample, rows), sample.truth[rows]
+        own = _of_truth(scores, truth, np.nan)[:, None]
+        above = np.where(truth < scores.shape[1], (scores > own).sum(axis=1), scores.shape[1])
+        return np.column_stack([above, np.maximum((scores == own).sum(axis=1), 1)])
+
+    above, level = _per_row(sample, counted).T
+    return above, level
+
+
+def _among_top(sample: Sample, k: int) -> np.ndarray:
+    """Ties share the credit, so that the order of the classes changes nothing."""
+    above, level = sample.shared(_standing)
+    return np.clip((k - above) / level, 0, 1)
+
+
+def _top_class_error(sample: Sample) -> Figures:
+    return _calibration_error(sample, sample.scores.max(axis=1), _among_top(sample, 1))
+
+
+multiclass_ece = replace(
+    binary_ece,
+    formula="Σ share of rows × abs(mean top probability − share right) over ten equal-width bins",
+    compute=_top_class_error,
+)
+
+
+def top_k(classes: int) -> int:
+    return 2 if classes < 6 else 3 if classes < 20 else 5
+
+
+@metric(
+    "top_k_accuracy",
+    "Top-k accuracy",
+    "The share of cases whose true class is among the model's first few choices.",
+    "share with the true class in the k highest scores; k is 2, 3 from 6 classes, 5 from 20",
+    interval=Interval.WILSON,
+    needs="scores",
+    unit="share",
+)
+def top_k_accuracy(sample: Sample) -> Figures:
+    k = top_k(sample.scores.shape[1])
+    if k >= sample.scores.shape[1]:
+        raise Undefined("The model knows too few classes for this to mean anything.")
+    sample.note(f"Top-k accuracy counts the model's first {k} choices.")
+    return proportion(sample.totals.sum(_among_top(sample, k).__getitem__), sample.totals.weight)

@@ -1,0 +1,243 @@
+"""Metrics of how well scores put the positive cases first."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from reportgen.metrics.declaration import Figures, Interval, Sample, Undefined, metric
+from reportgen.metrics.ladder import Ladder
+from reportgen.metrics.shape import part_names, true_rows
+from reportgen.record.numbers import listing
+
+_COLUMNS_AT_ONCE = 16
+
+
+def rankable(sample: Sample) -> np.ndarray:
+    """Which columns of scores have both positive and negative rows."""
+    rows = _positive_rows(sample)
+    return (rows > 0) & (rows < len(sample.truth))
+
+
+def _positive_rows(sample: Sample) -> np.ndarray:
+    rows = true_rows(sample.predictions)
+    return rows[1:2] if sample.scores.ndim == 1 else rows[: sample.scores.shape[1]]
+
+
+def _only_ladder(sample: Sample) -> Ladder:
+    return Ladder(sample.truth == 1, sample.scores, sample.totals.weights)
+
+
+def _ladders(sample: Sample) -> Iterator[tuple[int, Ladder]]:
+    """Each rankable column, one at a time, as a thousand at once would not fit in memory."""
+    truth, scores, usable = sample.truth, sample.scores, rankable(sample)
+    if scores.ndim == 1:
+        yield from [(0, sample.shared(_only_ladder))] if usable[0] else []
+        return
+    for start in range(0, len(usable), _COLUMNS_AT_ONCE):
+        batch = scores[:, start : start + _COLUMNS_AT_ONCE]
+        if len(usable) > _COLUMNS_AT_ONCE:
+            batch = batch.copy()  # a narrow copy spares each column a walk through all memory
+        for offset in np.flatnonzero(usable[start : start + _COLUMNS_AT_ONCE]).tolist():
+            column = start + offset
+            positive = truth == column if truth.ndim == 1 else truth[:, column] == 1
+            own = np.ascontiguousarray(batch[:, offset])
+            yield column, Ladder(positive, own, sample.totals.weights)
+
+
+class _Collector:
+    """Gathers one metric's value and influences, column by column."""
+
+    def __init__(self, sample: Sample) -> None:
+        self.sample = sample
+        self.rows = _positive_rows(sample)
+        self.values, self.squares = np.zeros((2, len(self.rows)))
+        self.influence = np.zeros((len(self.rows), sample.totals.block_count))
+
+    def add(self, column: int, ladder: Ladder, value: float, table: np.ndarray) -> None:
+        totals = self.sample.totals
+        self.values[column] = value
+        if totals.blocks is not None:
+            self.influence[column] = totals.block_sums(lambda rows: table[ladder.cell[rows]])[:, 0]
+            self.squares[column] = np.einsum("i,i,i", table, table, ladder.mass)
+
+    def figures(self, support: np.ndarray) -> Figures:
+        totals = self.sample.totals
+        plain = totals.weights is None and totals.groups is None
+        figures = Figures(
+            totals.linear(self.values, self.influence.T),
+            reach=totals.unseen(support) * np.maximum(self.values, 1e-3),
+            variance=self.squares * (support > 1) if plain else None,
+        )
+        return figures.unless(self.rows == 0, "No row is truly positive.").unless(
+            self.rows == totals.rows, "No row is truly negative."
+        )
+
+    @property
+    def scarcer(self) -> np.ndarray:
+        return np.minimum(self.rows, self.sample.totals.rows - self.rows)
+
+
+class _Pairs:
+    """Hand and Till's mean AUC over pairs of classes, without a pass for each pair.
+
+    Against negatives weighted so that each class counts equally, one class's AUC is already
+    its mean over all the pairs that it is in.
+    """
+
+    def __init__(self, sample: Sample) -> None:
+        self.sample = sample
+        truth, weights = sample.truth, sample.totals.weights
+        self.class_weight = np.bincount(truth, weights)
+        self.known = np.flatnonzero(_positive_rows(sample))
+        self.per_weight = np.isin(truth, self.known) / self.class_weight[truth]
+        self.balanced = self.per_weight if weights is None else self.per_weight * weights
+        self.credit = np.zeros(len(truth))
+
+    def add(self, ladder: Ladder) -> None:
+        table = ladder.placements(ladder.weigh(self.balanced))
+        table[: -ladder.size] /= max(len(self.known) - 1, 1)
+        self.credit += table[ladder.cell]
+
+    def figures(self) -> Figures:
+        truth, totals, classes = self.sample.truth, self.sample.totals, len(self.known)
+        if classes < 2:
+            return Figures(np.zeros((1, 1)), {0: "Fewer than two classes are present."})
+        means = np.bincount(truth, self.credit * self.balanced)
+        influence = (self.credit - means[truth]) * self.per_weight / classes
+        value = means[self.known].mean(keepdims=True) / 2
+        reach = totals.unseen(_positive_rows(self.sample)[self.known].min()) / classes
+        return Figures(totals.linear(value, totals.block_sums(influence.__getitem__)), reach=reach)
+
+
+@dataclass(frozen=True)
+class _Ranked:
+    roc_auc: Figures
+    average_precision: Figures
+    pairs: Figures | None
+
+
+def _ranked(sample: Sample) -> _Ranked:
+    areas, precisions = _Collector(sample), _Collector(sample)
+    pairs = _Pairs(sample) if sample.truth.ndim < sample.scores.ndim else None
+    for column, ladder in _ladders(sample):
+        areas.add(column, ladder, *ladder.roc_auc())
+        precisions.add(column, ladder, *ladder.average_precision())
+        if pairs:
+            pairs.add(ladder)
+    if sample.predictions.unknown_classes:
+        sample.note("Ranking metrics count rows with a label unknown to the model as negatives.")
+    return _Ranked(
+        areas.figures(areas.scarcer),
+        replace(precisions.figures(precisions.rows), variance=None),
+        pairs.figures() if pairs else None,
+    )
+
+
+def _macro(sample: Sample, figures: Figures) -> Figures:
+    if not figures.defined.any():
+        raise Undefined("No class or label has both positive and negative rows.")
+    if figures.undefined:
+        names = [part_names(sample.predictions)[column] for column in sorted(figures.undefined)]
+        sample.note(
+            f"Averages of ROC AUC and average precision leave out {listing(names)}, "
+            "for want of both positive and negative rows."
+        )
+    return figures.averaged()
+
+
+@metric(
+    "roc_auc",
+    "ROC AUC",
+    "The chance that a positive case scores above a negative one; 0.5 is guessing.",
+    "P(s⁺ > s⁻) + P(s⁺ = s⁻) / 2",
+    interval=Interval.DELONG,
+    needs="scores",
+)
+def roc_auc(sample: Sample) -> Figures:
+    return sample.shared(_ranked).roc_auc
+
+
+@metric(
+    "average_precision",
+    "Average precision",
+    "Precision averaged over all levels of recall; guessing scores the share of positives.",
+    "Σ (recallₜ − recallₜ₋₁) precisionₜ over thresholds t",
+    interval=Interval.LOGIT,
+    needs="scores",
+)
+def average_precision(sample: Sample) -> Figures:
+    return sample.shared(_ranked).average_precision
+
+
+@metric(
+    "ks",
+    "KS statistic",
+    "The widest gap that any threshold opens between the positive and negative cases.",
+    "max over thresholds of abs(recall − false-positive rate)",
+    interval=Interval.LOGIT,
+    needs="scores",
+)
+def ks(sample: Sample) -> Figures:
+    gaps, optimism = _Collector(sample), 0.0
+    for column, ladder in _ladders(sample):
+        gaps.add(column, ladder, *ladder.kolmogorov_smirnov())
+        # The best of all thresholds flatters: by n^(-1/2) for useless scores, else n^(-2/3).
+        scale = 1 / ladder.positive_rows + 1 / ladder.negative_rows
+        value = gaps.values[column]
+        optimism = value if value < 1.36 * scale**0.5 else (1 - value) * scale ** (2 / 3)
+    reach = sample.totals.unseen(gaps.scarcer)
+    return replace(gaps.figures(gaps.scarcer), reach=reach, variance=None, optimism=optimism)
+
+
+@metric(
+    "roc_auc_ovr",
+    "ROC AUC, one against the rest",
+    "How well scores tell each class from all the others, on average; 0.5 is guessing.",
+    "mean of each class's ROC AUC",
+    interval=Interval.LOGIT,
+    needs="scores",
+)
+def roc_auc_ovr(sample: Sample) -> Figures:
+    return _macro(sample, roc_auc.figures(sample))
+
+
+@metric(
+    "roc_auc_ovo",
+    "ROC AUC, one against one",
+    "How well scores tell two classes apart, averaged over every pair; 0.5 is guessing.",
+    "mean over ordered pairs (j, k) of the ROC AUC of j's score on rows of j and k",
+    interval=Interval.LOGIT,
+    needs="scores",
+)
+def roc_auc_ovo(sample: Sample) -> Figures:
+    pairs = sample.shared(_ranked).pairs
+    assert pairs is not None
+    return pairs
+
+
+@metric(
+    "roc_auc_macro",
+    "Macro ROC AUC",
+    "How well scores tell cases with a label from those without, on average; 0.5 is guessing.",
+    "mean of each label's ROC AUC",
+    interval=Interval.LOGIT,
+    needs="scores",
+)
+def roc_auc_macro(sample: Sample) -> Figures:
+    return _macro(sample, roc_auc.figures(sample))
+
+
+@metric(
+    "average_precision_macro",
+    "Macro average precision",
+    "Average precision with every class or label counting equally, however rare.",
+    "mean of each class's or label's average precision",
+    interval=Interval.LOGIT,
+    needs="scores",
+)
+def average_precision_macro(sample: Sample) -> Figures:
+    figures = average_precision.figures(sample)
+    # Few positives flatter each column's figure, and averaging does not cancel that.
+    excess = ((1 - figures.series[0]) / _positive_rows(sample))[figures.defined]
+    return replace(_macro(sample, figures), optimism=float(excess.mean()) / 2)

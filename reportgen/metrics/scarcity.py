@@ -1,0 +1,58 @@
+"""When the rows hold too little of what matters for the intervals to be trusted.
+
+The limits come from benchmarks/coverage.py.
+"""
+
+import numpy as np
+
+from reportgen.metrics.predictions import Predictions
+from reportgen.metrics.shape import part_names, true_rows
+from reportgen.metrics.totals import chunks, effective_count
+from reportgen.record.numbers import count, listing
+
+FEWEST_OF_TWO_CLASSES = 20
+FEWEST_OF_A_CLASS = 10
+FEWEST_LARGE_ERRORS = 20
+
+
+def few_of_either_class(predictions: Predictions) -> str | None:
+    return _few_rows(predictions, true_rows(predictions)[:2], FEWEST_OF_TWO_CLASSES)
+
+
+def few_of_a_class(predictions: Predictions) -> str | None:
+    rows = true_rows(predictions)
+    known = rows[: len(rows) - predictions.unknown_classes]
+    return _few_rows(predictions, known, FEWEST_OF_A_CLASS)
+
+
+def few_of_an_output(predictions: Predictions) -> str | None:
+    counts = (np.bincount(column) for column in predictions.truth.T)
+    rarest = np.array([rows[rows > 0].min() for rows in counts])
+    names = [part_names(predictions)[i] for i in np.flatnonzero(rarest < FEWEST_OF_A_CLASS)]
+    if not names:
+        return None
+    return f"A class of {listing(names)} has fewer than {FEWEST_OF_A_CLASS} rows"
+
+
+def _few_rows(predictions: Predictions, rows: np.ndarray, fewest: int) -> str | None:
+    scarce = np.flatnonzero((rows > 0) & (rows < fewest))
+    names = [part_names(predictions)[i] for i in scarce]
+    if len(names) == 1:
+        return f"“{names[0]}” has only {count(rows[scarce[0]], 'row')}"
+    return f"{listing([f'“{n}”' for n in names])} have under {fewest} rows each" if names else None
+
+
+def few_large_errors(predictions: Predictions) -> str | None:
+    """Heavy tails: squared error rests on a few rows, and worse ones may not have turned up."""
+    truth, predicted, weights = predictions.truth, predictions.predicted, predictions.weights
+    if predicted is None:
+        return None
+    squares = np.empty(len(truth))
+    with np.errstate(over="ignore"):
+        for rows in chunks(len(truth), truth[:1].size):
+            errors = np.square(predicted[rows] - truth[rows])
+            squares[rows] = errors.reshape(len(errors), -1).sum(axis=1)
+    carrying = effective_count(squares if weights is None else squares * weights)
+    if not 0 < carrying < FEWEST_LARGE_ERRORS:
+        return None
+    return f"The squared error rests on about {count(carrying, 'row')} with large misses"

@@ -1,0 +1,64 @@
+"""Features of the test rows that decide which metrics and plots lead."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from reportgen.metrics.predictions import Predictions
+from reportgen.record.base import Task
+
+RARE = 0.2
+_SPAN = 100
+_MOST_VALUES = 200_000
+
+
+def informative(predictions: Predictions) -> Predictions:
+    """The rows that carry weight, with weights as doubles."""
+    weights = predictions.weights
+    if weights is None:
+        return predictions
+    kept = predictions if weights.all() else predictions.take(weights > 0)
+    assert kept.weights is not None
+    return replace(kept, weights=np.asarray(kept.weights, float))
+
+
+def class_shares(predictions: Predictions) -> np.ndarray:
+    """Each class's share of the weight, where a row has one class."""
+    weight = np.bincount(predictions.truth, predictions.weights, len(predictions.classes))
+    return weight / (weight.sum() or 1)
+
+
+def part_names(predictions: Predictions) -> tuple[str, ...]:
+    """The classes where a row has one target, else the labels or outputs."""
+    if predictions.truth.ndim == 1:
+        return predictions.classes
+    numbers = tuple(str(column) for column in range(predictions.truth.shape[1]))
+    return predictions.outputs or numbers
+
+
+def true_rows(predictions: Predictions) -> np.ndarray:
+    """How many rows truly have each class or label."""
+    if predictions.truth.ndim == 1:
+        return np.bincount(predictions.truth, minlength=len(predictions.classes))
+    return np.count_nonzero(predictions.truth, axis=0)
+
+
+def rare_positive(predictions: Predictions) -> bool:
+    """Whether this is a binary task with positives, but under a fifth of the weight."""
+    return predictions.task is Task.BINARY and bool(0 < class_shares(predictions)[1] < RARE)
+
+
+def spans_magnitudes(predictions: Predictions) -> bool:
+    """Whether no target is negative, and large ones are a hundred times the small ones.
+
+    Both are taken as 1 + target, as RMSLE does, at the 1st and 99th percentiles. Targets that
+    are merely close to zero at one end, as uniform ones are, do not count: the large must
+    also be five times the median.
+    """
+    truth = predictions.truth
+    if truth.dtype.kind != "f" or not truth.size or truth.min() < 0:
+        return False
+    values = truth[:: max(truth.size // _MOST_VALUES, 1)]
+    small, middle, large = 1 + np.quantile(values, [0.01, 0.5, 0.99])
+    mostly_zero = middle == 1
+    return bool(large >= _SPAN * small and large >= 5 * middle and not mostly_zero)

@@ -1,0 +1,119 @@
+"""Weighted sums over rows, which every metric is written in terms of.
+
+Each sum has a leading axis of versions. Here there is one, the exact sum. A resampling adds
+more, so a formula written once yields a metric's value and all its resamples together.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+
+import numpy as np
+
+Z = 1.959963984540054  # the normal quantile of a 95% interval
+RowValues = Callable[[slice], np.ndarray]
+
+_CHUNK_CELLS = 1 << 16
+_FEWEST_CHUNK_ROWS = 2048
+
+
+def chunks(rows: int, width: int = 1) -> Iterator[slice]:
+    """Runs of rows short enough that temporary arrays stay small."""
+    step = max(_CHUNK_CELLS // width, _FEWEST_CHUNK_ROWS)
+    return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
+
+
+def effective_count(weights: np.ndarray) -> float:
+    """Kish's number of equal weights that would be as informative as these."""
+    largest = weights.max(initial=0)
+    if not 0 < largest < np.inf:
+        return 0.0
+    scaled = weights / largest
+    return float(scaled.sum() ** 2 / (scaled @ scaled))
+
+
+class Totals:
+    """Exact sums. Rows are first summed within blocks, of which there is one here."""
+
+    resamples = 0  # how many of the last versions are random
+    block_count = 1
+    blocks: np.ndarray | None = None
+
+    def __init__(
+        self, rows: int, weights: np.ndarray | None = None, groups: np.ndarray | None = None
+    ) -> None:
+        self.rows = rows
+        self.weights = weights
+        self.groups = groups
+
+    def versions(self, block_sums: np.ndarray) -> np.ndarray:
+        """(blocks, columns) to (versions, columns). The first version is exact."""
+        return block_sums
+
+    def linear(self, value: np.ndarray, block_influence: np.ndarray) -> np.ndarray:
+        """The versions of a figure that is no sum, from how much each block moves it."""
+        return value[None, :]
+
+    def pseudo_counts(self) -> np.ndarray:
+        """Four counts per version to add to a confusion matrix. Zero in the exact version."""
+        return np.zeros((1, 4))
+
+    @cached_property
+    def weight(self) -> np.ndarray:
+        """The weight of all rows, (versions, 1)."""
+        return self.sum(lambda rows: np.ones(rows.stop - rows.start))
+
+    def sum(self, values: RowValues, width: int = 1) -> np.ndarray:
+        return self.versions(self.block_sums(values, width))
+
+    def mean(self, values: RowValues, width: int = 1) -> np.ndarray:
+        return self.sum(values, width) / self.weight
+
+    def block_sums(self, values: RowValues, width: int = 1) -> np.ndarray:
+        """The weighted sum of each of `width` columns in each block."""
+        sums = np.zeros((self.block_count, width))
+        for rows in chunks(self.rows, width):
+            sums += self._chunk_sums(np.asarray(values(rows), float).reshape(-1, width), rows)
+        return sums
+
+    def sum_by(self, codes: RowValues, size: int, values: RowValues | None = None) -> np.ndarray:
+        """The weight, or weighted sum of `values`, under each code: (versions, size)."""
+        sums = np.zeros(self.block_count * size)
+        for rows in chunks(self.rows):
+            cells = np.asarray(codes(rows), np.intp)
+            if self.blocks is not None:
+                cells = cells + self.blocks[rows].astype(np.intp) * size
+            amounts = None if self.weights is None else self.weights[rows]
+            if values is not None:
+                amounts = values(rows) if amounts is None else amounts * values(rows)
+            sums += np.bincount(cells, amounts, len(sums))
+        return self.versions(sums.reshape(self.block_count, size))
+
+    @cached_property
+    def effective_rows(self) -> float:
+        return self.rows if self.weights is None else effective_count(self.weights)
+
+    @cached_property
+    def effective_units(self) -> float:
+        """How many independent rows or groups of equal weight the sample is worth."""
+        if self.groups is None:
+            return self.effective_rows
+        return effective_count(np.bincount(self.groups, self.weights))
+
+    def unseen(self, rows: np.ndarray | float) -> np.ndarray:
+        """The largest share of cases that so many rows could have missed: Wilson's bound."""
+        count = np.minimum(rows * self.effective_rows / self.rows, self.effective_units)
+        return np.atleast_1d(Z**2 / (count + Z**2))
+
+    def _chunk_sums(self, values: np.ndarray, rows: slice) -> np.ndarray:
+        weights = None if self.weights is None else self.weights[rows]
+        if self.blocks is None:
+            return (values if weights is None else values * weights[:, None]).sum(axis=0)
+        if values.shape[1] == 1:
+            amounts = values[:, 0] if weights is None else values[:, 0] * weights
+            return np.bincount(self.blocks[rows], amounts, self.block_count)[:, None]
+        from scipy.sparse import csc_array
+
+        count = len(values)
+        entries = np.ones(count) if weights is None else weights
+        layout = (entries, self.blocks[rows], np.arange(count + 1))
+        return csc_array(layout, shape=(self.block_count, count)) @ values

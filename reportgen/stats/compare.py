@@ -1,0 +1,155 @@
+"""Differences between two measurements, with intervals and p-values."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import betainc, ndtr, stdtr
+
+from reportgen.metrics.declaration import Interval, Metric
+from reportgen.metrics.kinds import kind_of
+from reportgen.metrics.ladder import Ladder
+from reportgen.metrics.totals import Z
+from reportgen.record.base import Estimate
+from reportgen.stats import ends
+from reportgen.stats.estimation import ROUNDING, Spread
+from reportgen.stats.measure import Measurement
+from reportgen.stats.resampling import Resampling
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The first value minus the second, and the two-sided p-value of no difference."""
+
+    estimate: Estimate
+    p_value: float
+    test: str
+
+
+def paired(a: Measurement, b: Measurement, key: str) -> Difference | None:
+    """Compare two models on the same rows. None when either has no value or no interval."""
+    if (a.resampling.rows, a.resampling.seed) != (b.resampling.rows, b.resampling.seed):
+        raise ValueError("A paired test needs measurements of the same rows with the same seed.")
+    if key not in a.spreads or key not in b.spreads:
+        return None
+    metric, first, second = a.metrics[key], a.spreads[key], b.spreads[key]
+    if first is None or second is None:
+        return independent(a, b, key)
+    x, y = a.estimates[key].value, b.estimates[key].value
+    assert x is not None and y is not None
+    if metric.counts_right_rows:
+        return _mcnemar(a, b, metric, x - y)
+    if metric.interval is Interval.DELONG:
+        test, (error, freedom) = "DeLong", _delong(a, b)
+    else:
+        test, (error, freedom) = "paired bootstrap", _bootstrap(first, second, a.resampling)
+    if not error > ROUNDING * max(abs(x), abs(y)):
+        # No row tells the models apart by more than another, but unseen ones could.
+        error, freedom = max(first.reach, second.reach) / Z, math.inf
+    margin = float(ends.student(freedom)) * error
+    p_value = 2 * stdtr(freedom, -abs(x - y) / error)
+    return _difference(metric, x - y, margin, margin, p_value, _named(test, a.resampling))
+
+
+def independent(a: Measurement, b: Measurement, key: str) -> Difference | None:
+    """Compare different rows, by combining the two intervals as Newcombe does for shares."""
+    first, second = _sides(a.estimates.get(key)), _sides(b.estimates.get(key))
+    if first is None or second is None:
+        return None
+    (x, x_down, x_up), (y, y_down, y_up) = first, second
+    down, up = math.hypot(x_down, y_up), math.hypot(x_up, y_down)
+    towards_zero = down if x > y else up
+    p_value = 2 * ndtr(-Z * abs(x - y) / towards_zero) if towards_zero else float(x == y)
+    return _difference(a.metrics[key], x - y, down, up, p_value, "combined intervals (MOVER)")
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Holm's adjusted p-values, in the order given."""
+    order = np.argsort(p_values, kind="stable")
+    stepped = np.asarray(p_values, float)[order] * np.arange(len(order), 0, -1)
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.minimum(np.maximum.accumulate(stepped), 1)
+    return adjusted.tolist()
+
+
+def _sides(estimate: Estimate | None) -> tuple[float, float, float] | None:
+    if estimate is None or estimate.value is None or estimate.low is None or estimate.high is None:
+        return None
+    return estimate.value, estimate.value - estimate.low, estimate.high - estimate.value
+
+
+def _difference(
+    metric: Metric, value: float, down: float, up: float, p_value: float, test: str
+) -> Difference | None:
+    widest = metric.bounds[1] - metric.bounds[0]
+    low, high = max(value - down, -widest), min(value + up, widest)
+    if not math.isfinite(high - low + p_value):
+        return None
+    estimate = Estimate(value=value, low=float(low), high=float(high), method=test)
+    return Difference(estimate, min(float(p_value), 1.0), test)
+
+
+def _named(test: str, resampling: Resampling) -> str:
+    if resampling.groups is not None:
+        return f"{test}, by group"
+    return test if resampling.weights is None else f"{test}, weighted"
+
+
+def _by_unit(per_row: np.ndarray, resampling: Resampling) -> np.ndarray:
+    weighted = per_row if resampling.weights is None else per_row * resampling.weights
+    return weighted if resampling.groups is None else np.bincount(resampling.groups, weighted)
+
+
+def _mcnemar(a: Measurement, b: Measurement, metric: Metric, value: float) -> Difference | None:
+    """The exact test, with Bonett and Price's interval.
+
+    Under weights or groups, each unit's net gain is counted in steps of a typical gain. That
+    keeps the statistic (Σ gain)² / Σ gain², and changes nothing for plain rows.
+    """
+    errors, resampling = kind_of(a.predictions.task).row_errors, a.resampling
+    weight = resampling.weight[0, 0]
+    gain = (errors(a.predictions) == 0).astype(np.int8) - (errors(b.predictions) == 0)
+    gain = _by_unit(gain, resampling)
+    gain = gain[gain != 0] / weight
+    step = gain @ gain / np.abs(gain).sum() if len(gain) else 1 / resampling.effective_units
+    won, lost = gain[gain > 0].sum() / step, -gain[gain < 0].sum() / step
+    p_value = 2 * betainc(max(won, lost), min(won, lost) + 1, 0.5) if len(gain) else 1.0
+    total = 1 / step + 2
+    centre = (won - lost) / total
+    margin = Z * math.sqrt(max((won + lost + 2) / total - centre**2, 0) / total)
+    down, up = max(value - centre + margin, 0), max(centre + margin - value, 0)
+    test = "exact McNemar" if resampling.is_plain else _named("McNemar", resampling)
+    return _difference(metric, value, down, up, p_value, test)
+
+
+def _delong(a: Measurement, b: Measurement) -> tuple[float, float]:
+    positive, resampling = a.predictions.truth == 1, a.resampling
+    if min(np.count_nonzero(positive), np.count_nonzero(~positive)) < 2:
+        return 0.0, math.inf
+
+    def influence(measurement: Measurement) -> np.ndarray:
+        assert measurement.predictions.scores is not None
+        ladder = Ladder(positive, measurement.predictions.scores, resampling.weights)
+        return ladder.roc_auc()[1][ladder.cell]
+
+    gap = influence(a)
+    gap -= influence(b)
+    if resampling.is_plain:
+        return math.sqrt(gap @ gap), math.inf
+    gap = _by_unit(gap, resampling)
+    return float(ends.standard_error(gap)), float(ends.freedom(gap))
+
+
+def _bootstrap(first: Spread, second: Spread, resampling: Resampling) -> tuple[float, float]:
+    """The standard error of the difference over shared resamples, and its degrees of freedom."""
+    gaps = first.resampled - second.resampled
+    gaps = gaps[np.isfinite(gaps)]
+    units = min(resampling.effective_units, resampling.block_count)
+    error = float(ends.standard_error(gaps - gaps.mean())) / math.sqrt(len(gaps))
+    error *= math.sqrt(units / max(units - 1, 1))
+    if first.influence is None or second.influence is None:
+        return error, max(min(units, len(gaps)) - 1, 1)
+    influence = first.influence - second.influence
+    # Shared pseudo-counts shrink a difference, which the influences are free of.
+    return max(error, float(ends.standard_error(influence))), float(ends.freedom(influence))

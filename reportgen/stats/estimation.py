@@ -1,0 +1,229 @@
+"""From a metric's figures to estimates, by the method that its declaration names."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from reportgen.metrics.declaration import Figures, Interval, Metric, Sample, Undefined
+from reportgen.metrics.totals import Z
+from reportgen.record.base import Estimate
+from reportgen.stats import ends
+from reportgen.stats.repeated import repeated
+from reportgen.stats.resampling import Resampling
+
+ROUNDING = 1e-10  # spread below this share of a value is rounding error
+NO_INTERVAL = "One row or group cannot show how much the value varies."
+UNSEEN = "bound on unseen cases"
+
+
+@dataclass(frozen=True, eq=False)
+class Spread:
+    """What a paired test needs of one model's figure."""
+
+    resampled: np.ndarray
+    influence: np.ndarray | None
+    reach: float
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """One metric on one sample, with a column for each part."""
+
+    metric: Metric
+    figures: Figures
+    sample: Sample
+    resampling: Resampling
+
+    @cached_property
+    def value(self) -> np.ndarray:
+        return self.metric.within_range(self.figures.series[0])
+
+    @cached_property
+    def influence(self) -> np.ndarray:
+        return self.resampling.influence(self.figures.series)
+
+    @cached_property
+    def resampled(self) -> np.ndarray:
+        if self.metric.interval is Interval.REPEATED:
+            return repeated(self.metric, self.sample.predictions, self.resampling)[:, None]
+        return self.resampling.resampled(self.figures.series)
+
+    @cached_property
+    def reach(self) -> np.ndarray:
+        reach = self.figures.reach
+        if self.figures.among is not None:
+            rows = self.figures.among[0] / self.resampling.weight[0] * self.resampling.rows
+            reach = self.resampling.unseen(rows)
+        if reach is None:
+            reach = self.resampling.unseen(self.resampling.rows) * np.fmax(np.abs(self.value), 1)
+        return np.broadcast_to(reach, self.value.shape)
+
+    def spread(self) -> Spread | None:
+        """Copied out of the figures, so that they can be freed."""
+        if self.metric.interval is Interval.TAIL:
+            return None
+        opaque = self.metric.interval is Interval.REPEATED
+        influence = None if opaque else self.influence[:, 0].copy()
+        return Spread(self.resampled[:, 0].copy(), influence, float(self.reach[0]))
+
+    def estimates(self) -> list[Estimate]:
+        undefined = self.figures.undefined
+        if len(undefined) == len(self.value):
+            return [Estimate.undefined(undefined[i]) for i in range(len(undefined))]
+        with np.errstate(all="ignore"):
+            low, high, method = _METHODS[self.metric.interval](self)
+            low = self.metric.within_range(np.minimum(low - self.figures.optimism, self.value))
+            high = self.metric.within_range(np.maximum(high, self.value))
+            flat = ~(high - low > ROUNDING * np.abs(self.value))
+            reach = np.maximum(self.reach, ROUNDING * np.abs(self.value))
+            low = np.where(flat, self.metric.within_range(self.value - reach), low)
+            high = np.where(flat, self.metric.within_range(self.value + reach), high)
+        methods = np.where(flat, UNSEEN, method).tolist()
+        columns = zip(self.value.tolist(), low.tolist(), high.tolist(), methods, strict=True)
+        return [
+            Estimate.undefined(undefined[i]) if i in undefined else self._estimate(*column)
+            for i, column in enumerate(columns)
+        ]
+
+    def _estimate(self, value: float, low: float, high: float, method: str) -> Estimate:
+        if self.resampling.units < 2 and self.metric.interval is not Interval.WILSON:
+            return Estimate(value=value, reason=NO_INTERVAL)
+        if not 0 < high - low < math.inf:
+            return Estimate(value=value, reason="The numbers are too extreme for an interval.")
+        return Estimate(value=value, low=low, high=high, method=method)
+
+    def named(self, method: str) -> str:
+        """The method, with what was resampled where that is not simply the rows."""
+        grouped = self.resampling.groups is not None
+        if self.resampling.is_blocked:
+            units = "groups" if grouped else "rows"
+            return f"{method}, {units} in {self.resampling.block_count:,} blocks"
+        return f"{method}, by group" if grouped else method
+
+    def allowing_for_unseen(self, low: np.ndarray, high: np.ndarray) -> ends.Ends:
+        """The interval, reaching at least as far to the worse side as unseen cases could."""
+        if self.metric.info.direction == "higher":
+            return np.fmin(low, self.value - self.reach), np.fmax(high, self.value)
+        return np.fmin(low, self.value), np.fmax(high, self.value + self.reach)
+
+
+def read(metric: Metric, sample: Sample, resampling: Resampling) -> Reading | Estimate:
+    """The metric's reading, or the undefined estimate that stands for all its columns."""
+    try:
+        return Reading(metric, metric.figures(sample), sample, resampling)
+    except Undefined as reason:
+        return Estimate.undefined(str(reason))
+
+
+_Result = tuple[np.ndarray, np.ndarray, str]
+
+
+def _wilson(reading: Reading) -> _Result:
+    among, resampling = reading.figures.among, reading.resampling
+    assert among is not None
+    if resampling.is_plain:
+        return *ends.wilson(reading.value, among[0]), "Wilson"
+    rows = among[0]
+    if resampling.weights is not None:
+        squared = reading.metric.figures(reading.sample.shared(_with_squared_weights)).among
+        assert squared is not None
+        rows = (among[0] / resampling.weights.max()) ** 2 / squared[0]
+    grouped = resampling.groups is not None
+    units = rows
+    if grouped:
+        blocks = 1 / np.square(resampling.influence(among) / among[0]).sum(axis=0)
+        # Blocks that nearly all hold some of the denominator are counting several groups each.
+        filled = blocks > resampling.block_count / 2
+        units = blocks * np.where(
+            filled, resampling.effective_units / resampling.block_count, 1
+        ).clip(1)
+    count = ends.design_count(reading.value, reading.influence, rows, units, grouped)
+    return *ends.wilson(reading.value, count), reading.named("Wilson on the effective count")
+
+
+def _with_squared_weights(sample: Sample) -> Sample:
+    weights = sample.totals.weights
+    assert weights is not None
+    return Sample(replace(sample.predictions, weights=np.square(weights / weights.max())))
+
+
+def _delong(reading: Reading) -> _Result:
+    method = "DeLong on the logit scale"
+    if reading.figures.variance is not None:
+        margin = Z * np.sqrt(reading.figures.variance)
+    else:
+        margin, method = _margin(reading), reading.named(method)
+    return *ends.on_logit_scale(reading.value, margin), method
+
+
+def _margin(reading: Reading) -> np.ndarray:
+    return ends.student(ends.freedom(reading.influence)) * ends.standard_error(reading.influence)
+
+
+def _logit(reading: Reading) -> _Result:
+    low, high = ends.on_logit_scale(reading.value, _margin(reading))
+    high = np.where(reading.value > 0, high, reading.reach)
+    return *reading.allowing_for_unseen(low, high), reading.named("jackknife on the logit scale")
+
+
+def _counts(reading: Reading) -> _Result:
+    value, resampled, resampling = reading.value, reading.resampled, reading.resampling
+    low, high = ends.tails(resampled)
+    if np.isfinite(reading.metric.bounds).all():
+        # Resamples are as biased against the value as the value is against the truth.
+        bias = resampled.mean(axis=0) - reading.figures.series[1]
+        low, high = low - 2 * np.maximum(bias, 0), high - 2 * np.minimum(bias, 0)
+    if resampling.groups is not None:
+        groups = min(resampling.effective_units, resampling.block_count)
+        stretch = ends.student(groups - 1) / Z * np.sqrt(groups / max(groups - 1, 1))
+        low, high = value - (value - low) * stretch, value + (high - value) * stretch
+        # Pseudo-counts are single rows, but an unseen mistake could be a whole group's.
+        flat = ends.standard_error(reading.influence) <= ROUNDING
+        low = np.where(flat, np.minimum(low, value - reading.reach), low)
+        high = np.where(flat, np.maximum(high, value + reading.reach), high)
+    return low, high, reading.named("bootstrap with pseudo-counts")
+
+
+def _studentised(reading: Reading, power: int = 1) -> _Result:
+    value = reading.value
+    influence = reading.influence * power * value ** (power - 1)
+    low, high = ends.studentised(value**power, influence, reading.resampling, reading.metric.bounds)
+    return low ** (1 / power), high ** (1 / power), reading.named("studentised bootstrap")
+
+
+def _loss(reading: Reading) -> _Result:
+    low, high, method = _studentised(reading)
+    return *reading.allowing_for_unseen(low, high), method
+
+
+def _tail(reading: Reading) -> _Result:
+    return reading.value, reading.value + reading.reach, "exponential tail"
+
+
+def _repeated(reading: Reading) -> _Result:
+    resampled = reading.resampled[np.isfinite(reading.resampled[:, 0])]
+    if len(resampled) < 0.8 * len(reading.resampled):
+        return np.array([-np.inf]), np.array([np.inf]), "undefined in many resamples"
+    units = reading.resampling.effective_units
+    stretch = ends.student(min(units, len(resampled)) - 1) * np.sqrt(units / max(units - 1, 1))
+    margin = stretch * resampled.std(axis=0, ddof=1)
+    # Percentiles show the skew, but there are too few resamples to rest on them alone.
+    low, high = ends.tails(resampled)
+    low, high = np.minimum(low, reading.value - margin), np.maximum(high, reading.value + margin)
+    return low, high, f"bootstrap, {len(resampled)} resamples"
+
+
+_METHODS: dict[Interval, Callable[[Reading], _Result]] = {
+    Interval.WILSON: _wilson,
+    Interval.DELONG: _delong,
+    Interval.COUNTS: _counts,
+    Interval.LOGIT: _logit,
+    Interval.LOSS: _loss,
+    Interval.STUDENTISED: _studentised,
+    Interval.ROOT: lambda reading: _studentised(reading, power=2),
+    Interval.TAIL: _tail,
+    Interval.REPEATED: _repeated,
+}

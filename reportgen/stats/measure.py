@@ -1,0 +1,127 @@
+"""Every metric of one model on one set of rows, with intervals."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from reportgen.errors import InputError
+from reportgen.metrics.declaration import Metric, Sample
+from reportgen.metrics.kinds import TaskKind, kind_of
+from reportgen.metrics.predictions import Predictions
+from reportgen.metrics.shape import informative, part_names
+from reportgen.record.base import Estimate
+from reportgen.record.numbers import count
+from reportgen.record.performance import Part
+from reportgen.stats.estimation import Reading, Spread, read
+from reportgen.stats.resampling import Resampling
+
+FEWEST_ROWS = 50
+FEWEST_GROUPS = 30
+_MOST_DETAILED_PARTS = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    """The estimates, and what comparing them with another model's needs."""
+
+    estimates: dict[str, Estimate]
+    parts: list[Part]
+    notes: list[str]
+    predictions: Predictions = field(repr=False)
+    resampling: Resampling = field(repr=False)
+    metrics: dict[str, Metric] = field(repr=False)
+    spreads: dict[str, Spread | None] = field(repr=False)
+
+    @cached_property
+    def caution(self) -> str | None:
+        """A sentence, when the sample is too small for the intervals to hold."""
+        shortage = _few_units(self.resampling) or kind_of(self.predictions.task).scarcity(
+            self.predictions
+        )
+        return shortage and f"{shortage}, so the intervals may be too narrow."
+
+
+def measure(
+    predictions: Predictions,
+    *,
+    seed: int,
+    keys: Iterable[str] | None = None,
+    custom: Sequence[Metric] = (),
+) -> Measurement:
+    """Every metric of the task and its parts, or only `keys` and no parts."""
+    predictions = informative(predictions)
+    kind = kind_of(predictions.task)
+    metrics = _chosen(kind, keys, custom)
+    resampling = Resampling.of(predictions, seed)
+    sample = Sample(predictions, resampling)
+    estimates, spreads = {}, {}
+    for key, metric in metrics.items():
+        reading = read(metric, sample, resampling)
+        estimates[key] = reading.estimates()[0] if isinstance(reading, Reading) else reading
+        if isinstance(reading, Reading) and estimates[key].low is not None:
+            spreads[key] = reading.spread()
+    parts = _parts(kind, sample, resampling) if keys is None and kind.part_noun else []
+    return Measurement(estimates, parts, sample.notes, predictions, resampling, metrics, spreads)
+
+
+def values(
+    predictions: Predictions, keys: Iterable[str], custom: Sequence[Metric] = ()
+) -> dict[str, float | None]:
+    """Point values alone, and None where a metric is undefined."""
+    sample = Sample(informative(predictions))
+    metrics = _chosen(kind_of(predictions.task), keys, custom)
+    return {key: metric.value(sample) for key, metric in metrics.items()}
+
+
+def _chosen(
+    kind: TaskKind, keys: Iterable[str] | None, custom: Sequence[Metric]
+) -> dict[str, Metric]:
+    everything = (*kind.metrics, *custom)
+    known = {metric.key: metric for metric in everything}
+    if len(known) < len(everything):
+        ((key, _),) = Counter(metric.key for metric in everything).most_common(1)
+        raise InputError(f"Two metrics have the key {key!r}. Give one of them another.")
+    if keys is None:
+        return known
+    try:
+        return {key: known[key] for key in keys}
+    except KeyError as error:
+        raise InputError(
+            f"This task has no metric {error}. Choose from: {', '.join(known)}."
+        ) from None
+
+
+def _parts(kind: TaskKind, sample: Sample, resampling: Resampling) -> list[Part]:
+    predictions = sample.predictions
+    names = part_names(predictions)
+    detailed = len(names) <= _MOST_DETAILED_PARTS
+    unknown = Estimate.undefined("The model does not know this class, so it has no score.")
+    columns: dict[str, list[Estimate]] = {}
+    for metric in kind.part_metrics:
+        if detailed or metric.key in kind.brief_part_keys:
+            reading = read(metric, sample, resampling)
+            found = reading.estimates() if isinstance(reading, Reading) else [reading] * len(names)
+            columns[metric.key] = found + [unknown] * (len(names) - len(found))
+    return [
+        Part(
+            name=name,
+            support=support,
+            metrics={key: estimates[index] for key, estimates in columns.items()},
+            confusion=kind.part_confusion(predictions, index) if detailed else None,
+        )
+        for index, (name, support) in enumerate(
+            zip(names, kind.part_support(predictions).tolist(), strict=True)
+        )
+    ]
+
+
+def _few_units(resampling: Resampling) -> str | None:
+    noun, fewest = ("row", FEWEST_ROWS) if resampling.groups is None else ("group", FEWEST_GROUPS)
+    if resampling.units < fewest:
+        verb = "is" if resampling.units == 1 else "are"
+        return f"There {verb} only {count(resampling.units, noun)}"
+    if round(resampling.effective_units) < fewest:
+        worth = count(resampling.effective_units, f"equal {noun}")
+        return f"A few {noun}s outweigh the rest, leaving the worth of about {worth}"
+    return None

@@ -1,0 +1,121 @@
+"""The seeded bootstrap that every metric and model shares.
+
+A unit is a row, or a whole group. Past a thousand, units are dealt at random into a thousand
+blocks. A resample gives each block a random weight, so its cost does not grow with the rows.
+"""
+
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from reportgen.metrics.predictions import Predictions
+from reportgen.metrics.totals import Totals
+
+RESAMPLES = 1000
+MOST_BLOCKS = 1000
+_NUDGE = 2.0**-7
+
+
+def generator(seed: int, stream: int) -> np.random.Generator:
+    """One of a seed's independent streams."""
+    return np.random.default_rng([stream, seed % 2**64])
+
+
+class Resampling(Totals):
+    """Sums in these versions: exact; with mean pseudo-counts; each block nudged; resampled.
+
+    The same rows, groups and seed give the same draws, which is what pairs two models.
+    """
+
+    resamples = RESAMPLES
+
+    def __init__(
+        self,
+        rows: int,
+        weights: np.ndarray | None = None,
+        groups: np.ndarray | None = None,
+        *,
+        seed: int,
+    ) -> None:
+        self.units = rows
+        if groups is not None:
+            groups, self.units = renumbered(groups)
+        super().__init__(rows, weights, groups if self.units < rows else None)
+        self.seed = seed
+        self.block_count = max(min(self.units, MOST_BLOCKS), 1)
+        dealt = _dealt(self.units, seed)
+        self.blocks = dealt if self.groups is None else dealt[self.groups]
+
+    @classmethod
+    def of(cls, predictions: Predictions, seed: int) -> "Resampling":
+        return cls(len(predictions), predictions.weights, predictions.groups, seed=seed)
+
+    @property
+    def draws(self) -> np.ndarray:
+        """Each block's weight in each resample: (resamples, blocks)."""
+        return _draws(self.seed)[: self.block_count].T
+
+    @cached_property
+    def draw_totals(self) -> np.ndarray:
+        return self.draws.sum(axis=1, keepdims=True)
+
+    @property
+    def is_plain(self) -> bool:
+        return self.weights is None and self.groups is None
+
+    @property
+    def is_blocked(self) -> bool:
+        return self.units > self.block_count
+
+    def versions(self, block_sums: np.ndarray) -> np.ndarray:
+        exact = block_sums.sum(axis=0)
+        return np.vstack([exact, exact, exact + _NUDGE * block_sums, self.draws @ block_sums])
+
+    def linear(self, value: np.ndarray, block_influence: np.ndarray) -> np.ndarray:
+        series = self.versions(block_influence)
+        series -= series[0].copy()
+        return series + value
+
+    def pseudo_counts(self) -> np.ndarray:
+        counts = np.zeros((2 + self.block_count + RESAMPLES, 4))
+        counts[1], counts[-RESAMPLES:] = 0.5, _jeffreys_counts(self.seed)
+        return counts
+
+    def influence(self, series: np.ndarray) -> np.ndarray:
+        """How much each block moves a figure: (blocks, columns)."""
+        return (series[2:-RESAMPLES] - series[0]) / _NUDGE
+
+    def resampled(self, series: np.ndarray) -> np.ndarray:
+        """A sum, or a figure made of sums, in each resample: (resamples, columns)."""
+        return series[-RESAMPLES:]
+
+
+def renumbered(groups: np.ndarray) -> tuple[np.ndarray, int]:
+    """Group codes without the gaps that taking some rows leaves, and their number."""
+    used = np.bincount(groups) > 0
+    return (groups if used.all() else (np.cumsum(used) - 1)[groups]), int(used.sum())
+
+
+@lru_cache(maxsize=2)
+def _dealt(units: int, seed: int) -> np.ndarray:
+    blocks = np.resize(np.arange(MOST_BLOCKS, dtype=np.int16), units)
+    if units > MOST_BLOCKS:
+        generator(seed, 0).shuffle(blocks)
+    return blocks
+
+
+@lru_cache(maxsize=2)
+def _draws(seed: int) -> np.ndarray:
+    """Weights of 4 Beta(1/2, 3/2), drawn as a squared coordinate of a point in a disc.
+
+    Their mean, variance and skewness are 1, like the counts of an ordinary bootstrap. Being
+    positive, they never leave a resample without a rare class.
+    """
+    radius, angle = generator(seed, 1).random((2, MOST_BLOCKS, RESAMPLES), np.float32)
+    weights = 4 * (1 - radius) * np.square(np.cos(angle * np.float32(np.pi)))
+    return weights.astype(float)
+
+
+@lru_cache(maxsize=2)
+def _jeffreys_counts(seed: int) -> np.ndarray:
+    return generator(seed, 2).gamma(0.5, size=(RESAMPLES, 4))
