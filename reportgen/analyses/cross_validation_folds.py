@@ -1,0 +1,63 @@
+"""Cutting the training rows into folds, and each fold's training rows into nested subsets."""
+
+import warnings
+from typing import Literal
+
+import numpy as np
+
+from reportgen.metrics.predictions import Predictions
+
+Scheme = Literal["stratified", "grouped", "shuffled"]
+
+
+def scheme_for(truth: Predictions, folds: int) -> Scheme:
+    if truth.groups is not None:
+        return "grouped"
+    one_class_a_row = truth.classes and truth.truth.ndim == 1
+    return "stratified" if one_class_a_row and part_sizes(truth).max() >= folds else "shuffled"
+
+
+def part_sizes(truth: Predictions) -> np.ndarray:
+    """The number of rows in each class, with each label, or in each class of each output."""
+    if truth.truth.ndim == 1:
+        return np.bincount(truth.truth, minlength=len(truth.classes))
+    if not truth.output_classes:
+        return truth.truth.sum(axis=0)
+    outputs = zip(truth.truth.T, truth.output_classes, strict=True)
+    return np.concatenate([np.bincount(codes, minlength=len(names)) for codes, names in outputs])
+
+
+def split(
+    truth: Predictions, scheme: Scheme, folds: int, seed: int
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Each fold's training rows and held-out rows, as scikit-learn's splitters give them."""
+    from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
+
+    if scheme == "grouped":
+        return list(GroupKFold(folds).split(truth.truth, groups=truth.groups))
+    splitter = StratifiedKFold if scheme == "stratified" else KFold
+    with warnings.catch_warnings(action="ignore"):  # The report has its own word on rare classes.
+        return list(
+            splitter(folds, shuffle=True, random_state=seed).split(truth.truth, truth.truth)
+        )
+
+
+def arrival(truth: Predictions, scheme: Scheme, seed: int) -> np.ndarray:
+    """A time for each row, such that the rows up to any time are a fair subset.
+
+    A group's rows arrive together. Otherwise each class arrives at an even pace from the start.
+    """
+    rng = np.random.default_rng(seed)
+    if truth.groups is not None:
+        return rng.random(int(truth.groups.max()) + 1)[truth.groups]
+    times = rng.random(len(truth))
+    if scheme == "stratified":
+        order = np.lexsort((times, truth.truth))
+        sizes, classes = part_sizes(truth), truth.truth[order]
+        times[order] = (np.arange(len(truth)) - (sizes.cumsum() - sizes)[classes]) / sizes[classes]
+    return times
+
+
+def earliest(rows: np.ndarray, times: np.ndarray, share: float) -> np.ndarray:
+    """About `share` of `rows`, in their order."""
+    return rows[times[rows] <= np.quantile(times[rows], share)]

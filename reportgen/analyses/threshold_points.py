@@ -1,0 +1,173 @@
+"""Operating points: thresholds, with what they give on rows that did not choose them."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from reportgen.analyses.threshold_choice import Chooser, Wish, plain_threshold
+from reportgen.analyses.threshold_counts import EVERY, FN, FP, Cases, Tally
+from reportgen.record.base import Estimate
+from reportgen.record.threshold import Band, ChosenOn, Costs, OperatingPoint, Sweep
+
+METRICS = ("precision", "recall", "f1")
+_UNDEFINED = {
+    "precision": "No row is flagged.",
+    "recall": "No row is positive.",
+    "f1": "No row is positive or flagged.",
+}
+_EVEN_STEPS = 100
+_RANKED_STEPS = 40
+
+
+def own_point(
+    cases: Cases, measured: dict[str, Estimate], probabilities: bool, costs: Costs | None
+) -> OperatingPoint | None:
+    """The model's own decisions. Its figures are `measured`, so that the report agrees."""
+    if cases.own_flags is None:
+        return None
+    threshold = _implied_threshold(cases, cases.own_flags, 0.5 if probabilities else 0.0)
+    figures = _figures(cases, cases.own_flags, costs, measured)
+    return OperatingPoint(aim="own", threshold=threshold, chosen_on="model", **figures)
+
+
+def given_point(cases: Cases, threshold: float, measured: dict[str, Estimate]) -> OperatingPoint:
+    figures = _figures(cases, cases.flags(threshold), None, measured)
+    return OperatingPoint(aim="given", threshold=threshold, chosen_on="user", **figures)
+
+
+def chosen_points(
+    test: Cases,
+    validation: Cases | None,
+    folds: np.ndarray | None,
+    wishes: list[Wish],
+    costs: Costs | None,
+) -> list[OperatingPoint]:
+    """A point per wish: chosen on the validation rows or, given folds instead, cross-fitted."""
+    chosen_on: ChosenOn = "cross-fitted" if validation is None else "validation"
+    choosing = validation or test
+    if not len(choosing.positive_scores):
+        reason = f"No {'test' if validation is None else 'validation'} row is positive."
+        return [_without_threshold(wish, chosen_on, reason) for wish in wishes]
+
+    chooser = Chooser(choosing, folds)
+    held_out = chooser.held_out_flags(wishes) if validation is None else None
+    points = []
+    for index, wish in enumerate(wishes):
+        threshold = chooser.threshold(wish)
+        if threshold is None:
+            reason = "No threshold reaches the goal."
+            points.append(_without_threshold(wish, chosen_on, reason, chooser.best_precision))
+            continue
+        flags = test.flags(threshold)
+        if held_out is None:
+            figures = _figures(test, flags, costs, {})
+        elif chooser.folds_with_positives > 1:
+            figures = _figures(test, held_out[index], costs, {})
+            figures["apparent"] = Tally(replace(test, groups=None), flags).counts()
+        else:
+            figures = {
+                "metrics": _undefined("Too few rows are positive to both choose and measure.")
+            }
+        points.append(
+            OperatingPoint(
+                aim=wish.aim,
+                target=wish.target,
+                threshold=threshold,
+                chosen_on=chosen_on,
+                **figures,
+            )
+        )
+    return points
+
+
+def sweep(cases: Cases, probabilities: bool, points: list[OperatingPoint]) -> Sweep:
+    """The test rows at even steps, at ranks of the positive rows, and at each point."""
+    ranked = np.quantile(cases.positive_scores, np.linspace(0, 1, _RANKED_STEPS + 1))
+    low, high = 0.0, 1.0
+    if not probabilities:
+        low, high = np.quantile(cases.positive_scores, [0.005, 0.995], method="nearest")
+        low = min(low, float(np.median(cases.scores)))
+    span = (high - low) or abs(high) or 1.0
+    places = -math.floor(math.log10(span / _EVEN_STEPS))
+    even = np.linspace(low, low + span, _EVEN_STEPS + 1)
+    steps = {round(step, places) + 0.0 for step in even.tolist()}
+    steps |= {round(step, places + 2) + 0.0 for step in ranked.clip(low, low + span).tolist()}
+    thresholds = sorted(steps | {p.threshold for p in points if p.threshold is not None})
+
+    tally = Tally(cases, cases.bins(np.array(thresholds)), len(thresholds))
+    tp, fp, fn, tn = tally.outcomes.tolist()
+    bands = {key: _band(rows) for key, rows in tally.metrics().items()}
+    return Sweep(thresholds=thresholds, tp=tp, fp=fp, fn=fn, tn=tn, bands=bands)
+
+
+def _band(rows: np.ndarray) -> Band:
+    value, low, high = (
+        [None if math.isnan(number) else number for number in row] for row in rows.round(6).tolist()
+    )
+    return Band(value=value, low=low, high=high)
+
+
+def _implied_threshold(cases: Cases, flags: np.ndarray, usual: float) -> float | None:
+    """The threshold that gives the model's own decisions, if one does."""
+    if np.array_equal(cases.flags(usual), flags):
+        return usual
+    return plain_threshold(cases.scores, flags) if _separated(cases.scores, flags) else None
+
+
+def _separated(scores: np.ndarray, flags: np.ndarray) -> bool:
+    return flags.all() or not flags.any() or scores[flags].min() > scores[~flags].max()
+
+
+def _figures(
+    cases: Cases, flags: np.ndarray, costs: Costs | None, measured: dict[str, Estimate]
+) -> dict[str, Any]:
+    tally = Tally(cases, flags)
+    metrics = {
+        key: measured.get(key) or _estimate(*rows[:, 0].tolist(), tally.method, _UNDEFINED[key])
+        for key, rows in tally.metrics().items()
+    }
+    cost = None if costs is None else _cost_per_1000(tally, costs)
+    return {"metrics": metrics, "counts": tally.counts(), "cost_per_1000": cost}
+
+
+def _estimate(value: float, low: float, high: float, method: str, reason: str) -> Estimate:
+    if math.isnan(value):
+        return Estimate.undefined(reason)
+    return Estimate(value=value, low=low, high=high, method=method)
+
+
+def _cost_per_1000(tally: Tally, costs: Costs) -> Estimate:
+    """The two errors' intervals, combined as if independent, which errs on the wide side."""
+    value, low, high = 1000 * np.hstack(
+        [
+            costs.false_positive * tally.share(FP, EVERY),
+            costs.false_negative * tally.share(FN, EVERY),
+        ]
+    )
+    total = float(value.sum())
+    return Estimate(
+        value=total,
+        low=max(total - math.hypot(*(value - low)), 0),
+        high=total + math.hypot(*(high - value)),
+        method=f"MOVER of {tally.method}",
+    )
+
+
+def _without_threshold(
+    wish: Wish, chosen_on: ChosenOn, reason: str, best_possible: float | None = None
+) -> OperatingPoint:
+    return OperatingPoint(
+        aim=wish.aim,
+        target=wish.target,
+        threshold=None,
+        chosen_on=chosen_on,
+        metrics=_undefined(reason),
+        reachable=False,
+        best_possible=best_possible,
+    )
+
+
+def _undefined(reason: str) -> dict[str, Estimate]:
+    return dict.fromkeys(METRICS, Estimate.undefined(reason))

@@ -1,0 +1,64 @@
+"""The leaderboard, the paired differences, and the models' curves."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from reportgen.record.comparison import Leaderboard
+from reportgen.record.report import Report
+from reportgen.render.plot import Key, Plot
+from reportgen.render.sections.comparison_curves import overlaid
+from reportgen.render.style import Style, series
+
+MOST_NAMED_CURVES = 4
+MOST_PARTS = 5
+_OTHERS = Key("Other models", Style("#c3cad4", (), "", 0.7))
+
+
+def plots(report: Report) -> Iterator[Plot]:
+    assert report.leaderboard is not None
+    order = sorted(_ranked(report, report.leaderboard), key=bool)  # The candidate comes first.
+    drawn = [(i, curves) for i in order if (curves := report.models[i].splits.test.curves)]
+    named = len(drawn) if len(drawn) <= MOST_NAMED_CURVES + 1 else MOST_NAMED_CURVES
+    lines = [
+        (Key(report.models[index].name, series(index)) if rank < named else _OTHERS, curves)
+        for rank, (index, curves) in enumerate(drawn)
+    ]
+    if len(lines) > 1:
+        yield from overlaid("comparison", "of the compared models on the test rows", lines)
+
+
+def context(report: Report) -> dict[str, Any]:
+    board = report.leaderboard
+    assert board is not None
+    ranked = _ranked(report, board)
+    found = {(one.baseline, one.metric): one for one in report.comparisons}
+    rivals = [(index, board.matchups[index - 1]) for index in ranked if index]
+    leading = list(dict.fromkeys((board.metric, *report.headline)))
+    return {
+        "board": board,
+        "ranked": ranked,
+        "rivals": rivals,
+        "further": leading[1:3],
+        "differences": [
+            (index, matchup, found[matchup.baseline, key])
+            for index, matchup in rivals
+            for key in (leading if len(rivals) == 1 else leading[:1])
+            if (matchup.baseline, key) in found
+        ],
+        "changed_parts": _most_changed(board),
+    }
+
+
+def _ranked(report: Report, board: Leaderboard) -> list[int]:
+    names = [model.name for model in report.models]
+    return [names.index(name) for name in board.ranking]
+
+
+def _most_changed(board: Leaderboard) -> list[str]:
+    """The classes, labels or outputs with the most newly broken rows, over all the models."""
+    broken: Counter[str] = Counter()
+    for matchup in board.matchups:
+        if matchup.changes:
+            broken.update({part.name: part.broken for part in matchup.changes.parts})
+    return [name for name, _ in broken.most_common(MOST_PARTS)]

@@ -1,0 +1,79 @@
+"""Training rows beside test rows, the spread across folds, and the learning curve."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from reportgen.record.base import MetricInfo
+from reportgen.record.generalisation import CrossValidation, LearningCurve
+from reportgen.record.report import Report
+from reportgen.render.plot import Key, Plot, metric_axis, name_axis, whiskers
+from reportgen.render.sections.comparison_curves import overlaid
+from reportgen.render.style import GREY, MUTED, Style, series
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_TRAINING = Style(MUTED, (4, 2), "s", 1.2)
+_FOLD = Style(GREY, (), "D")
+
+
+def plots(report: Report) -> Iterator[Plot]:
+    splits = report.candidate.splits
+    if splits.test.curves and splits.train and splits.train.curves:
+        lines = [
+            (Key("Test rows", series(0)), splits.test.curves),
+            (Key("Training rows", _TRAINING), splits.train.curves),
+        ]
+        yield from overlaid("generalisation", "on the training rows and the test rows", lines)
+    if validation := report.candidate.cross_validation:
+        info = report.definitions[validation.metric]
+        yield _folds(report, validation, info)
+        if validation.learning_curve:
+            yield _learning(validation.learning_curve, info)
+
+
+def context(report: Report) -> dict[str, Any]:
+    assert report.generalisation is not None
+    gaps = report.generalisation.gaps
+    leading = [key for key in report.headline if key in gaps]
+    rest = [key for key in gaps if key not in leading]
+    half = (len(rest) + 1) // 2
+    return {"leading": leading, "halves": [rest[:half], rest[half:]] if rest else []}
+
+
+def _folds(report: Report, validation: CrossValidation, info: MetricInfo) -> Plot:
+    values = validation.by_fold[validation.metric]
+    estimates = [
+        validation.metrics[validation.metric],
+        report.candidate.splits.test.metrics[validation.metric],
+    ]
+
+    def draw(axes: Axes) -> None:
+        spread = [0.5 * (fold / (len(values) - 1) - 0.5) for fold in range(len(values))]
+        axes.plot(values, spread, **_FOLD.dots)
+        whiskers(axes, [1, 2], estimates, series(0))
+        axes.set_ylim(2.6, -0.6)
+        name_axis(axes.yaxis, ["Each fold", "Their mean", "Test rows"])
+        metric_axis(axes.xaxis, info)
+
+    return Plot("generalisation-folds", validation.answer, draw, height=130, grid="x")
+
+
+def _learning(curve: LearningCurve, info: MetricInfo) -> Plot:
+    rows = [step.rows for step in curve.steps]
+    lines = [
+        (Key("Held-out rows", series(0), "both"), [step.held_out for step in curve.steps]),
+        (Key("Training rows", _TRAINING, "both"), [step.train for step in curve.steps]),
+    ]
+
+    def draw(axes: Axes) -> None:
+        for key, estimates in reversed(lines):
+            axes.plot(rows, [estimate.value or 0 for estimate in estimates], **key.style.line)
+            whiskers(axes, rows, estimates, key.style, vertical=True)
+        axes.set(xlim=(0, rows[-1] * 1.06), xlabel="Rows trained on")
+        metric_axis(axes.yaxis, info)
+
+    legend = [key for key, _ in lines]
+    return Plot("generalisation-learning", curve.answer, draw, height=130, legend=legend)

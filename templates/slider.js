@@ -1,0 +1,48 @@
+// The threshold slider. Each row of data-rows is [threshold, TP, FP, FN, TN], from the record.
+for (const slider of document.querySelectorAll(".slider")) {
+  const rows = JSON.parse(slider.dataset.rows);
+  const range = slider.querySelector("[type=range]");
+  const cost = (name) => slider.querySelector(`[name=${name}]`).valueAsNumber;
+
+  const amount = (value) =>
+    value.toLocaleString(
+      "en-GB",
+      value >= 100 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 3 },
+    );
+
+  // Only a share of exactly 0 or 1 may read as 0% or 100%.
+  const percent = (hits, total) => {
+    if (!total) return "undefined";
+    const value = (100 * hits) / total;
+    let places = 1;
+    while (value % 100 && Number(value.toFixed(places)) % 100 === 0 && places < 12) places += 1;
+    return `${value.toFixed(places)}%`;
+  };
+
+  const update = () => {
+    const [threshold, tp, fp, fn, tn] = rows[range.valueAsNumber];
+    const prices = [cost("cost-fp"), cost("cost-fn")];
+    const spent = (1000 * (prices[0] * fp + prices[1] * fn)) / (tp + fp + fn + tn);
+    const shown = {
+      threshold,
+      tp: amount(tp),
+      fp: amount(fp),
+      fn: amount(fn),
+      tn: amount(tn),
+      precision: percent(tp, tp + fp),
+      recall: percent(tp, tp + fn),
+      cost: prices.every((price) => price >= 0) ? amount(spent) : "–",
+    };
+    for (const place of slider.querySelectorAll("[data-show]")) {
+      place.textContent = shown[place.dataset.show];
+    }
+    range.setAttribute(
+      "aria-valuetext",
+      `${threshold}: precision ${shown.precision}, recall ${shown.recall}`,
+    );
+  };
+
+  slider.addEventListener("input", update);
+  update();
+  slider.hidden = false;
+}

@@ -1,0 +1,112 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.stats import binomtest
+from sklearn.metrics import f1_score
+from statsmodels.stats.multitest import multipletests
+
+from reportgen.analyses import comparison
+from reportgen.record.base import Skipped
+from tests.analyses.questions import evidence, multiclass, multilabel, noisy, regression
+
+UNCLEAR = "cannot tell from this many rows"
+
+
+def rivals(*strengths, rows=1500, make=noisy):
+    first = make(rows, strengths[0]) if make is not multiclass else make(rows, 3, strengths[0])
+    name = "noise" if make is regression else "strength"
+    others = [
+        make(rows, seed=seed, truth=first.truth, **{name: strength})
+        for seed, strength in enumerate(strengths[1:], 1)
+    ]
+    return first, *others
+
+
+def board(*models):
+    return comparison.analyse(evidence(*models)).section
+
+
+@pytest.mark.parametrize(
+    ("make", "good", "bad"),
+    [(noisy, 2, 1), (multiclass, 2, 1), (multilabel, 2, 1), (regression, 1, 2)],
+)
+def test_the_conclusion_follows_the_metrics_direction(make, good, bad):
+    strong, weak = rivals(good, bad, make=make)
+    assert board(strong, weak).conclusion == "better"
+    assert board(weak, strong).conclusion == "worse"
+    assert board(weak, strong).ranking == ["old1", "new"]
+    assert board(strong, strong).conclusion == UNCLEAR
+
+
+def test_a_small_lead_on_few_rows_is_no_win():
+    section = board(*rivals(1.6, 1.5, rows=80))
+    assert section.conclusion == UNCLEAR
+    assert UNCLEAR in section.answer
+
+
+def test_losing_to_any_model_is_worse_overall():
+    section = board(*rivals(1.5, 0.5, 3, 1.5))
+    assert [matchup.conclusion for matchup in section.matchups] == ["better", "worse", UNCLEAR]
+    assert section.conclusion == "worse"
+    assert "worse than old2 and better than old1; against old3" in section.answer
+
+
+def test_every_shared_metric_is_compared_with_holm_within_it():
+    models = rivals(1.5, 1.3, 1.4, 1.7)
+    given = evidence(*models)
+    found = comparison.comparisons(given)
+    defined = {key for key, one in given.measured[0].estimates.items() if one.value is not None}
+    assert {one.metric for one in found} == defined
+    for key in defined:
+        family = [one for one in found if one.metric == key]
+        expected = multipletests([one.p_value for one in family], method="holm")[1]
+        assert [one.p_adjusted for one in family] == pytest.approx(expected)
+    f1 = [f1_score(model.truth, model.predicted) for model in models]
+    differences = [one.difference for one in found if one.metric == "f1"]
+    assert differences == pytest.approx([f1[0] - other for other in f1[1:]])
+
+
+def test_fixed_and_broken_rows_are_those_of_mcnemars_test():
+    new, old = rivals(2, 1.8, make=multiclass)
+    changes = board(new, old).matchups[0].changes
+    ours, theirs = new.predicted == new.truth, old.predicted == old.truth
+    assert (changes.fixed, changes.broken) == (sum(ours & ~theirs), sum(~ours & theirs))
+    for part in changes.parts:
+        rows = new.truth == new.classes.index(part.name)
+        assert (part.fixed, part.broken) == (sum(rows & ours & ~theirs), sum(rows & ~ours & theirs))
+    test = next(c for c in comparison.comparisons(evidence(new, old)) if c.metric == "accuracy")
+    expected = binomtest(changes.fixed, changes.fixed + changes.broken).pvalue
+    assert test.p_value == pytest.approx(expected)
+
+
+def test_a_multilabel_row_is_fixed_only_when_all_its_labels_are():
+    new, old = rivals(2, 1, make=multilabel)
+    changes = board(new, old).matchups[0].changes
+    ours, theirs = new.predicted == new.truth, old.predicted == old.truth
+    assert changes.fixed == sum(ours.all(axis=1) & ~theirs.all(axis=1))
+    assert {part.name: part.fixed for part in changes.parts}["b"] == sum((ours & ~theirs)[:, 1])
+
+
+def test_weights_reach_the_counts():
+    models = rivals(2, 1)
+    doubled = [replace(model, weights=np.full(len(model), 2.0)) for model in models]
+    plain, weighted = (board(*each).matchups[0].changes for each in (models, doubled))
+    assert weighted.fixed == 2 * plain.fixed
+    assert weighted.parts[0].broken == 2 * plain.parts[0].broken
+
+
+def test_the_metric_is_one_that_every_model_has():
+    new, old = rivals(2, 1)
+    labels_only = replace(old, scores=None, probabilities=False)
+    scores_only = replace(old, predicted=None, probabilities=False)
+    assert board(new, labels_only).metric not in ("roc_auc", "average_precision", "log_loss")
+    assert board(new, scores_only).metric in ("roc_auc", "average_precision")
+    assert board(new, scores_only).matchups[0].changes is None
+    assert isinstance(comparison.analyse(evidence(scores_only, labels_only)), Skipped)
+
+
+def test_one_model_is_not_compared():
+    alone = evidence(noisy(50))
+    assert isinstance(comparison.analyse(alone), Skipped)
+    assert comparison.comparisons(alone) == []

@@ -1,0 +1,76 @@
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from reportgen.analyses import generalisation
+from reportgen.record.base import Code, Severity
+from tests.analyses.questions import binary, evidence, multiclass, multilabel, noisy, regression
+
+
+def analyse(train, test):
+    return generalisation.analyse(evidence(test, train=train))
+
+
+def test_without_training_rows_it_says_how_to_assess_it():
+    assert generalisation.analyse(evidence(noisy(50))).option == "--train FILE"
+
+
+def test_every_metric_gets_training_minus_test():
+    train, test = noisy(900, 2), noisy(400, 1.5, seed=1)
+    given = evidence(test, train=train)
+    gaps = generalisation.analyse(given).section.gaps
+    assert list(gaps) == list(given.measured[0].estimates)
+    expected = roc_auc_score(train.truth, train.scores) - roc_auc_score(test.truth, test.scores)
+    assert gaps["roc_auc"].value == pytest.approx(expected)
+    assert all(gap.low < gap.high for gap in gaps.values())
+
+
+def test_a_sum_or_a_maximum_has_no_gap():
+    gaps = analyse(regression(2000), regression(200, seed=1)).section.gaps
+    assert gaps["rss"].value is gaps["max_error"].value is None
+    assert "number of rows" in gaps["rss"].reason
+    assert gaps["rmse"].value == pytest.approx(0, abs=0.15)
+
+
+@pytest.mark.parametrize(
+    ("train", "test"),
+    [
+        (noisy(1000, 5), noisy(500, 1, seed=1)),
+        (multiclass(1000, strength=5), multiclass(500, strength=1, seed=1)),
+        (multilabel(1000, 5), multilabel(500, 1, seed=1)),
+        (regression(1000, 0.4), regression(500, 1, seed=1)),
+    ],
+)
+def test_a_large_real_gap_is_a_finding_in_one_direction_only(train, test):
+    (finding,) = analyse(train, test).findings
+    assert (finding.code, finding.severity) == (Code.OVERFITTING, Severity.WARNING)
+    assert "test figure is the one to trust" in finding.message
+    backwards = analyse(test, train)
+    assert not backwards.findings
+    assert "better on the test rows" in backwards.section.notes[0]
+
+
+def test_a_real_gap_that_is_small_is_no_finding():
+    outcome = analyse(regression(20_000, 0.95), regression(20_000, 1, seed=1))
+    assert (outcome.section.conclusion, outcome.findings) == ("small gap", ())
+    assert outcome.checked == (Code.OVERFITTING,)
+
+
+def test_a_large_gap_on_few_rows_is_neither_a_finding_nor_a_clean_bill():
+    outcome = analyse(noisy(30, 2), noisy(30, 1.2, seed=1))
+    assert (outcome.section.conclusion, outcome.findings) == ("cannot tell", ())
+
+
+def test_no_gap_is_claimed_only_when_a_large_one_is_ruled_out():
+    assert analyse(noisy(9000), noisy(9000, seed=1)).section.conclusion == "no gap"
+
+
+def test_an_undefined_side_gives_its_reason():
+    test = binary([0] * 40, noisy(40).scores)
+    gap = analyse(noisy(200), test).section.gaps["roc_auc"]
+    assert gap.value is None
+    assert gap.reason.startswith("Undefined on the test rows")
+
+
+def test_sound_models_stay_quiet():
+    runs = [analyse(noisy(200, seed=run), noisy(100, seed=run + 100)) for run in range(40)]
+    assert not any(outcome.findings for outcome in runs)
