@@ -43,7 +43,8 @@ def _evaluating(
 
     for function in (evaluate, score):
         own = inspect.signature(function)
-        parameters = [*[*own.parameters.values()][:-2], *inspect.signature(keywords).parameters.values()]
+        positional = [*own.parameters.values()][:-2]
+        parameters = [*positional, *inspect.signature(keywords).parameters.values()]
         function.__dict__["__signature__"] = own.replace(parameters=parameters)
     return evaluate, score
 

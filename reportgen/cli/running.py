@@ -59,16 +59,16 @@ def _with_settings(given: dict[str, Any], *, predictions: bool) -> dict[str, Any
 
 def _publish(make: Callable[[Progress], "Report"], given: Mapping[str, Any]) -> "Report":
     from reportgen.delivery import outputs
-    from reportgen.render import documents
+    from reportgen.render.press import Press
 
     folder, quiet = Path(given.get("out", "report")), given.get("quiet", False)
     formats = parse_formats(given.get("format", DEFAULT_FORMATS))
     templates = Path(given["templates"]) if "templates" in given else None
     outputs.check_writable(folder)
-    with progress_bar(quiet=quiet) as progress:
+    with Press(formats, templates) as press, progress_bar(quiet=quiet) as progress:
         report = make(progress)
         progress("Laying out the report", None)
-        made = documents(report, formats, templates)
+        made = press.documents(report)
     written = outputs.write(folder, made.files, report, say_warning)
     for warning in made.warnings:
         say_warning(warning)

@@ -80,9 +80,14 @@ def joint_checksum(digests: Sequence[str]) -> str:
     return hashlib.sha256("".join(f"{digest}\n" for digest in digests).encode()).hexdigest()
 
 
-def with_target(features: Any, target: Any) -> tuple[pd.DataFrame, list[str]]:
-    """One frame from the X and y of scikit-learn, and the names of y's columns in it."""
-    x, y = _frame(features, "x"), _frame(target, "target")
+def with_target(
+    features: Any, target: Any, inputs: Sequence[str], targets: Sequence[str]
+) -> tuple[pd.DataFrame, list[str]]:
+    """One frame from the X and y of scikit-learn, and the names of y's columns in it.
+
+    Columns with no names take those of `inputs` and `targets`, if there are as many.
+    """
+    x, y = _frame(features, "x", inputs), _frame(target, "target", targets)
     if len(x) != len(y):
         raise InputError(
             f"The data has {len(x):,} rows and the target {len(y):,}. Give one target per row."
@@ -90,15 +95,16 @@ def with_target(features: Any, target: Any) -> tuple[pd.DataFrame, list[str]]:
     return pd.concat([x.drop(columns=y.columns, errors="ignore"), y], axis=1), list(y.columns)
 
 
-def _frame(values: Any, stem: str) -> pd.DataFrame:
+def _frame(values: Any, stem: str, names: Sequence[str]) -> pd.DataFrame:
     if hasattr(values, "to_pandas"):
         values = values.to_pandas()
     elif hasattr(values, "toarray"):
         values = values.toarray()
-    frame = pd.DataFrame(values if hasattr(values, "iloc") else np.asarray(values))
+    frame = pd.DataFrame(values if hasattr(values, "iloc") else np.asarray(values)).infer_objects()
     if not all(isinstance(name, str) for name in frame.columns):
         numbered = [f"{stem}{index}" for index in range(frame.shape[1])]
-        frame = frame.set_axis(numbered if len(numbered) > 1 else [stem], axis=1)
+        made_up = numbered if len(numbered) > 1 else [stem]
+        frame = frame.set_axis(names if len(names) == len(made_up) else made_up, axis=1)
     return frame.reset_index(drop=True)
 
 

@@ -31,16 +31,18 @@ def open_sources(model: Any, data: Any, options: Options) -> Sources:
         "train": options.train,
         "validation": options.validation,
     }
+    models = [] if model is None else _load_models(model, options)
+    inputs = [spec.name for m in models[:1] if m.inputs.named for spec in m.inputs.columns or ()]
     if _holds_values(options.target):
         given["test"] = (data, options.target)
+        options = options.model_copy(update={"target": ()})
     for role, source in given.items():
         if isinstance(source, tuple):
-            given[role], targets = with_target(*source)
+            given[role], targets = with_target(source[0], source[-1], inputs, names(options.target))
             options = options.model_copy(update={"target": targets}) if role == "test" else options
 
-    models = [] if model is None else _load_models(model, options)
     reading = ReadOptions(**options.model_dump(include=set(ReadOptions.__dataclass_fields__)))
-    expected = _expected_columns(models, options)
+    expected = [*inputs, *_named_columns(options)]
     datasets = {
         role: open_dataset(source, reading, role=role, expected=expected)
         for role, source in given.items()
@@ -71,9 +73,8 @@ def _load_models(candidate: Any, options: Options) -> list[Model]:
     ]
 
 
-def _expected_columns(models: list[Model], options: Options) -> list[str]:
+def _named_columns(options: Options) -> list[str]:
     """Names that would mark a line of the file as its header. Positions would not."""
-    inputs = [s.name for m in models[:1] if m.inputs.named for s in m.inputs.columns or ()]
     asked = [*names(options.target), *names(options.prediction), *names(options.score)]
     asked += [name for _, name in pairs(options.probability, "--probability CLASS=COLUMN")]
-    return inputs + [name for name in [*asked, *names(options.feature)] if not name.isdigit()]
+    return [name for name in [*asked, *names(options.feature)] if not name.isdigit()]

@@ -1,0 +1,118 @@
+"""Time whole reportgen processes against the floor, and against skore, MLflow and Evidently.
+
+    python benchmarks/speed.py WORKDIR [WORKLOAD ...] [--peers] [--rounds N]
+
+The commands take turns, after one warm-up round, and each ratio is the median over the rounds of
+a command's wall time over the floor's in the same round. Peers need uv, and each gets its own
+environment. Memory is the peak of the whole process tree.
+"""
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+
+import psutil
+from workloads import WORKLOADS
+
+SCRIPTS = Path(__file__).resolve().parent / "peers"
+REPORTGEN = str(Path(sys.executable).with_name("reportgen"))
+PEERS = {"skore": ["skore"], "mlflow": ["mlflow"], "evidently": ["evidently", "pandas<3"]}
+NO_TELEMETRY = {"DO_NOT_TRACK": "1", "MLFLOW_DISABLE_TELEMETRY": "true", "MPLBACKEND": "agg"}
+
+
+def start(command: list[str], folder: Path) -> psutil.Popen:
+    with (folder / "log.txt").open("wb") as log:
+        return psutil.Popen(
+            command, cwd=folder, env=os.environ | NO_TELEMETRY, stdout=log, stderr=log
+        )
+
+
+def finish(process: psutil.Popen, folder: Path) -> None:
+    process.communicate()
+    if process.returncode:
+        sys.exit(f"{process.args} failed:\n{(folder / 'log.txt').read_text()[-2000:]}")
+
+
+def seconds(command: list[str], folder: Path) -> float:
+    started = time.perf_counter()
+    finish(start(command, folder), folder)
+    return time.perf_counter() - started
+
+
+def peak_mebibytes(command: list[str], folder: Path) -> float:
+    """Watching costs time, so this is done in the warm-up round."""
+    process, peak = start(command, folder), 0
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            tree = [process, *process.children(recursive=True)]
+            peak = max(peak, sum(each.memory_info().rss for each in tree))
+        time.sleep(0.01)
+    finish(process, folder)
+    return peak / 2**20
+
+
+def compare(name: str, commands: dict[str, list[str]], folder: Path, rounds: int) -> None:
+    """The first command is the floor."""
+    peaks = {label: peak_mebibytes(command, folder) for label, command in commands.items()}
+    times = [[seconds(command, folder) for command in commands.values()] for _ in range(rounds)]
+    for index, label in enumerate(commands):
+        wall = statistics.median(turn[index] for turn in times)
+        ratio = statistics.median(turn[index] / turn[0] for turn in times)
+        print(f"| {name} | {label} | {wall:.2f} | {ratio:.2f} | {peaks[label]:,.0f} |", flush=True)
+
+
+def peer_command(peer: str, workdir: Path) -> tuple[str, list[str]]:
+    python = str(workdir / f"env-{peer}" / "bin" / "python")
+    if not Path(python).exists():
+        subprocess.run(
+            ["uv", "venv", "-q", "-p", sys.executable, f"env-{peer}"], cwd=workdir, check=True
+        )
+    packages = [*PEERS[peer], f"scikit-learn=={version('scikit-learn')}"]
+    install = ["uv", "pip", "install", "-q", "--compile-bytecode", "-p", python, *packages]
+    subprocess.run(install, check=True)
+    ask = f"from importlib.metadata import version; print(version({peer!r}))"
+    label = f"{peer} {subprocess.check_output([python, '-c', ask], text=True).strip()}"
+    return label, [python, str(SCRIPTS / f"with_{peer}.py"), "test.csv", "model0.pkl"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workdir", type=lambda text: Path(text).resolve())
+    parser.add_argument("workloads", nargs="*", help=", ".join(["help", *WORKLOADS]))
+    parser.add_argument("--peers", action="store_true", help="time the peers on 10k")
+    parser.add_argument("--rounds", type=int, default=5)
+    given = parser.parse_args()
+    given.workdir.mkdir(parents=True, exist_ok=True)
+
+    print("| workload | command | seconds | over the floor | peak MiB |\n|---|---|---|---|---|")
+    for name in given.workloads or ["help", *WORKLOADS]:
+        if name == "help":
+            empty = [sys.executable, str(SCRIPTS / "empty_typer.py"), "--help"]
+            commands = {"empty Typer": empty, "--help": [REPORTGEN, "--help"]}
+            compare(name, commands, given.workdir, given.rounds * 4)
+            continue
+        folder = given.workdir / name
+        models = WORKLOADS[name].write(folder)
+        build = [REPORTGEN, "build", models[0], "test.csv", *(f"--against={m}" for m in models[1:])]
+        commands = {"floor": [sys.executable, str(SCRIPTS / "floor.py"), "test.csv", *models]}
+        if name == "10k":
+            commands["HTML and JSON"] = [*build, "--format", "html,json", "--out", "no-pdf"]
+        commands["with the PDF"] = build
+        if name == "10k" and given.peers:
+            commands |= dict(peer_command(peer, given.workdir) for peer in PEERS)
+        compare(name, commands, folder, given.rounds)
+        sizes = {path.suffix: path.stat().st_size for path in (folder / "report").glob("report.*")}
+        listed = ", ".join(
+            f"{suffix} {size / 1e3:,.0f} kB" for suffix, size in sorted(sizes.items())
+        )
+        print(f"{name}: {listed}", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main()

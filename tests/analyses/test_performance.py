@@ -1,0 +1,89 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics
+
+import reportgen
+
+RANDOM = np.random.default_rng(0)
+
+
+def scored(truth, predicted, **options):
+    return reportgen.score(pd.DataFrame({"y": truth, "prediction": predicted}), **options)
+
+
+def severities(report):
+    return {finding.code: finding.severity for finding in report.findings}
+
+
+def test_rare_positives_show_why_accuracy_misleads():
+    truth = np.arange(2000) < 100
+    report = scored(truth, np.roll(truth, 20))
+    assert report.performance.rare_positive
+    assert report.baseline.metrics["accuracy"].value == pytest.approx(0.95)
+    assert "95" in report.performance.accuracy_note
+    assert report.headline[0] != "accuracy"
+    assert severities(report) == {"imbalance": "info"}
+
+
+def test_guessing_does_not_count_as_beating_the_baseline():
+    flagged = 0
+    for seed in range(20):
+        random = np.random.default_rng(seed)
+        report = scored(random.random(1000) < 0.1, random.random(1000) < 0.5)
+        flagged += "no-better-than-baseline" in severities(report)
+    assert flagged >= 18
+
+
+def test_a_regression_worse_than_the_mean_is_critical():
+    truth = RANDOM.normal(size=300)
+    report = scored(truth, -truth)
+    assert severities(report)["no-better-than-baseline"] == "critical"
+    assert report.baseline.metrics["mse"].value == pytest.approx(truth.var())
+
+
+def test_good_scores_behind_one_constant_answer_are_pointed_out():
+    truth = RANDOM.random(500) < 0.3
+    report = reportgen.score(pd.DataFrame({"y": truth, "score": truth * 0.2 + 0.1}))
+    assert any("same answer" in finding.message for finding in report.findings)
+
+
+def test_the_most_confused_pair_comes_first():
+    report = scored(list("aaaabbbbcc"), list("abbbbbbacc"))
+    first = report.performance.confused_pairs[0]
+    assert (first.actual, first.predicted, first.count, first.share) == ("a", "b", 3, 0.75)
+
+
+def test_targets_across_magnitudes_lead_with_rmsle_and_ratios():
+    truth = np.exp(RANDOM.normal(10, 2, 1000))
+    predicted = truth * np.exp(RANDOM.normal(0, 0.3, 1000))
+    report = scored(truth, predicted)
+    residuals = report.performance.residuals
+    assert (report.headline[0], residuals.logarithmic) == ("rmsle", True)
+    wanted = np.quantile(predicted / truth, [0.05, 0.25, 0.5, 0.75, 0.95], method="inverted_cdf")
+    assert residuals.quantiles == pytest.approx(wanted, rel=1e-4)
+    assert sum(residuals.predicted_by_actual.weight) == 1000
+    assert sum(residuals.histogram.shares) + residuals.histogram.share_outside == pytest.approx(
+        1, 1e-4
+    )
+
+
+def test_whole_weights_act_as_copies_of_rows_in_the_residuals():
+    rows = pd.DataFrame({"y": RANDOM.normal(size=99), "prediction": RANDOM.normal(size=99)})
+    rows["w"] = RANDOM.integers(1, 5, 99)
+    weighted = reportgen.score(rows, weight="w").performance.residuals
+    copied = reportgen.score(rows.loc[rows.index.repeat(rows.w)]).performance.residuals
+    assert weighted.quantiles == copied.quantiles
+    assert weighted.predicted_by_actual == copied.predicted_by_actual
+
+
+def test_curves_of_classes_enclose_their_auc():
+    shares = RANDOM.dirichlet([1, 1, 1], size=600)
+    truth = np.array([RANDOM.choice(3, p=row) for row in shares])
+    rows = pd.DataFrame(shares, columns=["p0", "p1", "p2"]).assign(y=truth)
+    test = reportgen.score(rows, probability={n: f"p{n}" for n in range(3)}).candidate.splits.test
+    pooled = metrics.roc_auc_score(np.eye(3)[truth], shares, average="micro")
+    assert metrics.auc(test.curves.roc.x, test.curves.roc.y) == pytest.approx(pooled, abs=0.005)
+    for at, part in enumerate(test.parts):
+        wanted = metrics.roc_auc_score(truth == at, shares[:, at])
+        assert metrics.auc(part.curves.roc.x, part.curves.roc.y) == pytest.approx(wanted, abs=0.01)

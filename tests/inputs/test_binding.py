@@ -1,0 +1,111 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.datasets import load_iris
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.metrics import accuracy_score, mean_absolute_error
+from sklearn.pipeline import make_pipeline
+
+import reportgen
+from reportgen import InputError
+
+IRIS = load_iris(as_frame=True)
+X, Y = IRIS.data.set_axis(["a", "b", "c", "d"], axis=1), IRIS.target
+NAMED = LogisticRegression(max_iter=500).fit(X, Y)
+BARE = LogisticRegression(max_iter=500).fit(X.to_numpy(), Y)
+ACCURACY = accuracy_score(Y, NAMED.predict(X))
+
+
+def accuracy(model, data, **options):
+    return reportgen.evaluate(model, data, **options).metrics["accuracy"].value
+
+
+def test_the_target_is_the_column_that_the_model_does_not_take():
+    assert reportgen.evaluate(NAMED, X.assign(species=Y).iloc[:, ::-1]).targets == ["species"]
+
+
+def test_a_usual_name_settles_the_target_and_the_rest_is_ignored():
+    report = reportgen.evaluate(NAMED, X.assign(note="n", Label=Y))
+    assert (report.targets, report.readings[0].ignored) == (["Label"], ["note"])
+
+
+def test_weight_group_and_slice_columns_are_not_candidates():
+    rows = X.assign(w=1.0, site=X.index // 3, zone=X.index % 2, species=Y)
+    assert accuracy(NAMED, rows, weight="w", group="site", slice="zone") == pytest.approx(ACCURACY)
+
+
+@pytest.mark.parametrize(
+    ("model", "rows", "message"),
+    [
+        (NAMED, X.assign(species=Y, note="n"), "--target.*'note' and 'species'"),
+        (NAMED, X, "only the model's inputs"),
+        (NAMED, X.assign(customer_id=X.index), "Cannot tell which column"),
+        (NAMED, X.rename(columns={"d": "dd"}).assign(y=Y), "lacks 1 column.*'d'"),
+        (BARE, X.assign(species=Y), "Cannot tell which column"),
+        (BARE, X.assign(id=X.index, y=Y), "does not record their names.*--feature"),
+        (BARE, X.drop(columns="a").assign(y=Y), "takes 4 columns"),
+    ],
+)
+def test_what_cannot_be_known_is_asked(model, rows, message):
+    with pytest.raises(InputError, match=message):
+        reportgen.evaluate(model, rows)
+
+
+def test_a_missing_feature_gets_its_near_match():
+    x = X.rename(columns={"a": "sepal_length"})
+    with pytest.raises(InputError, match="'sepal_lenght' to 'sepal_length'"):
+        reportgen.evaluate(
+            LinearRegression().fit(x, Y), X.rename(columns={"a": "sepal_lenght"}).assign(y=Y)
+        )
+
+
+def test_a_column_that_the_model_drops_may_be_absent():
+    keep = make_column_transformer(("passthrough", ["a", "b", "c", "d"]))
+    model = make_pipeline(keep, LogisticRegression(max_iter=500)).fit(X.assign(id=X.index), Y)
+    assert accuracy(model, X.assign(species=Y)) == pytest.approx(ACCURACY)
+
+
+def test_feature_and_ignore_say_what_a_bare_model_takes():
+    rows = X.assign(id=X.index, y=Y)
+    assert accuracy(BARE, rows, ignore="id") == ACCURACY
+    assert accuracy(BARE, rows.iloc[:, ::-1], feature=["a", "b", "c", "d"]) == ACCURACY
+
+
+def test_conflicting_evidence_on_a_bare_models_order_is_refused():
+    rows = X.assign(y=Y)
+    with pytest.raises(InputError, match="different orders"):
+        reportgen.evaluate(BARE, rows.iloc[:, ::-1], train=rows)
+    with pytest.raises(InputError, match="another order"):
+        reportgen.evaluate(NAMED, rows.iloc[:, ::-1], against=BARE)
+
+
+def test_the_target_cannot_be_an_input():
+    with pytest.raises(InputError, match="cannot be both"):
+        reportgen.evaluate(NAMED, X.assign(y=Y), target="a")
+
+
+@pytest.mark.parametrize("model", [NAMED, BARE])
+@pytest.mark.parametrize("target_first", [False, True])
+def test_a_file_with_no_header_loses_no_row(tmp_path, model, target_first):
+    np.savetxt(tmp_path / "rows.txt", np.column_stack([Y, X] if target_first else [X, Y]))
+    report = reportgen.evaluate(model, tmp_path / "rows.txt")
+    assert (report.candidate.splits.test.rows, report.metrics["accuracy"].value) == (150, ACCURACY)
+
+
+def test_a_regression_with_no_header_needs_the_targets_position(tmp_path):
+    model = LinearRegression().fit(X.to_numpy(), Y)
+    np.savetxt(tmp_path / "rows.csv", np.column_stack([X, Y]), delimiter=",")
+    with pytest.raises(InputError, match="--target 5"):
+        reportgen.evaluate(model, tmp_path / "rows.csv")
+    mae = reportgen.evaluate(model, tmp_path / "rows.csv", target="5").metrics["mae"].value
+    assert mae == pytest.approx(mean_absolute_error(Y, model.predict(X.to_numpy())))
+
+
+def test_targets_out_of_the_models_order_are_refused():
+    y = pd.DataFrame({"first": X.a * 2, "second": -X.b})
+    model, rows = LinearRegression().fit(X, y), pd.concat([X, y], axis=1).iloc[:, ::-1]
+    with pytest.raises(InputError, match="'first' and 'second' far better"):
+        reportgen.evaluate(model, rows)
+    report = reportgen.evaluate(model, rows, target=["first", "second"])
+    assert report.metrics["r2"].value == pytest.approx(1)

@@ -1,0 +1,129 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics
+
+import reportgen
+from reportgen import InputError
+
+RANDOM = np.random.default_rng(0)
+TRUTH = RANDOM.integers(2, size=300)
+MARGIN = TRUTH * 2 - 1 + RANDOM.normal(size=300)
+BINARY = pd.DataFrame({"y": TRUTH, "margin": MARGIN, "p": 1 / (1 + np.exp(-MARGIN))})
+SHARES = RANDOM.dirichlet([1, 1, 1], size=300)
+PETS = pd.DataFrame(SHARES, columns=["p_dog", "p_cat", "p_bird"]).assign(
+    y=[RANDOM.choice(["dog", "cat", "bird"], p=row) for row in SHARES]
+)
+BY_CLASS = ["dog=p_dog", "cat=p_cat", "bird=p_bird"]
+
+
+def test_bare_margins_get_ranking_metrics_only():
+    found = reportgen.score(BINARY, score="margin").metrics
+    assert found["roc_auc"].value == pytest.approx(metrics.roc_auc_score(TRUTH, MARGIN))
+    assert [found[key].value for key in ("accuracy", "f1", "log_loss")] == [None] * 3
+
+
+def test_a_threshold_flags_scores_at_or_above_it():
+    cut = float(np.sort(MARGIN)[100])
+    report = reportgen.score(BINARY, score="margin", threshold=cut)
+    wanted = metrics.confusion_matrix(TRUTH, cut <= MARGIN).tolist()
+    assert report.candidate.splits.test.confusion.counts == wanted
+
+
+def test_probabilities_are_cut_at_a_half_and_the_report_says_so():
+    report = reportgen.score(BINARY, score="p")
+    assert report.metrics["f1"].value == pytest.approx(metrics.f1_score(TRUTH, BINARY.p >= 0.5))
+    assert "threshold of 0.5" in report.candidate.description
+
+
+def test_the_probability_of_the_negative_class_is_turned_round():
+    report = reportgen.score(BINARY.assign(q=1 - BINARY.p), probability="0=q")
+    assert report.metrics["log_loss"].value == pytest.approx(metrics.log_loss(TRUTH, BINARY.p))
+
+
+def test_class_probabilities_in_any_order():
+    found = reportgen.score(PETS, probability=BY_CLASS).metrics
+    predicted = np.array(["dog", "cat", "bird"])[SHARES.argmax(axis=1)]
+    assert found["log_loss"].value == pytest.approx(metrics.log_loss(PETS.y, SHARES[:, ::-1]))
+    assert found["accuracy"].value == pytest.approx(metrics.accuracy_score(PETS.y, predicted))
+
+
+def test_several_columns_are_several_models():
+    report = reportgen.score(BINARY.assign(noise=RANDOM.random(300)), score=["p", "noise"])
+    assert [model.name for model in report.models] == ["p", "noise"]
+    assert report.leaderboard.conclusion == "better"
+
+
+def test_several_targets_take_a_column_each():
+    truth, scores = RANDOM.integers(2, size=(200, 3)), RANDOM.random((200, 3))
+    rows = pd.DataFrame(np.hstack([truth, scores]), columns=[*"abc", "p_a", "p_b", "p_c"])
+    report = reportgen.score(rows, target=["a", "b", "c"], score="p_*")
+    assert report.task == "multilabel"
+    assert report.metrics["roc_auc_macro"].value == pytest.approx(
+        metrics.roc_auc_score(truth, scores)
+    )
+
+
+def test_training_predictions_give_the_gap():
+    report = reportgen.score(BINARY, score="p", train=BINARY.assign(p=TRUTH * 0.8 + 0.1))
+    wanted = 1 - metrics.roc_auc_score(TRUTH, MARGIN)
+    assert report.generalisation.gaps["roc_auc"].value == pytest.approx(wanted)
+
+
+@pytest.mark.parametrize(
+    ("truth", "predicted"),
+    [
+        (["yes", "no", "Yes ", "no"], ["YES", "NO", "NO", "NO"]),
+        ([True, False, True, False], [1, 0, 0, 0]),
+        ([1.0, 0.0, 1.0, 0.0], [1, 0, 0, 0]),
+    ],
+)
+def test_other_spellings_of_a_label_are_that_label(truth, predicted):
+    report = reportgen.score(pd.DataFrame({"y": truth, "prediction": predicted}))
+    assert report.candidate.splits.test.confusion.counts == [[2, 0], [1, 1]]
+
+
+def test_spellings_used_on_both_sides_are_asked_about():
+    rows = pd.DataFrame({"y": ["a", "A", "b", "a"], "prediction": ["a", "A", "b", "A"]})
+    with pytest.raises(InputError, match="--class-order"):
+        reportgen.score(rows)
+    assert reportgen.score(rows, class_order="a,A").metrics["accuracy"].value == 0.75
+    assert reportgen.score(rows, class_order="a").metrics["accuracy"].value == 1
+
+
+CODES = RANDOM.integers(100, size=600)
+
+
+@pytest.mark.parametrize(
+    ("truth", "predicted", "task"),
+    [
+        (CODES, np.where(RANDOM.random(600) < 0.6, CODES, RANDOM.permutation(CODES)), "multiclass"),
+        (CODES, CODES + RANDOM.integers(-9, 9, 600), "regression"),
+        ([100, 200, 300], [110, 190, 320], "regression"),
+        ([1, 2, 3], [1.2, 2.1, 2.9], "regression"),
+        ([0, 0], [0, 0], "binary"),
+        (["cat"], ["dog"], "binary"),
+    ],
+)
+def test_the_task_is_worked_out(truth, predicted, task):
+    assert reportgen.score(pd.DataFrame({"y": truth, "prediction": predicted})).task == task
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "message"),
+    [
+        (BINARY, {"prediction": "p"}, "--score"),
+        (BINARY.drop(columns="p"), {}, "--prediction, --score or --probability"),
+        (BINARY, {"score": "p", "threshold": 80}, "from 0 to 1"),
+        (BINARY, {"score": "p", "positive": "yes"}, "not a class"),
+        (BINARY.assign(p=BINARY.p.mask(BINARY.index == 4)), {"score": "p"}, "'p' is missing"),
+        (BINARY.assign(h=TRUTH + 1), {"prediction": "h"}, "'0' and '1'.*'1' and '2'"),
+        (BINARY.assign(h=TRUTH), {"prediction": "h", "score": ["p", "margin"]}, "paired"),
+        (PETS, {"score": "p_dog"}, "--probability"),
+        (PETS, {"probability": BY_CLASS[:2]}, "no score for 'bird'"),
+        (PETS, {"probability": BY_CLASS, "positive": "dog"}, "yes-or-no"),
+    ],
+)
+def test_refusals(rows, options, message):
+    with pytest.raises(InputError, match=message):
+        reportgen.score(rows, **options)

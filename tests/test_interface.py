@@ -1,0 +1,89 @@
+import html
+import inspect
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.datasets import load_breast_cancer
+from sklearn.metrics import f1_score
+from sklearn.naive_bayes import GaussianNB
+
+import reportgen
+from reportgen import InputError
+
+X, Y = load_breast_cancer(return_X_y=True, as_frame=True)
+X = X.iloc[:, :4]
+MODEL = GaussianNB().fit(X, Y)
+F1 = f1_score(Y, MODEL.predict(X))
+
+
+@pytest.mark.parametrize(
+    ("data", "target"),
+    [
+        (X.assign(benign=Y), None),
+        (pl.from_pandas(X.assign(benign=Y)), "benign"),
+        (X, Y),
+        (X, Y.tolist()),
+        (X.to_numpy(), Y.to_numpy()),
+        ((X, Y), None),
+        ((pl.from_pandas(X), pl.Series("benign", Y)), None),
+    ],
+)
+@pytest.mark.parametrize("names", [True, False])
+def test_frames_arrays_and_pairs_give_the_same_figures(data, target, names):
+    model = MODEL if names else GaussianNB().fit(X.to_numpy(), Y)
+    if not names and isinstance(data, pd.DataFrame) and target is None:
+        target = "benign"
+    assert reportgen.evaluate(model, data, target=target).metrics["f1"].value == pytest.approx(F1)
+
+
+def test_training_rows_as_a_pair_and_named_rivals():
+    report = reportgen.evaluate(
+        MODEL, (X[400:], Y[400:]), train=(X[:400], Y[:400].to_numpy()), against={"old": MODEL}
+    )
+    assert report.candidate.splits.train.rows == 400
+    assert report.models[1].name == "old"
+
+
+def test_a_saved_report_loads_again(tmp_path):
+    report = reportgen.evaluate(MODEL, (X, Y))
+    assert [path.name for path in report.save(tmp_path, "json")] == ["report.json"]
+    assert reportgen.load(tmp_path / "report.json").model_dump() == report.model_dump()
+
+
+def test_a_notebook_shows_the_report_in_a_frame():
+    shown = reportgen.evaluate(MODEL, (X, Y), title='"><b>')._repr_html_()
+    assert shown.startswith("<iframe")
+    assert shown.count("<") == 2
+    assert "Catches" in html.unescape(shown)
+
+
+def test_an_own_metric_gets_an_interval_a_comparison_and_a_rule(tmp_path):
+    @reportgen.metric(direction="lower", label="Cost per case")
+    def cost(y_true, y_pred):
+        return np.mean(5 * (y_true < y_pred) + (y_true > y_pred))
+
+    (tmp_path / "policy.toml").write_text('[[rule]]\nmetric = "cost"\nmax = 0.1\n')
+    rival = GaussianNB().fit(X.iloc[:, 1:2], Y)
+    report = reportgen.evaluate(
+        MODEL, (X, Y), metric=cost, against=rival, policy=tmp_path / "policy.toml"
+    )
+    found, said = report.metrics["cost"], MODEL.predict(X)
+    assert found.value == pytest.approx((5 * sum(said > Y) + sum(said < Y)) / len(Y))
+    assert found.low < found.value < found.high
+    assert next(c for c in report.comparisons if c.metric == "cost").high < 0
+    assert report.verdict.status == "fail"
+
+
+def test_a_metric_must_say_which_way_is_better():
+    with pytest.raises(InputError, match="whether more is better"):
+        reportgen.evaluate(MODEL, (X, Y), metric=lambda truth, said: 0)
+
+
+def test_keywords_are_listed_and_checked():
+    assert {"model", "data", "min_precision"} <= set(
+        inspect.signature(reportgen.evaluate).parameters
+    )
+    with pytest.raises(InputError, match="Did you mean 'against'"):
+        reportgen.evaluate(MODEL, (X, Y), agianst=MODEL)
