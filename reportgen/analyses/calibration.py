@@ -12,13 +12,13 @@ from reportgen.analyses.sampling import (
     generator,
     groups_of,
     mean_of,
-    share_of,
     weights_of,
 )
 from reportgen.metrics.predictions import Predictions
 from reportgen.record import numbers
 from reportgen.record.base import Code, Finding, Severity, Skipped, Task
 from reportgen.record.calibration import Calibration, CalibrationBin
+from reportgen.stats.intervals import share
 
 TOPIC = "Calibration"
 BINS = 10
@@ -147,9 +147,9 @@ def _bins(claims: Claims) -> list[JudgedBin]:
         record = CalibrationBin(
             start=edges[place],
             end=edges[place + 1],
-            count=len(inside),
+            count=len(stated),
             stated=np.average(stated, weights=weights),
-            observed=share_of(came_true, weights, groups),
+            observed=share(came_true, None, weights if np.ptp(weights) else None, groups),
         )
         # One more unit's worth of variance keeps a lone surprise in a thin bin from counting.
         variance = max(if_calibrated, gap.error**2) + 1 / gap.units**2

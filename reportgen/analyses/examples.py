@@ -45,7 +45,7 @@ def analyse(evidence: Evidence) -> Outcome[Examples] | Skipped | None:
 
 def _gravity(rows: Predictions) -> np.ndarray:
     """How bad the answer for each row and output is: (rows, outputs), lowest where right."""
-    wrong = (rows.predicted != rows.truth).reshape(len(rows), -1)
+    wrong = np.reshape(rows.predicted != rows.truth, (len(rows), -1))
     return np.where(wrong, _SIZE[rows.task](rows).reshape(len(rows), -1), _RIGHT)
 
 
@@ -63,7 +63,7 @@ def _score_of_predicted_class(rows: Predictions) -> np.ndarray:
 
 
 def _share_wrong(rows: Predictions) -> np.ndarray:
-    return (rows.predicted != rows.truth).reshape(len(rows), -1).mean(axis=1)
+    return np.reshape(rows.predicted != rows.truth, (len(rows), -1)).mean(axis=1)
 
 
 def _residual_size(rows: Predictions) -> np.ndarray:

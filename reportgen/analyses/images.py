@@ -89,7 +89,7 @@ def analyse(evidence: Evidence) -> Outcome[Robustness] | Skipped | None:
         [each.take(sample.rows[picked]) for each in evidence.test.predictions],
     )
     key = _METRICS[evidence.test.candidate.task]
-    if values(images.plain[0], (key,), ())[key] is None:
+    if values(images.plain[0], (key,))[key] is None:
         return Skipped(topic=TOPIC, reason="The sampled images hold too few classes to score.")
 
     answers, skipped = _ask(evidence, evidence.probe.predictors, images)
@@ -156,14 +156,16 @@ def _judge(
     answers: Answers,
     peak: float | None,
 ) -> ModelRobustness:
-    before = evidence.measure(plain, (key,)).estimates[key]
-    after = {how: evidence.measure(rows, (key,)).estimates[key] for how, rows in answers.items()}
-    difference = paired(answers["shift", JUDGED_SHIFT], plain, key, seed=evidence.seed)
+    unchanged = evidence.measure(plain, (key,))
+    changed = {how: evidence.measure(rows, (key,)) for how, rows in answers.items()}
+    before = unchanged.estimates[key]
+    after = {how: measured.estimates[key] for how, measured in changed.items()}
+    difference = paired(changed["shift", JUDGED_SHIFT], unchanged, key)
     sensitive = False
     if difference is not None and difference.p_value < SIGNIFICANCE:
         # The rows are in random order, so predictions one row out of step are mere guesses.
         guesses = replace(plain, truth=np.roll(plain.truth, 1, axis=0))
-        lead = (before.value or 0) - (values(guesses, (key,), ())[key] or 0)
+        lead = (before.value or 0) - (values(guesses, (key,))[key] or 0)
         lost = -(difference.estimate.value or 0)
         sign = 1 if evidence.definitions[key].direction == "higher" else -1
         sensitive = sign * lost >= LEAD_LOST_THAT_MATTERS * sign * lead > 0

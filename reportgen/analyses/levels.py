@@ -1,5 +1,6 @@
 """Columns of any type as a few numbered levels, and which columns are fit to be named."""
 
+import math
 import re
 from dataclasses import dataclass
 
@@ -54,12 +55,15 @@ def round_edges(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
     # A cut on the lowest value would leave nothing below it, so it moves to the next value.
     cuts = np.maximum(cuts, known[np.searchsorted(known, known[0], side="right")])
     below, above = (known[(np.clip(shares + by, 0, 1) * last).astype(int)] for by in (-0.02, 0.02))
-    rounded = [_round_within(cut, room) for cut, room in zip(cuts, above - below, strict=True)]
+    rounded = list(map(_round_within, cuts.tolist(), below.tolist(), above.tolist()))
     return np.unique(np.where(np.array(rounded) > known[0], rounded, cuts))
 
 
-def _round_within(cut: float, room: float) -> float:
-    return round(float(cut), -int(np.floor(np.log10(room)))) if room > 0 else float(cut)
+def _round_within(cut: float, low: float, high: float) -> float:
+    if not 0 < high - low < math.inf:
+        return cut
+    places = -math.floor(math.log10(high - low))
+    return next((n for p in (places - 1, places) if low <= (n := round(cut, p)) <= high), cut)
 
 
 def number_levels(values: np.ndarray, shares: np.ndarray) -> Levels:

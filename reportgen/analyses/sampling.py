@@ -3,15 +3,13 @@
 import math
 import zlib
 from dataclasses import dataclass
-from statistics import NormalDist
 
 import numpy as np
 
 from reportgen.metrics.predictions import Predictions
+from reportgen.metrics.totals import effective_count
 from reportgen.record.base import Estimate
-from reportgen.stats.intervals import wilson
-
-Z95 = NormalDist().inv_cdf(0.975)
+from reportgen.stats.resampling import renumbered
 
 
 def generator(seed: int, purpose: str) -> np.random.Generator:
@@ -36,14 +34,12 @@ def groups_of(predictions: Predictions) -> np.ndarray | None:
     """The groups of these rows alone, numbered from 0 with no gaps."""
     if predictions.groups is None:
         return None
-    return np.unique(predictions.groups, return_inverse=True)[1]
+    return renumbered(predictions.groups)[0].astype(np.intp)
 
 
 def independent_rows(weights: np.ndarray, groups: np.ndarray | None = None) -> float:
     """Kish's effective number of rows or, with groups, of groups."""
-    totals = weights if groups is None else np.bincount(groups, weights)
-    squares = float(totals @ totals)
-    return float(totals.sum()) ** 2 / squares if squares else 0.0
+    return effective_count(weights if groups is None else np.bincount(groups, weights))
 
 
 @dataclass(frozen=True)
@@ -87,16 +83,3 @@ def mean_of(values: np.ndarray, weights: np.ndarray, groups: np.ndarray | None =
     units = independent_rows(weights, groups)
     variance = float(pulls @ pulls) * units / (units - 1) if units > 1 else 0.0
     return Mean(value, math.sqrt(variance) / total, units)
-
-
-def share_of(values: np.ndarray, weights: np.ndarray, groups: np.ndarray | None = None) -> Estimate:
-    """The mean of values from 0 to 1, with Wilson's interval on the effective number of rows."""
-    mean = mean_of(values, weights, groups)
-    if not mean.units:
-        return Estimate.undefined("these rows have no weight")
-    share = min(max(mean.value, 0.0), 1.0)
-    rows = mean.units
-    if groups is not None and mean.error:
-        rows = min(share * (1 - share) / mean.error**2, independent_rows(weights))
-    low, high = wilson(share * rows, rows)
-    return Estimate(value=share, low=low, high=high, method="wilson")

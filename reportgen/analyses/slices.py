@@ -9,9 +9,9 @@ import pandas as pd
 
 from reportgen.analyses.evidence import Evidence, Outcome
 from reportgen.analyses.levels import MISSING, as_numbers, is_number, number_levels, spell
-from reportgen.analyses.sampling import Z95, groups_of, share_of, weights_of
 from reportgen.errors import InputError
 from reportgen.metrics.predictions import Predictions
+from reportgen.metrics.totals import Z
 from reportgen.record import numbers
 from reportgen.record.base import Estimate, MetricInfo, Task
 from reportgen.record.slices import (
@@ -22,6 +22,7 @@ from reportgen.record.slices import (
     SliceGroup,
     Slices,
 )
+from reportgen.stats.intervals import share
 
 MOST_GROUPS = 100
 MOST_UNBINNED_NUMBERS = 24
@@ -113,7 +114,7 @@ def _measure_column(evidence: Evidence, name: str, grouping: Grouping) -> Sliced
 def _selection_rate(rows: Predictions) -> Estimate | None:
     if rows.task is not Task.BINARY or rows.predicted is None:
         return None
-    return share_of((rows.predicted == 1).astype(float), weights_of(rows), groups_of(rows))
+    return share(rows.predicted == 1, None, rows.weights, rows.groups)
 
 
 def _gap_keys(evidence: Evidence) -> list[str]:
@@ -139,7 +140,7 @@ def _gap(key: str, info: MetricInfo, groups: list[SliceGroup]) -> SliceGap | Non
     names = list(found)
     value, low, high = np.array(list(found.values())).T
     pairs = len(names) * (len(names) - 1) / 2
-    widening = NormalDist().inv_cdf(1 - 0.025 / pairs) / Z95
+    widening = NormalDist().inv_cdf(1 - 0.025 / pairs) / Z
     down, up = (value - low) * widening, (high - value) * widening
     differences = value[:, None] - value
     others = ~np.eye(len(names), dtype=bool)

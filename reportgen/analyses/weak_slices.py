@@ -7,11 +7,12 @@ import numpy as np
 from reportgen.analyses.doubt import expected_errors
 from reportgen.analyses.evidence import Evidence, Outcome
 from reportgen.analyses.row_errors import ErrorScale, error_scale
-from reportgen.analyses.sampling import generator, groups_of, mean_of, share_of, weights_of
+from reportgen.analyses.sampling import generator, groups_of, mean_of, weights_of
 from reportgen.analyses.weak_slices_search import Column, Search, Suspect, searchable
 from reportgen.record import numbers
 from reportgen.record.base import Code, Finding, Severity, Skipped
 from reportgen.record.slices import WeakSlice, WeakSlices
+from reportgen.stats.intervals import share
 
 TOPIC = "Weak slices"
 FEWEST_TEST_ROWS = 200
@@ -117,8 +118,8 @@ def _confirm(
                 columns=[condition.column.name for condition in suspect.conditions],
                 rows=int(inside.sum()),
                 share=weights.sum() / rows.weights[held_back].sum(),
-                error=share_of(rows.errors[inside], weights, groups)
-                if scale.is_share
+                error=share(rows.errors, inside, rows.weights, rows.groups)
+                if scale.is_share and np.isin(rows.errors, (0, 1)).all()
                 else error.estimate(),
                 error_elsewhere=elsewhere.value,
                 expected=mean_of(rows.expected[inside], weights).value,

@@ -79,7 +79,7 @@ def searchable(name: str, values: pd.Series, fewest_rows: int) -> Column | None:
         spans = spans[spans[:, 1] - spans[:, 0] < levels.count]
     else:
         levels = category_levels(values, MOST_CATEGORIES, fewest_rows)
-        spans = np.arange(len(levels.names))[:, None] + [0, 1]
+        spans = np.add.outer(np.arange(len(levels.names)), [0, 1])
     if levels.codes.min() == levels.codes.max():
         return None
     return Column(name, levels, np.vstack([spans, [levels.count, levels.count + 1]]))

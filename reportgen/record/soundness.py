@@ -6,7 +6,7 @@ from reportgen.record.base import Code, Estimate, Record, Section, Severity
 
 
 class SoundnessCheck(Record):
-    """One check that was made, and its result in a sentence. It has a severity if it found fault."""
+    """One check that was made, and its result in a sentence. A fault has a severity."""
 
     topic: str
     code: Code

@@ -77,7 +77,7 @@ def as_features(images: np.ndarray, like: pd.DataFrame) -> pd.DataFrame:
 
 def shift(images: np.ndarray, pixels: float) -> np.ndarray:
     """Successive images move right, down, left and up."""
-    y, x = np.indices(images.shape[1:3])
+    y, x = np.meshgrid(*map(np.arange, images.shape[1:3]), indexing="ij")
     return _resample(
         images, [(y - down * pixels, x - right * pixels) for down, right in _DIRECTIONS]
     )
