@@ -44,7 +44,7 @@ def ask(
                 f"{count(len(frame), 'row')}. It must return one per row: check that it takes a "
                 "table, and that no step of it drops rows."
             )
-    predicted = predicted.reshape(len(frame), predicted[0].size)
+    predicted = predicted.reshape(len(frame), predicted[:1].size)
     if predicted.shape[1] != outputs and not isinstance(feed.model, Recorded):
         raise InputError(
             f"{name} returns {count(predicted.shape[1], 'value')} per row, but the target is "
