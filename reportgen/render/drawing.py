@@ -52,7 +52,7 @@ def draw(plot: Plot) -> Drawing:
 
 
 @cache
-def _settings() -> dict[str, Any]:
+def _settings() -> dict[Any, Any]:
     """Every setting, so that no matplotlibrc or notebook style changes the report."""
     font_manager.fontManager.addfont(fonts.FILES[400])
     ours = {

@@ -4,14 +4,14 @@ import base64
 import unicodedata
 from collections.abc import Iterable
 from functools import cache
+from importlib.resources import files
 from pathlib import Path
 
-import reportgen.templates
 from reportgen.render.system import install_line
 
 FAMILY = "Inter Report"
 SMALL = 8
-_FOLDER = Path(reportgen.templates.__file__).parent / "fonts"
+_FOLDER = Path(str(files("reportgen.templates"))) / "fonts"
 FILES = {400: _FOLDER / "InterReport-Regular.otf", 600: _FOLDER / "InterReport-SemiBold.otf"}
 
 _CJK = ("CJK", "HIRAGANA", "KATAKANA", "HANGUL", "IDEOGRAPHIC", "FULLWIDTH", "HALFWIDTH")

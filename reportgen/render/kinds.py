@@ -45,7 +45,9 @@ class Kind:
 _BY_LABEL = ("f1", "precision", "recall", "roc_auc", "average_precision")
 
 KINDS = {
-    Task.BINARY: Kind("Binary classification", curves.of_models, ("class", "classes"), _BY_LABEL),
+    Task.BINARY: Kind(
+        "Binary classification", curves.of_candidate, ("class", "classes"), _BY_LABEL
+    ),
     Task.MULTICLASS: Kind(
         "Multiclass classification", _multiclass, ("class", "classes"), _BY_LABEL
     ),

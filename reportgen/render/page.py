@@ -15,6 +15,12 @@ from reportgen.render.plot import Drawing
 from reportgen.render.summary import UNLIMITED, Room, Summary
 from reportgen.render.templating import blaming, environment
 
+_SHEETS = (
+    ("all", "report.css"),
+    ("screen", "screen.css"),
+    ("print", "print.css"),
+    ("all", "custom.css"),
+)
 _TEXT = re.compile(r"(?<=>)[^<>]{25,}(?=<)")
 _LONG_WORD = re.compile(r"\S{25,}")
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -39,11 +45,8 @@ class Page:
                 if name in environment(None).list_templates()
             )
             digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-            css = {
-                "all": fonts.faces() + _source("report.css", self.templates),
-                "screen": _source("screen.css", self.templates),
-                "print": _source("print.css", self.templates),
-            }
+            css = [(media, _source(name, self.templates)) for media, name in _SHEETS]
+            css.insert(0, ("all", fonts.faces()))
             return self._fill("screen", UNLIMITED, css=css, script=script, script_hash=digest)
 
     def for_print(self, room: Room, *, summary_only: bool = False) -> str:
@@ -86,7 +89,10 @@ class Page:
 
 def print_css(templates: Path | None) -> str:
     with blaming(templates):
-        sheets = (_source(name, templates) for name in ("report.css", "print.css", "pdf.css"))
+        sheets = (
+            _source(name, templates)
+            for name in ("report.css", "print.css", "pdf.css", "custom.css")
+        )
         return fonts.faces() + "\n".join(sheets)
 
 

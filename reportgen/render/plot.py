@@ -39,7 +39,7 @@ class Plot:
 
     name: str
     alt: str
-    draw: Callable[[Axes], None]
+    draw: Callable[[Axes], object]
     width: float = HALF
     height: float = 170
     legend: Sequence[Key] = ()

@@ -32,6 +32,10 @@ class Press:
         self._process: subprocess.Popen[bytes] | None = None
 
     def __enter__(self) -> Press:
+        if self._templates is not None:
+            from reportgen.render.templating import compile_all
+
+            compile_all(self._templates)  # so that a typing error shows before a long run
         if "html" in self._formats or "pdf" in self._formats:
             with suppress(OSError):
                 # -P keeps files in the working folder from being imported.

@@ -3,8 +3,10 @@
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import jinja2
 from jinja2.sandbox import SandboxedEnvironment
@@ -13,13 +15,41 @@ from reportgen.errors import InputError
 from reportgen.render.filters import FILTERS
 
 
-@cache
+class _Overrides(jinja2.FileSystemLoader):
+    """A team's folder, which must replace something: a mistyped name would pass unnoticed."""
+
+    def __init__(self, folder: Path, built_in: jinja2.BaseLoader) -> None:
+        super().__init__(folder, encoding="utf-8-sig")
+        self._folder = folder
+        if not folder.is_dir():
+            raise InputError(f"--templates {folder}: there is no such folder.")
+        known = built_in.list_templates()
+        if not any((folder / name).is_file() for name in known):
+            given = [path.name for path in sorted(folder.iterdir())[:50]]
+            near = [match for name in given for match in get_close_matches(name, known, 1)]
+            raise InputError(
+                f"--templates {folder}: no file in it replaces a template. Name each as the one "
+                f"that it replaces, such as {near[0] if near else 'summary/masthead.html'}."
+            )
+
+    def get_source(self, environment: jinja2.Environment, template: str) -> Any:
+        try:
+            return super().get_source(environment, template)
+        except UnicodeDecodeError:
+            raise InputError(f"{self._folder / template} is not UTF-8. Save it as UTF-8.") from None
+
+
 def environment(templates: Path | None) -> jinja2.Environment:
     """An override reaches the file that it replaces as "default/NAME"."""
+    return _environment(templates and templates.resolve())
+
+
+@cache
+def _environment(templates: Path | None) -> jinja2.Environment:
     built_in = jinja2.PackageLoader("reportgen.templates", "")
     loaders: list[jinja2.BaseLoader] = [built_in, jinja2.PrefixLoader({"default": built_in})]
     if templates is not None:
-        loaders.insert(0, jinja2.FileSystemLoader(templates, encoding="utf-8-sig"))
+        loaders.insert(0, _Overrides(templates, built_in))
     # Sandboxed, since a settings file found by default may name the folder.
     result = SandboxedEnvironment(
         loader=jinja2.ChoiceLoader(loaders),
@@ -34,9 +64,10 @@ def environment(templates: Path | None) -> jinja2.Environment:
 
 def compile_all(templates: Path | None) -> None:
     """Compile the page's templates now, rather than on first use."""
-    for name in environment(None).list_templates(["html", "css", "js"]):
-        if not name.startswith("default/"):
-            environment(templates).get_template(name)
+    with blaming(templates):
+        for name in environment(None).list_templates(["html", "css", "js"]):
+            if not name.startswith("default/"):
+                environment(templates).get_template(name)
 
 
 @contextmanager
@@ -44,9 +75,19 @@ def blaming(templates: Path | None) -> Iterator[None]:
     """Turn a failure inside a team's own template into an error that names file and line."""
     try:
         yield
+    except InputError:
+        raise
     except Exception as error:
+        folder = templates and templates.resolve()
         frames = traceback.extract_tb(error.__traceback__)
-        own = [f for f in frames if templates and Path(f.filename).is_relative_to(templates)]
+        # Jinja gives a template's frames its file name. The folder may hold Python files too.
+        own = [
+            frame
+            for frame in frames
+            if folder
+            and Path(frame.filename).is_relative_to(folder)
+            and not frame.filename.endswith(".py")
+        ]
         if not own:
             raise
         problem = getattr(error, "message", None) or f"{type(error).__name__}: {error}"

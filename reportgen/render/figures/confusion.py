@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -75,9 +76,10 @@ class Matrix:
 
     @cached_property
     def rows(self) -> list[list[Cell]]:
+        rows: Sequence[Sequence[float]] = self.confusion.counts
         return [
             [_cell(count, sum(counts), right=row == column) for column, count in enumerate(counts)]
-            for row, counts in enumerate(self.confusion.counts)
+            for row, counts in enumerate(rows)
         ]
 
 

@@ -16,7 +16,6 @@ from reportgen.render.style import INK, LIMIT, PALE, REFERENCE, Style, class_ser
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MOST_MODELS = 4
 _NAMED_PARTS = 3
 _POINT = Style(INK)
 
@@ -41,16 +40,12 @@ _KINDS = (
 )
 
 
-def of_models(report: Report) -> Iterator[Plot]:
-    """A curve for each model, with the candidate's own operating point and the policy's limits."""
-    lines = [
-        (model.name, series(index), model.splits.test.curves)
-        for index, model in enumerate(report.models[:MOST_MODELS])
-        if model.splits.test.curves
-    ]
+def of_candidate(report: Report) -> Iterator[Plot]:
+    """The candidate's curves, with its own operating point and the policy's limits."""
     test = report.candidate.splits.test
     if test.curves is None:
         return
+    lines = [(report.candidate.name, series(0), test.curves)]
     limits = {
         rule.metric: rule.limit
         for rule in report.verdict.rules

@@ -5,7 +5,7 @@ from typing import Any
 
 from reportgen.record.report import Report
 from reportgen.render import kinds
-from reportgen.render.figures import confusion, curves, residuals
+from reportgen.render.figures import confusion, residuals
 from reportgen.render.plot import Plot
 
 
@@ -17,6 +17,5 @@ def context(report: Report) -> dict[str, Any]:
     return {
         "parts": kinds.parts(report),
         "confusion": confusion,
-        "most_curves": curves.MOST_MODELS,
         "residual": residuals.residual,
     }

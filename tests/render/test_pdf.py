@@ -1,0 +1,198 @@
+import base64
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from reportgen.record.storage import dumps
+from reportgen.render import documents, fonts, system
+from tests import reports
+from tests.render.reading import bare, changed, open_pdf, pdf_of, printed, rendered, squeezed
+
+LOGO = (
+    "data:image/svg+xml;base64,"
+    + base64.b64encode(
+        b'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 30 10"><rect width="30" height="9"/></svg>'
+    ).decode()
+)
+
+
+def pdf(task):
+    return open_pdf(rendered(task).files["report.pdf"])
+
+
+def page_number(reader, name):
+    return reader.get_destination_page_number(reader.named_destinations[name]) + 1
+
+
+def run_python(code, record, **environment):
+    """Render a record in a fresh process, as `made`, and give what `code` then prints."""
+    opening = (
+        "import sys; from reportgen.record.storage import loads;"
+        "from reportgen.render import documents; report = loads(sys.stdin.buffer.read(), '')\n"
+    )
+    return subprocess.run(
+        [sys.executable, "-c", opening + code],
+        input=record,
+        capture_output=True,
+        check=True,
+        env=os.environ | environment,
+    ).stdout
+
+
+@pytest.mark.parametrize("task", reports.TASKS)
+def test_the_pdf_holds_its_record_and_numbers_its_pages(task):
+    made, reader = rendered(task), pdf(task)
+    assert (made.warnings, made.failure) == ([], None)
+    assert len(made.files["report.pdf"]) < 1_000_000
+    assert reader.attachments["report.json"] == [made.files["report.json"]]
+    for number, page in enumerate(reader.pages, 1):
+        text = printed(page)
+        assert f"Page{number}of{len(reader.pages)}" in text
+        assert reports.report(task).id in text
+
+
+def test_contents_and_bookmarks_lead_to_the_sections():
+    reader = pdf("binary")
+    contents = printed(reader.pages[page_number(reader, "contents") - 1])
+    bookmarks = {
+        mark.title: reader.get_destination_page_number(mark) + 1 for mark in reader.outline
+    }
+    assert bookmarks["Summary"] == 1
+    for name, title in (("performance", "Performance"), ("reference", "Reference tables")):
+        page = page_number(reader, name)
+        assert re.search(rf"{squeezed(title)}\.+{page}", contents)
+        assert [at for label, at in bookmarks.items() if label.endswith(title)] == [page]
+
+
+def test_only_the_embedded_font_is_needed():
+    faces = pdf("binary").pages[0]["/Resources"]["/Font"].values()
+    for face in (each.get_object() for each in faces):
+        assert "Inter-Report" in face["/BaseFont"]
+        assert "/FontFile3" in face["/DescendantFonts"][0].get_object()["/FontDescriptor"]
+
+
+@pytest.mark.skipif(not shutil.which("verapdf"), reason="veraPDF is not installed")
+def test_verapdf_finds_it_conforms_to_pdf_a_3b(tmp_path):
+    for task in reports.TASKS:
+        (tmp_path / f"{task}.pdf").write_bytes(rendered(task).files["report.pdf"])
+    odd = bare(reports.report(), title='Ω & <Ж>\n"x"', look={"logo": LOGO})
+    (tmp_path / "odd.pdf").write_bytes(documents(odd, ["pdf"]).files["report.pdf"])
+    command = ["verapdf", "--flavour", "3b", "--format", "text", *tmp_path.iterdir()]
+    lines = subprocess.run(command, capture_output=True, text=True, check=False).stdout.splitlines()
+    assert [line.split()[0] for line in lines] == ["PASS"] * (len(reports.TASKS) + 1)
+
+
+def test_another_process_time_zone_and_hash_seed_give_the_same_bytes():
+    files = rendered("regression").files
+    code = "sys.stdout.buffer.write(b''.join(documents(report, ['html', 'pdf']).files.values()))"
+    again = run_python(code, files["report.json"], TZ="Asia/Tokyo", PYTHONHASHSEED="7")
+    assert again == files["report.html"] + files["report.pdf"]
+
+
+@pytest.mark.parametrize(("paper", "size"), [("A4", (595, 842)), ("Letter", (612, 792))])
+def test_approval_boxes_lie_side_by_side_on_either_paper(paper, size):
+    reader = pdf_of(bare(reports.report(), look={"paper": paper}))
+    assert tuple(round(side) for side in reader.pages[0].mediabox[2:]) == size
+    corners = [reader.named_destinations[f"approval-{number}"] for number in (1, 2, 3)]
+    margin = (size[0] - 500) / 2
+    assert [c.left for c in corners] == pytest.approx([margin + 170 * i for i in range(3)], abs=0.5)
+    assert len({round(corner.top) for corner in corners}) == 1
+
+
+def rule(number, status, words=3):
+    return {
+        "kind": "min",
+        "subject": f"Subject {number} " + "long " * words,
+        "requirement": "at least 80%",
+        "observed": "70% (60% to 80%)",
+        "status": status,
+        "reason": f"Reason {number}. " + "Because of this. " * words,
+        "waiver": {"reason": f"Excuse {number}.", "by": "Risk owner"} if number == 1 else None,
+    }
+
+
+@pytest.mark.parametrize(("rules", "words"), [(14, 1), (40, 60)])
+def test_a_crowded_summary_fits_one_page_and_loses_nothing(rules, words):
+    report = reports.report()
+    rulings = [rule(n, "fail" if n in (1, rules - 1) else "pass", words) for n in range(rules)]
+    findings = [
+        {"code": "drift", "severity": "warning", "message": "Much to say. " * words + f"End {n}."}
+        for n in range(12)
+    ]
+    crowded = changed(
+        report,
+        title="Wide words " * 40,
+        look={"paper": "Letter", "logo": LOGO},
+        verdict={"status": "fail", "summary": "One rule failed.", "rules": rulings},
+        findings=findings,
+        not_assessed=[{"topic": "Last topic", "reason": "none given", "option": "--cv K"}],
+    )
+    reader = pdf_of(crowded)
+    first, whole = printed(reader.pages[0]), printed(*reader.pages)
+    assert "--cvK" in first  # the summary's last words
+    assert f"Subject{rules - 1}" in first  # the rule that decides
+    assert all(f"Subject{n}long" in (first if words == 1 else whole) for n in range(rules))
+    assert all(f"End{n}." in whole for n in range(12))
+    assert "WaivedbyRiskowner:Excuse1." in whole
+
+
+def test_a_template_cannot_pull_a_local_file_into_the_pdf(tmp_path):
+    private = tmp_path / "private.svg"
+    private.write_text('<svg xmlns="http://www.w3.org/2000/svg"><text y="9">Private</text></svg>')
+    (tmp_path / "notes.html").write_text(f'<img src="{private.as_uri()}" alt="Not loaded">')
+    text = printed(*pdf_of(bare(reports.report()), tmp_path).pages)
+    assert "Notloaded" in text
+    assert "Private" not in text
+
+
+def test_a_missing_font_is_named(tmp_path):
+    (tmp_path / "fonts.conf").write_text("<fontconfig></fontconfig>")
+    report = bare(reports.report(), title="Κλάση Класс 猫 ไทย")
+    code = "print(*documents(report, ['pdf']).warnings)"
+    said = run_python(
+        code, dumps(report), FONTCONFIG_FILE=str(tmp_path / "fonts.conf"), PYTHONUTF8="1"
+    ).decode()
+    assert re.findall(r"the font (.*) is missing", said) == ["Noto Sans Thai", "Noto Sans CJK"]
+    assert system.install_line("cjk") in said
+
+
+def test_each_script_names_its_font():
+    warnings = fonts.missing("한ひ猫عक🙂")
+    assert [re.search("the font (.*) is", warning)[1] for warning in warnings] == [
+        "Noto Sans Arabic",
+        "Noto Sans Devanagari",
+        "Noto Sans CJK",
+        "Noto Color Emoji",
+    ]
+
+
+def test_without_pango_the_other_files_are_still_made():
+    code = """
+import cffi
+def refuse(self, name, flags=0): raise OSError(name)
+cffi.FFI.dlopen = refuse
+made = documents(report, ['html', 'pdf', 'json'])
+print(list(made.files), made.failure)"""
+    said = run_python(code, rendered("regression").files["report.json"]).decode()
+    assert said.startswith("['report.html', 'report.json'] The PDF was not made")
+    assert system.install_line("pango") in said
+
+
+@pytest.mark.parametrize(
+    ("platform", "manager", "start"),
+    [
+        ("darwin", None, "brew install pango"),
+        ("win32", None, "pacman -S mingw-w64-x86_64-pango"),
+        ("linux", "apt-get", "sudo apt-get install libpango-1.0-0"),
+        ("linux", "dnf", "sudo dnf install pango"),
+        ("linux", "apk", "apk add pango"),
+    ],
+)
+def test_the_install_line_suits_the_system(monkeypatch, platform, manager, start):
+    monkeypatch.setattr(sys, "platform", platform)
+    monkeypatch.setattr(shutil, "which", lambda name: name == manager)
+    assert system.install_line("pango").startswith(start)
