@@ -26,6 +26,7 @@ NAMES = _by_module(
         "re": "_compile",
         "numpy": """dtype ndarray matrix recarray record bool bool_ int8 int16 int32 int64 intc
             longlong uint8 uint16 uint32 uint64 float16 float32 float64 longdouble object_ str_
+            datetime64 floating inexact integer number vectorize
             amax amin around array asarray ascontiguousarray average clip concatenate cumsum
             expand_dims hstack max mean median min nan_to_num nanmax nanmean nanmedian nanmin
             ravel reshape round squeeze std sum transpose var""",
@@ -41,11 +42,11 @@ NAMES = _by_module(
         "numpy.random._sfc64": "SFC64",
         "numpy.random.mtrand": "RandomState",
         "pandas": """NA BooleanDtype Categorical CategoricalDtype CategoricalIndex DataFrame
-            DatetimeIndex Float32Dtype Float64Dtype Index Int8Dtype Int16Dtype Int32Dtype
+            DatetimeIndex DatetimeTZDtype Float32Dtype Float64Dtype Index Int8Dtype Int16Dtype Int32Dtype
             Int64Dtype Interval IntervalDtype IntervalIndex MultiIndex RangeIndex Series
-            StringDtype Timestamp get_dummies to_datetime to_numeric""",
+            StringDtype Timedelta TimedeltaIndex Timestamp get_dummies to_datetime to_numeric""",
         "pandas.arrays": """ArrowStringArray BooleanArray DatetimeArray FloatingArray IntegerArray
-            IntervalArray StringArray""",
+            IntervalArray NumpyExtensionArray StringArray TimedeltaArray""",
         "pandas._libs.arrays": "__pyx_unpickle_NDArrayBacked",
         "pandas._libs.internals": "_unpickle_block",
         "pandas._libs.interval": "Interval __pyx_unpickle_IntervalMixin",
@@ -63,12 +64,16 @@ NAMES = _by_module(
         "pandas.core.internals.managers": "BlockManager SingleBlockManager",
         "pandas.core.series": "Series",
         "pyarrow.lib": "_restore_array chunked_array py_buffer type_for_alias",
+        "scipy._lib.array_api_compat.numpy._aliases": "asarray",
+        "scipy._external.array_api_compat.numpy._aliases": "asarray",
+        "scipy.stats._stats_py": "NormaltestResult",
         "scipy.stats._distn_infrastructure": "rv_continuous_frozen rv_discrete_frozen rv_frozen",
         "sklearn.utils.validation": "check_array",
         "sklearn.utils._bunch": "Bunch",
         "sklearn.compose._column_transformer": "make_column_selector _RemainderColsList",
         "sklearn.calibration": "_CalibratedClassifier",
         "sklearn.cluster._birch": "_CFNode _CFSubcluster",
+        "sklearn.cluster._kmeans": "_kmeans_single_elkan _kmeans_single_lloyd",
         "sklearn.cluster._bisect_k_means": "_BisectingTree",
         "sklearn.feature_extraction.text": "strip_accents_ascii strip_accents_unicode",
         "sklearn.feature_selection._mutual_info": "mutual_info_classif mutual_info_regression",
@@ -92,6 +97,7 @@ ESTIMATOR_LIBRARIES = frozenset({"sklearn", "imblearn", "lightgbm", "xgboost"})
 # Modules and packages whose own classes are all parts of models.
 PART_MODULES = (
     "numpy.dtypes",
+    "pandas._libs.tslibs.offsets",
     "pandas.core.arrays",
     "pandas.core.dtypes.dtypes",
     "scipy.interpolate._bsplines",
@@ -164,3 +170,6 @@ FORMULA_FUNCTIONS = frozenset(
 
 # Methods that a model may hold on to, as in FunctionTransformer(scaler.transform).
 METHODS = frozenset({"inverse_transform", "predict", "predict_proba", "transform"})
+
+# Those that a SciPy distribution in a search's settings holds on to.
+DISTRIBUTION_METHODS = frozenset({"_cdf_single", "_entropy"})

@@ -47,9 +47,7 @@ def booster_columns(model: Any) -> list[ColumnSpec] | None:
     if (booster := _lightgbm(model)) is not None:
         return _lightgbm_columns(booster)
     if is_a(model, "CatBoost"):
-        # CatBoost hashes a category's spelling, the same for 7 and "7", and keeps no list.
-        spelled = {*model.get_cat_feature_indices(), *model.get_text_feature_indices()}
-        return [TEXT if n in spelled else NUMBER for n in range(len(model.feature_names_))]
+        return _catboost_columns(model)
     return None
 
 
@@ -68,6 +66,32 @@ def xgboost_settings(booster: Any) -> dict[str, Any]:
 
 def catboost_loss(model: Any) -> str:
     return str(model.get_all_params().get("loss_function", "")).partition(":")[0]
+
+
+def _catboost_columns(model: Any) -> list[ColumnSpec]:
+    """CatBoost keeps only hashes of how categories are spelled: 7 as "7", but True as "1"."""
+    if model.get_embedding_feature_indices():
+        raise ModelError("takes embeddings, which a table of single values cannot hold.")
+    spelled = {*model.get_cat_feature_indices(), *model.get_text_feature_indices()}
+    specs = [TEXT if n in spelled else NUMBER for n in range(len(model.feature_names_))]
+
+    def knows(position: int, *spellings: str) -> bool:
+        def raw(spelling: str) -> list[Any]:
+            rows = [
+                [
+                    (spelling if n == position else "?") if n in spelled else number
+                    for n in range(len(specs))
+                ]
+                for number in (-1e9, 0, 1e9)
+            ]
+            return model.predict(rows, prediction_type="RawFormulaVal").tolist()
+
+        return any(raw(spelling) != raw("never a category") for spelling in spellings)
+
+    for position in model.get_cat_feature_indices():
+        if knows(position, "0", "1") and not knows(position, "False", "True"):
+            specs[position] = ColumnSpec("", ColumnKind.CATEGORY, blank="")
+    return specs
 
 
 def _xgboost_columns(booster: Any) -> list[ColumnSpec]:

@@ -142,4 +142,6 @@ def _method_of_estimator(owner: object, name: str) -> Any:
     """Pickles fetch bound methods with getattr, which would otherwise reach anything."""
     if name in allowed.METHODS and hasattr(owner, "get_params") and not isinstance(owner, type):
         return getattr(owner, name)
+    if name in allowed.DISTRIBUTION_METHODS and type(owner).__module__.startswith("scipy.stats."):
+        return getattr(owner, name)
     raise refusal("builtins", f"getattr({type(owner).__name__}, {name!r})")

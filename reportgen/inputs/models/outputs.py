@@ -28,6 +28,8 @@ def check_usable(estimator: Any) -> None:
     """Refuse what is not a fitted classifier or regressor."""
     last = final(estimator)
     name = type(last).__name__
+    if isinstance(last, type):
+        raise ModelError(f"holds the class {last.__name__}, not a fitted instance of it.")
     if is_a(last, "BaseSearchCV") and last.refit is False:
         raise ModelError(
             f"holds a {name} made with refit=False, which keeps no model. Fit one with the best "
@@ -147,8 +149,6 @@ def has_pairwise_margins(estimator: Any) -> bool:
     last = final(estimator)
     if is_a(last, "StackingClassifier"):
         return has_pairwise_margins(last.final_estimator_)
-    if is_a(last, "BaseBagging"):
-        return has_pairwise_margins(last.estimators_[0])
     return getattr(last, "decision_function_shape", None) == "ovo"
 
 

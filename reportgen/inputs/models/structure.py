@@ -94,7 +94,7 @@ def layers(estimator: Any) -> Iterator[Any]:
 
 
 def final(estimator: Any) -> Any:
-    return list(layers(estimator))[-1]
+    return [estimator, *layers(estimator)][-1]
 
 
 def describe(estimator: Any) -> str:

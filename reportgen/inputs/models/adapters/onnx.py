@@ -112,6 +112,8 @@ class OnnxModel(NumericModel):
         classes, table = self.outputs.classes[0], others[0]
         if table.dtype == object:  # ZipMap gives a dict for each row.
             table = np.array([[row[label] for label in classes] for row in table])
+        if self._linear and len(classes) == 2 and table.size == len(features):
+            return Answer(predicted, table.reshape(-1, 1) * [-1.0, 1.0])
         if table.shape != (len(features), len(classes)):
             return Answer(predicted)
         table = table.astype(float)

@@ -66,16 +66,19 @@ class StatsmodelsModel(NumericModel):
         self._results = unpickle(state["_results"], Guard(self._code, trust=True))
 
     def _array_inputs(self, data: Any, listed: Sequence[str] | None) -> Inputs:
-        names = list(data.xnames)[: len(self._results.params)]
-        if type(self._results.model).__name__ == "NegativeBinomial":
-            names = [name for name in names if name != "alpha"]
-        if data.const_idx is not None and names[int(data.const_idx)] in ("const", "Intercept"):
-            self._constant = int(data.const_idx)
-            del names[self._constant]
-        named = isinstance(data.orig_exog, pd.DataFrame) and all(isinstance(n, str) for n in names)
-        if listed is not None and len(listed) == len(names) + 1:
-            listed = [name for name in listed if name != "const"]
-        return name_columns([NUMBER] * len(names), names if named else listed)
+        count = len(self._results.params) - getattr(self._results.model, "k_extra", 0)
+        names = list(data.xnames or ())[:count]  # Lost if its data were removed before saving.
+        if data.const_idx is not None:
+            position = int(data.const_idx)
+            if not names or names[position] in ("const", "Intercept"):
+                self._constant, count = position, count - 1
+                del names[position : position + 1]
+        made_up = names == [f"x{n + 1}" for n in range(len(names))]
+        if (made_up and not isinstance(data.orig_exog, pd.DataFrame)) or not all(
+            isinstance(name, str) for name in names
+        ):
+            names = [name for name in listed or () if name != "const"]
+        return name_columns([NUMBER] * count, names or None)
 
     def _find_outputs(self, model: Any, target: Any) -> Outputs:
         kind = type(model).__name__
