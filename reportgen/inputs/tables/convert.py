@@ -134,7 +134,7 @@ class _OwnValues:
             truths = pc.equal(pc.ascii_lower(tidy(cells)), "true").to_pandas()
             return truths.astype(object).where(truths.notna(), np.nan) if survey.gaps else truths
         numbers = self._numbers.read(cells)
-        if survey.gaps or survey.fractions:
+        if survey.gaps or (self._numbers.mark or ".") in survey.fractions:
             numbers = numbers.cast(pa.float64(), safe=False)
         return _series(numbers)
 
@@ -210,7 +210,7 @@ def _spread(
         places = {value: code for code, value in enumerate(dict.fromkeys([*members, *present]))}
         codes = np.array([-1 if is_null(value) else places[value] for value in values])
         return pd.Series(pd.Categorical.from_codes(codes[rows], pd.Index(list(places))))
-    if spec.blank is None and any(value is None for value in values):
+    if not isinstance(spec.blank, str | float) and any(value is spec.blank for value in values):
         distinct = pd.Series(values, dtype=object)
     elif text and isinstance(spec.blank, str | float):
         distinct = pd.Series(values, dtype=_text_dtype())

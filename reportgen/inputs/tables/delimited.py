@@ -11,14 +11,16 @@ import pyarrow.csv as arrow_csv
 from reportgen.errors import InputError
 from reportgen.inputs import limits
 from reportgen.inputs.tables import grid
-from reportgen.inputs.tables.header import HEAD_ROWS, Row, find_layout, is_comment
+from reportgen.inputs.tables.header import HEAD_ROWS, Row, find_layout, is_comment, is_value
 from reportgen.inputs.tables.options import ReadOptions
 from reportgen.inputs.tables.records import Dialect, LineError, count_lines
 from reportgen.inputs.tables.separators import choose_dialect, head_rows
 from reportgen.inputs.tables.source import Cells, Source, check_width, rows_per_batch, shown
 from reportgen.inputs.tables.streams import TextFile
 
-_HEAD_BYTES = 1 << 15
+_HEAD_BLOCK = 1 << 16
+_HEAD_BYTES = 1 << 20
+_FIRST_ROWS = 2_000
 _SEPARATOR_NAMES = {";": "semicolons", "\t": "tabs", "|": "vertical bars", " ": "spaces"}
 
 
@@ -56,9 +58,10 @@ class DelimitedSource(Source):
 
     def batches(self, positions: Sequence[int]) -> Iterator[Cells]:
         fields = [self._fields[position] for position in positions]
-        # Wide files gather several chunks, as converting a column has a fixed cost.
-        enough = min(rows_per_batch(self._layout.width), 4_000)
         most = rows_per_batch(len(fields))
+        # Chunks are gathered, as each batch has a fixed cost to convert and to score. The first
+        # batch is smaller, for callers that only want a look.
+        enough = min(most, _FIRST_ROWS)
         held: list[list[pa.Array]] = []
         rows = size = 0
         for columns in chain(self._parsed(), [None]):
@@ -66,15 +69,18 @@ class DelimitedSource(Source):
                 held.append([columns[field] for field in fields])
                 rows += len(columns[0])
                 size += sum(cells.get_total_buffer_size() for cells in held[-1])
-            if rows and (columns is None or rows >= enough or size > 2 * limits.MAX_ROW_BYTES):
+            # At the end of the file, the last chunk is waited for so that it is known as such.
+            full = (rows >= enough and self._file.done < 1) or rows >= most
+            if rows and (columns is None or full or size > 2 * limits.MAX_ROW_BYTES):
                 joined = held[0]
                 if len(held) > 1:
                     joined = [pa.concat_arrays(parts) for parts in zip(*held, strict=True)]
                 for start in range(0, rows, most):
                     part = joined if rows <= most else [c.slice(start, most) for c in joined]
                     chosen = dict(zip(positions, part, strict=True))
-                    yield Cells(min(most, rows - start), chosen, self._file.done)
-                held, rows, size = [], 0, 0
+                    is_last = columns is None and start + most >= rows
+                    yield Cells(min(most, rows - start), chosen, self._file.done, is_last)
+                held, rows, size, enough = [], 0, 0, most // 3
 
     def place(self, row: int) -> str:
         line = self._lines_above + 1
@@ -89,21 +95,22 @@ class DelimitedSource(Source):
 
     def _head(self) -> bytes:
         """Whole lines from the start: enough to judge by, however wide they are."""
-        head = b""
-        for block in self._file.utf8(self.note, _HEAD_BYTES * 2):
-            enough = len(head) >= _HEAD_BYTES * 32 or count_lines(head) > HEAD_ROWS
-            if enough and len(head.strip(b"\r\n\t ,;").splitlines()) > 3:
-                return head[: max(head.rfind(b"\n"), head.rfind(b"\r")) + 1]
+        head = bytearray()
+        lines = 0
+        for block in self._file.utf8(self.note, _HEAD_BLOCK):
+            if lines > (3 if len(head) >= _HEAD_BYTES else HEAD_ROWS):
+                return bytes(head[: max(head.rfind(b"\n"), head.rfind(b"\r")) + 1])
             head += block
+            lines += sum(bool(line.strip(b"\t ,;")) for line in block.splitlines()[:-1])
             if len(head) > limits.MAX_ROW_BYTES:
                 first = head.splitlines()[0]
                 check_width(self.name, 1 + max(map(first.count, (b",", b";", b"\t"))))
                 raise InputError(
-                    f"{self.name} has fewer than four rows in its first "
-                    f"{limits.size(limits.MAX_ROW_BYTES)}, which is over the limit for a row. "
-                    "Check that it is a table, with one example to a line."
+                    f"{self.name} starts with rows that pass the limit of "
+                    f"{limits.size(limits.MAX_ROW_BYTES)}. Check that it is a table, with one "
+                    "example to a line."
                 )
-        return head
+        return bytes(head)
 
     def _chunks(self) -> Iterator[bytes]:
         return self._dialect.chunks(self._below_header())
@@ -132,6 +139,10 @@ class DelimitedSource(Source):
                     break
                 columns = self._parse(chunk)
             index += 1
+            if self.has_header and len(self.columns) > 1 and not is_value(self.columns[-1]):
+                again = grid.repeated_header([columns[f] for f in self._fields], self.columns)
+                if again >= 0:
+                    raise InputError(f"{self.place(rows + again)}: {grid.HEADER_AGAIN}")
             if len(columns[0]):
                 rows += len(columns[0])
                 totals = grid.ends_in_totals(columns)
@@ -184,7 +195,8 @@ class DelimitedSource(Source):
 
     def _rows(self, chunk: bytes) -> Iterator[tuple[int, Row]]:
         for line, row in self._dialect.rows(chunk.decode()):
-            remark = len(row) != self._layout.width and ("".join(row[:1]) + " ")[:2] == "# "
+            remark = len(row) != self._layout.width and row[:1] == ["#"]
+            remark |= len(row) == 1 < self._layout.width and row[0].startswith("# ")
             if any(map(str.strip, row)) and not remark:
                 yield line, row
 

@@ -37,7 +37,7 @@ class FrameSource(Source):
         for start in range(0, len(self._frame), size):
             columns = {p: self._array(p).slice(start, size) for p in positions}
             rows = min(size, len(self._frame) - start)
-            yield Cells(rows, columns, (start + rows) / len(self._frame))
+            yield Cells(rows, columns, (start + rows) / len(self._frame), rows < size)
 
     def original(self, position: int, start: int, rows: int) -> pd.Series | None:
         if self._untyped:

@@ -1,4 +1,4 @@
-"""Rows that spreadsheets add to a table and that are no examples: empty ones, and totals."""
+"""Rows that find their way into a table but are no examples: empty ones, totals, headers."""
 
 import re
 from collections.abc import Sequence
@@ -7,9 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from reportgen.inputs.tables.source import first_true
 from reportgen.inputs.tables.spellings import is_number
 
 TOTALS = "this looks like a row of totals, which would be scored as an example. Remove it."
+HEADER_AGAIN = "the header appears again, as when files are joined. Remove this row."
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum):?", re.IGNORECASE)
 
 
@@ -25,6 +27,16 @@ def empty_rows(columns: Sequence[pa.Array]) -> np.ndarray:
             break
         rows = rows[blank_cells(cells.take(rows))]
     return rows
+
+
+def repeated_header(columns: Sequence[pa.Array], names: Sequence[str]) -> int:
+    """The position of the first row that spells out the header again, or -1."""
+    same = pc.equal(columns[0], names[0])
+    for cells, name in zip(columns[1:], names[1:], strict=True):
+        if not same.true_count:
+            break
+        same = pc.and_(same, pc.equal(cells, name))
+    return first_true(same)
 
 
 def ends_in_totals(columns: Sequence[pa.Array]) -> bool:

@@ -33,7 +33,7 @@ class Layout:
 
 
 def filled(row: Row) -> int:
-    return sum(1 for cell in row if cell.strip())
+    return len(list(filter(None, map(str.strip, row))))
 
 
 def is_comment(row: Row) -> bool:
@@ -98,15 +98,10 @@ def _row_with_names(rows: list[Row], wanted: set[str]) -> int | None:
     usual = _usual_fill(rows)
     best, most = None, 0
     for place, row in enumerate(rows[:_TITLE_ROWS]):
-        if all(is_value(cell) or is_missing(cell) for cell in row[:_JUDGED_COLUMNS]):
-            if row[0].strip() and is_number(row[0]) and place:
-                break
-            if is_number(row[-1]):
-                continue
-        found = len(wanted & {loosen(cell) for cell in [*row, row[0].lstrip("#")]})
-        if found > most and (found > 2 or 2 * filled(row) > usual):
+        found = len(wanted & {loosen(cell) for cell in {*row, row[0].lstrip("#")}})
+        if found > most and (found > 2 or filled(row) >= max(usual - 1, min(usual, 2))):
             best, most = place, found
-        if most == len(wanted):
+        if 2 * most > len(wanted):
             break
     # A lone match further down is more likely a label than a name.
     if best and most == 1 and any(filled(row) >= filled(rows[best]) for row in rows[:best]):
@@ -117,16 +112,13 @@ def _row_with_names(rows: list[Row], wanted: set[str]) -> int | None:
 def _top_by_shape(name: str, rows: list[Row], header: bool | None) -> tuple[int, bool]:
     """The first row of the table, and whether it is a header."""
     usual = _usual_fill(rows)
-    comments = next((place for place, row in enumerate(rows) if not is_comment(row)), 0)
+    comments = _leading_comments(rows)
     if comments and header is not False:
         # numpy.savetxt writes its header as the last comment.
-        names = _uncommented(rows[comments - 1])
-        below = rows[comments:]
-        if len(names) == len(below[0]) and (header or not _has_names(below[0], below[1:])):
-            if header or _has_names(names, below) is not False:
-                return comments - 1, True
-            if not rows[comments - 1][0].startswith("# "):
-                comments = 0
+        names, below = _uncommented(rows[comments - 1]), rows[comments:]
+        fits = len(names) == len(below[0]) and not _has_names(below[0], below[1:])
+        if fits and (header or _has_names(names, below) is not False):
+            return comments - 1, True
     top = comments
     for place in range(comments, min(len(rows) - 1, _TITLE_ROWS)):
         row, below = rows[place], rows[place + 1 :]
@@ -146,16 +138,26 @@ def _top_by_shape(name: str, rows: list[Row], header: bool | None) -> tuple[int,
     return top, header
 
 
+def _leading_comments(rows: list[Row]) -> int:
+    """How many rows are comments, as opposed to rows that happen to start with #."""
+    width = Counter(len(row) for row in rows if not is_comment(row)).most_common(1)
+    for place, row in enumerate(rows if width else []):
+        wordy = row[0].startswith("# ") and not any(map(is_value, row))
+        if not is_comment(row) or (len(row) == width[0][0] and not wordy):
+            return place
+    return 0
+
+
 def _is_title(row: Row, below: list[Row]) -> bool:
-    """Whether a row as wide as the table still stands above its header."""
-    if len(below) < 2 or filled(below[0]) < filled(row):
+    """Whether a row as full as the table's still stands above its header."""
+    if len(below) < 2 or filled(below[0]) < 2:
         return False
-    words = [cell for cell in below[0] if cell.strip()]
-    if any(is_value(cell) or is_missing(cell) for cell in words):
+    names = [cell for cell in below[0] if cell.strip()]
+    if any(is_value(cell) or is_missing(cell) for cell in names):
         return False
-    over_values = sum(_holds_values(below[1:], f) for f in range(min(len(row), _JUDGED_COLUMNS)))
-    # One word over numbers may be a damaged cell, and a full row of names is no title.
-    return over_values > 0 and len(words) > 1 and any(is_value(cell) for cell in row)
+    fields = range(min(len(below[0]), _JUDGED_COLUMNS))
+    unlike_names = len(row) != len(below[0]) or any(map(is_value, row))
+    return unlike_names and any(_holds_values(below[1:], field) for field in fields)
 
 
 def _has_names(row: Row, below: list[Row]) -> bool | None:
@@ -165,9 +167,13 @@ def _has_names(row: Row, below: list[Row]) -> bool | None:
     words = [field for field in cells if field not in values][:_JUDGED_COLUMNS]
     over_values = sum(_holds_values(below, field) for field in words)
     if not values:
+        gaps = [field for field in range(1, len(row)) if field not in cells][:_JUDGED_COLUMNS]
+        if words and sum(_holds_values(below, field) for field in gaps) >= len(words) + over_values:
+            return None
         if over_values or not below:
             return True
-        recurs = [cells[field] in _column(below, field) for field in words]
+        others = [other for other in below if other != row] or below
+        recurs = [cells[field] in _column(others, field) for field in words]
         if not any(recurs):
             return bool(words)
         return False if all(recurs) else None
@@ -200,8 +206,8 @@ def _holds_data(rows: list[Row], field: int) -> bool:
 
 
 def _usual_fill(rows: list[Row]) -> int:
-    fills = sorted(filled(row) for row in rows[:_TITLE_ROWS])
-    return fills[len(fills) * 2 // 3]
+    fills = sorted(fill for fill in map(filled, rows[:_TITLE_ROWS]) if fill > 1)
+    return fills[len(fills) * 2 // 3] if len(fills) > 1 else 1
 
 
 def _uncommented(row: Row) -> Row:

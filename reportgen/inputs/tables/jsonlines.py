@@ -54,12 +54,14 @@ class JsonLinesSource(Source):
             held.append(record)
             size += length
             if len(held) >= most or size > limits.MAX_ROW_BYTES:
-                yield self._cells(held, positions)
+                yield self._cells(held, positions, is_last=False)
                 held, size = [], 0
         if held:
-            yield self._cells(held, positions)
+            yield self._cells(held, positions, is_last=True)
 
-    def _cells(self, records: list[dict[str, Any]], positions: Sequence[int]) -> Cells:
+    def _cells(
+        self, records: list[dict[str, Any]], positions: Sequence[int], *, is_last: bool
+    ) -> Cells:
         columns = {}
         for position in positions:
             key = self._keys[position]
@@ -71,7 +73,7 @@ class JsonLinesSource(Source):
                     f"{self.name}, column {shown(key)}: a \\u escape is half of a character. "
                     "Export the file again."
                 ) from None
-        return Cells(len(records), columns, self._file.done)
+        return Cells(len(records), columns, self._file.done, is_last)
 
     def _records(self) -> Iterator[tuple[int, dict[str, Any], int]]:
         decode = json.JSONDecoder(object_pairs_hook=_without_repeats).decode

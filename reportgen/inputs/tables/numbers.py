@@ -84,6 +84,12 @@ def decimal_commas(cells: pa.Array) -> set[str]:
     return decimal_marks(cells) & {","} if b"," in raw_bytes(cells) else set()
 
 
+def grouping_points(cells: pa.Array) -> set[str]:
+    """A point, if some cell such as 1.234,5 proves that points group thousands."""
+    dotted = cells.filter(pc.match_substring(cells, "."))
+    return {"."} if decimal_marks(dotted) == decimal_marks(cells) == {","} else set()
+
+
 def to_numpy(numbers: pa.Array) -> np.ndarray:
     return np.asarray(numbers.to_numpy(zero_copy_only=False, writable=True))
 
@@ -94,7 +100,7 @@ class NumberReader:
     def __init__(self, clues: Clues, position: int) -> None:
         self._clues = clues
         self._position = position
-        self._mark = clues.options.decimal
+        self.mark = clues.options.decimal
         self._assumed_point = False
 
     def read(self, cells: pa.Array) -> pa.Array:
@@ -120,30 +126,26 @@ class NumberReader:
 
     def _read_plain(self, cells: pa.Array) -> pa.Array | None:
         numbers = plain_numbers(cells)
-        if numbers is None or self._mark == "." or pa.types.is_integer(numbers.type):
+        if numbers is None or self.mark == "." or pa.types.is_integer(numbers.type):
             return numbers
-        if self._mark == ",":
-            return None if b"." in raw_bytes(cells) else numbers
-        sample = cells.slice(0, _SAMPLE).to_pylist()
-        if any(cell and "." in cell and not _TWO_WAY.match(cell) for cell in sample):
-            self._mark = "."
-        elif b"." in raw_bytes(cells):
-            two_way = pc.match_substring_regex(cells, TWO_WAY_NUMBER)
-            if pc.any(pc.and_not(pc.match_substring(cells, "."), two_way)).as_py():
-                self._mark = "."
-            elif self._clues.source.suggests_decimal_comma or self._clues.anywhere(
-                decimal_commas, whole=False
-            ):
-                return None
-            else:
-                self._assumed_point = True
+        if b"." not in raw_bytes(cells):
+            return numbers
+        in_doubt = self._clues.source.suggests_decimal_comma
+        if self.mark == "," or (in_doubt and self._clues.anywhere(decimal_commas, whole=False)):
+            return None
+        if _proves_point(cells.slice(0, _SAMPLE)) or _proves_point(cells):
+            self.mark = "."
+        elif in_doubt or self._clues.anywhere(decimal_commas, whole=False):
+            return None
+        else:
+            self._assumed_point = True
         return numbers
 
     def _read_formatted(self, cells: pa.Array) -> pa.Array:
         lower = pc.ascii_lower(cells)
         for word, digit in (("true", "1"), ("false", "0")):
             cells = pc.if_else(pc.equal(lower, word), pa.scalar(digit, cells.type), cells)
-        mark = self._mark or self._settle(cells)
+        mark = self.mark or self._settle(cells)
         row = first_true(pc.invert(spelt_with(cells, mark)))
         if row >= 0:
             if not re.match(NUMBER[_OTHER_MARK[mark]], cells[row].as_py()):
@@ -172,47 +174,51 @@ class NumberReader:
         row = first_true(pc.invert(pc.or_(point, comma)))
         if row >= 0:
             raise _not_a_number(cells, row)
-        only_point, only_comma = pc.and_not(point, comma), pc.and_not(comma, point)
+        proofs = {".": cells.filter(pc.invert(comma)), ",": cells.filter(pc.invert(point))}
+        proved = max(proofs, key=lambda mark: len(proofs[mark]))
         two_way = pc.match_substring_regex(cells, TWO_WAY_NUMBER)
-        mark: str | None
-        if only_point.true_count or only_comma.true_count:
-            mark = "." if only_point.true_count >= only_comma.true_count else ","
-        elif two_way.true_count:
-            mark = self._clues.settle(decimal_marks, self._position)
+        if two_way.true_count:
+            self.mark = self._weigh(cells.filter(two_way), proved, proofs[proved])
+        elif len(proofs[proved]):
+            self.mark = "." if self._assumed_point else proved
         else:
             return "."
-        dotted = pc.and_(two_way, pc.match_substring(cells, "."))
-        if mark == "," and self._assumed_point:
-            mark = "."
-        elif mark == "," and dotted.true_count and not self._points_may_group(cells, only_comma):
-            mark, two_way = None, dotted
-        elif mark is None and dotted.true_count == two_way.true_count:
-            own = self._clues.search(decimal_marks, whole=True)[self._position]
-            mixed = len(self._clues.anywhere(decimal_marks, whole=True)) == 2
-            mark = (
-                "." if mixed and not own and not self._clues.source.suggests_decimal_comma else None
-            )
-        if mark is None:
+        if self.mark is None:
             row = first_true(two_way)
             cell = cells[row].as_py()
             raise CellError(
                 row,
                 f"{shown(cell)} could mean {re.sub('[.,]', '', cell)} or "
                 f"{cell.replace(',', '.')}, and the file does not settle which. Name its "
-                "decimal mark: --decimal . or --decimal ,",
+                "decimal mark with --decimal '.' or --decimal ','.",
             )
-        self._mark = mark
-        return mark
+        return self.mark
 
-    def _points_may_group(self, cells: pa.Array, only_comma: pa.Array) -> bool:
-        """Whether 1.234 is safely 1234. One mistyped 1,5 must not multiply a column by 1,000."""
-        if pc.and_(only_comma, pc.match_substring(cells, ".")).true_count:
-            return True
-        found = self._clues.search(decimal_marks, whole=True)
+    def _weigh(self, two_way: pa.Array, proved: str, proofs: pa.Array) -> str | None:
+        """The mark for cells such as 1,234. One slip must not scale a column by 1,000."""
+        if self._assumed_point:
+            return "." if proved == "." and len(proofs) else None
+        if _OTHER_MARK[proved].encode() in raw_bytes(proofs):
+            return proved
+        found = self._clues.search(decimal_marks, whole=not len(proofs))
+        own = {proved} if len(proofs) else found[self._position]
         others = set().union(*(marks for p, marks in found.items() if p != self._position))
-        if others:
-            return others == {","}
-        return self._clues.source.suggests_decimal_comma and only_comma.true_count > 1
+        if len(own) > 1 or (own and others and own.isdisjoint(others)):
+            return None
+        marks, written = own or others, raw_bytes(two_way)
+        in_doubt = self._clues.source.suggests_decimal_comma
+        if len(marks) != 1:
+            return "." if b"," not in written and not in_doubt else None
+        if marks == {","} and b"." in written:
+            agreed = (others == {","} and (in_doubt or own)) or (in_doubt and len(proofs) > 1)
+            both = self._clues.anywhere(grouping_points, whole=False)
+            return "," if agreed or both else None
+        return min(marks)
+
+
+def _proves_point(plain: pa.Array) -> bool:
+    two_way = pc.match_substring_regex(plain, TWO_WAY_NUMBER)
+    return bool(pc.and_not(pc.match_substring(plain, "."), two_way).true_count)
 
 
 def _not_a_number(cells: pa.Array, row: int) -> CellError:

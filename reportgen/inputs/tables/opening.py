@@ -15,6 +15,7 @@ from reportgen.inputs.tables.table import Table
 
 _SWAPPED = "The model comes first and the data second: reportgen build MODEL TEST."
 _CONVERT = "Save the table as CSV, Parquet, xlsx or JSON Lines."
+_JSON_LINES = (".jsonl", ".ndjson")
 _NOT_TABLES = (
     (
         rb"version https://git-lfs",
@@ -85,7 +86,8 @@ def _open_file(path: Path, name: str, options: ReadOptions, expected: Sequence[s
     for pattern, what in _NOT_TABLES:
         if re.match(pattern, start, re.DOTALL):
             raise InputError(f"{name} is {what}")
-    if re.match(rb'\s*\{\s*["}]', next(file.utf8(lambda _: None, 1 << 16), b"")):
+    text = next(file.utf8(lambda _: None, 1 << 16), b"")
+    if re.match(rb'\s*\{\s*["}]', text) or (path.suffix in _JSON_LINES and b"{" in text):
         from reportgen.inputs.tables.jsonlines import JsonLinesSource
 
         return JsonLinesSource(file, options.decimal, expected)

@@ -49,7 +49,9 @@ class ParquetSource(Source):
                 rows += batch.num_rows
                 if batch.num_rows:
                     columns = zip(positions, map(batch.column, names), strict=True)
-                    yield Cells(batch.num_rows, dict(columns), rows / self._rows)
+                    yield Cells(
+                        batch.num_rows, dict(columns), rows / self._rows, rows == self._rows
+                    )
         if rows != self._rows:
             raise InputError(
                 f"{self.name} is damaged: it should have {self._rows:,} rows but has {rows:,}. "

@@ -105,9 +105,9 @@ class Dialect:
         if self.padded:
             cell = rb' *+(?:%s *+(?![^%s])|(?!")[^%s]*+)' % (_QUOTED, edge, edge)
             return re.compile(rb"(?:%s(?:[%s]|\Z))*+ *+" % (cell, edge))
-        quoted = rb"(?<![^%s])%s *+(?![^%s])" % (edge, _QUOTED, edge)
-        if self.separator == " ":
-            quoted = rb"(?<![^%s])%s(?![^%s])" % (edge, _QUOTED, edge)
+        # A cell may run on after its closing quote, provided that the quotes swallowed nothing.
+        closed = rb'%s *(?![^%s])|"(?:[^"%s]++|"")*+"' % (_QUOTED, edge, edge)
+        quoted = rb"(?<![^%s])(?:%s)" % (edge, closed)
         return re.compile(rb'(?:[^"]++|%s|(?<=[^%s])")*+' % (quoted, edge))
 
     @cached_property

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import islice
+from itertools import dropwhile, islice
 
 from reportgen.inputs.tables.header import HEAD_ROWS, Row, is_comment, is_value
 from reportgen.inputs.tables.names import loosen
@@ -26,10 +26,13 @@ def choose_dialect(head: bytes, separator: str | None, expected: Sequence[str]) 
     if separator is None:
         separator = _separator(head, {loosen(name) for name in expected})
     rows = [row for row in _rows(separator, head) if len(row) > 1]
-    spaced = [all(cell.startswith(" ") for cell in row[1:] if cell) for row in rows]
-    quoted = f'{separator} "'.encode() in head and any(row[1].startswith(' "') for row in rows[:3])
-    padded = separator != " " and (quoted or 2 * sum(spaced) > len(rows))
-    return Dialect(separator, padded and f"{separator} ".encode() in head)
+    bare = [cell for row in rows for cell in row[1:20] if cell]
+    spaced = sum(cell.startswith(" ") for cell in bare)
+    # Some writers leave out the space before a quoted cell, but none before a name.
+    named = any(all(cell.startswith(" ") for cell in row[1:]) for row in rows[:1])
+    quoted = sum(cell.startswith(' "') for cell in bare)
+    padded = 2 * spaced > len(bare) or (spaced > 1 and named) or 4 * quoted > len(bare)
+    return Dialect(separator, padded and separator != " ")
 
 
 def _rows(separator: str, head: bytes) -> list[Row]:
@@ -56,7 +59,9 @@ def _fit(separator: str, head: bytes, wanted: set[str]) -> tuple[bool, float]:
     named = any(len(wanted.intersection(map(loosen, row))) > 1 for row in rows[:5] if wanted)
     rows = [row for row in rows if len(row) > 1 or not is_comment(row)]
     widths = Counter(len(row) for row in rows if len(row) > 1)
-    if not widths or (2 * widths.total() < len(rows) and len(rows[0]) == len(rows[-1]) == 1):
+    # Only a title may stand undivided above a table, so most rows from there on must divide.
+    table = list(dropwhile(lambda row: len(row) == 1, rows))
+    if not widths or (len(rows[0]) == 1 and 2 * widths.total() <= max(len(table), 2)):
         return named, 0.0
     return named, widths.most_common(1)[0][1] / len(rows)
 

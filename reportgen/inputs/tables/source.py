@@ -19,12 +19,14 @@ BATCH_ROWS = 200_000
 class Cells:
     """Some rows, by column position. A column has the same Arrow type in every batch.
 
-    `done` is roughly the share of the source that has been read.
+    `done` is roughly the share of the source that has been read. `is_last` may be False on
+    the last batch, but is never True on another.
     """
 
     rows: int
     columns: dict[int, pa.Array]
     done: float
+    is_last: bool
 
 
 class CellError(Exception):

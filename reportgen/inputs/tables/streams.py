@@ -66,6 +66,8 @@ class TextFile:
             raise self._undecodable("it ends in the middle of a character")
 
     def _encoding_of(self, block: bytes) -> str:
+        if block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            return "utf_16"
         try:
             codecs.utf_8_decode(block)
         except UnicodeDecodeError as error:
@@ -74,13 +76,12 @@ class TextFile:
             return "utf-8"
         from charset_normalizer import from_bytes
 
-        marked = block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         # UTF-8 with a damaged byte would pass for Windows-1252, with every accent garbled.
-        if not marked and not block.decode(errors="ignore").isascii():
+        if not block.decode(errors="ignore").isascii():
             return "utf-8"
-        sample = block[:4096] if marked else block[max(rest - 2048, 0) : rest + 2048]
-        best = from_bytes(sample, cp_isolation=list(_ENCODING_NAMES), threshold=1).best()
-        return "utf_16" if marked else best.encoding if best else "utf-8"
+        sample = block[max(rest - 2048, 0) : rest + 2048]
+        best = from_bytes(sample, cp_isolation=["cp1252"], threshold=1).best()
+        return best.encoding if best else "utf-8"
 
     def _lines_in(self, blocks: int, size: int) -> int:
         return sum(b.count(b"\n") for _, b in zip(range(blocks), self._blocks(size), strict=False))

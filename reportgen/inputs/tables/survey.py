@@ -20,20 +20,25 @@ class Survey:
     words: bool = False
     booleans: bool = False
     numbers: bool = False
-    fractions: bool = False
     gaps: bool = False
-    # Spellings that a label would lose as a number: 007, None, or more digits than fit.
+    # Spellings that a label would lose as a number, such as 007 or None.
     codes: bool = False
-    too_long: bool = False
+    # The decimal marks under which every cell is a number, and under which one is a fraction.
     marks: set[str] = field(default_factory=lambda: {".", ","})
+    fractions: set[str] = field(default_factory=set)
+    _fixed: bool = False
 
     @property
     def is_text(self) -> bool:
-        return self.words or self.too_long or (self.booleans and self.numbers)
+        return self.words or (self.booleans and self.numbers)
 
     @property
     def settled(self) -> bool:
-        return self.is_text and self.values is None
+        """Whether further rows cannot change the type.
+
+        A batch of fractions settles it too: a word among them later on is refused.
+        """
+        return self.values is None and (self.is_text or self._fixed)
 
     def add(self, cells: pa.Array) -> None:
         if self.values is not None:
@@ -41,7 +46,9 @@ class Survey:
             distinct = cells.dictionary if is_coded else pc.unique(cells)
             self.values.update(dict.fromkeys(distinct.to_pylist()))
         self.gaps |= cells.null_count > 0
-        if is_text(cells) and not self.is_text:
+        if not is_text(cells):
+            self._fixed = self.gaps or not pa.types.is_integer(cells.type)
+        elif not self.is_text:
             self._add_text(cells.slice(0, _SAMPLE))
             if not self.is_text and len(cells) > _SAMPLE:
                 self._add_text(cells)
@@ -53,22 +60,22 @@ class Survey:
             present = tidy(cells).drop_null()
             self.gaps |= len(present) < len(cells)
             cells, numbers = present, plain_numbers(present)
-        if not len(cells):
-            return
         if numbers is None:
             truths = pc.is_in(pc.ascii_lower(cells), pa.array(list(BOOLEANS), cells.type))
             self.booleans |= truths.true_count > 0
             cells = cells.filter(pc.invert(truths))
-            if not len(cells):
-                return
+        if not len(cells):
+            return
+        self.numbers = True
+        text = raw_bytes(cells)
+        self.fractions.update(mark for mark in ".," if mark.encode() in text)
+        if numbers is None:
             self.marks = {mark for mark in self.marks if pc.all(spelt_with(cells, mark)).as_py()}
             self.words |= not self.marks
-        elif pa.types.is_floating(numbers.type):
-            self.fractions = True
-            if b"." in raw_bytes(cells.slice(0, _SAMPLE)):
-                self.numbers = True
-                return
-        self.numbers = True
-        self.codes |= pc.match_substring_regex(cells, r"^0[0-9]").true_count > 0
-        if numbers is not None and pa.types.is_floating(numbers.type):
-            self.too_long |= not raw_bytes(cells).translate(None, b"-0123456789")
+        elif pa.types.is_floating(numbers.type) and b"." not in text:
+            # Digits alone that are no integer are an identifier, too long for a number.
+            self.words |= not text.translate(None, b"-0123456789")
+            self.fractions.update(".,")
+        self._fixed = len(cells) > _SAMPLE and any(mark.encode() in text for mark in self.marks)
+        if not self._fixed:
+            self.codes |= pc.match_substring_regex(cells, r"^0[0-9]").true_count > 0

@@ -1,8 +1,8 @@
 """An open table, and the batches in which it is read."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from itertools import chain, islice
 from pathlib import Path
 
 import pandas as pd
@@ -63,7 +63,7 @@ class Table:
     @property
     def notes(self) -> list[str]:
         """Sentences on anything unusual in how it was read, complete once it has been."""
-        return list(self._source.notes)
+        return sorted(self._source.notes)
 
     def find(self, name: str) -> str | None:
         """The column of this name or, failing that, the only one that differs just in style."""
@@ -85,10 +85,10 @@ class Table:
         """Every row, in order, with each column as its spec asks."""
         positions = [self._position(spec.name) for spec in specs]
         batches = self._source.batches(sorted(set(positions)))
-        opening = list(islice(batches, 2))
-        if not opening:
+        cells = next(batches, None)
+        if cells is None:
             raise no_rows(self.name)
-        surveys = self._survey(specs, positions, opening)
+        surveys = self._survey(specs, positions, cells)
         # Categories such as 1 and True are equal, and yet ask for different columns.
         keys = [(spec, tuple(map(type, spec.categories))) for spec in specs]
         slots: dict[object, int] = {}
@@ -98,7 +98,8 @@ class Table:
             for index in slots.values()
         }
         start = 0
-        for cells in chain((opening.pop(0) for _ in range(len(opening))), batches):
+        rest = _read_ahead(batches)
+        while cells is not None:
             done = {
                 index: self._convert(convert, specs[index], positions[index], cells, start)
                 for index, convert in converters.items()
@@ -106,6 +107,7 @@ class Table:
             columns, unseen = [done[i][0] for i in chosen], [done[i][1] for i in chosen]
             yield Batch(columns, unseen, start, cells.rows, cells.done, self.place)
             start += cells.rows
+            cells = next(rest, None)
         self._rows = start
 
     def _position(self, name: str) -> int:
@@ -132,11 +134,11 @@ class Table:
             ) from None
 
     def _survey(
-        self, specs: Sequence[ColumnSpec], positions: list[int], opening: list[Cells]
+        self, specs: Sequence[ColumnSpec], positions: list[int], first: Cells
     ) -> list[Survey | None]:
         """Look through the whole of each column whose type is left to its values."""
         keys = [
-            (p, spec.categorical or pa.types.is_dictionary(opening[0].columns[p].type))
+            (p, spec.categorical or pa.types.is_dictionary(first.columns[p].type))
             if leaves_type_open(spec)
             else None
             for spec, p in zip(specs, positions, strict=True)
@@ -147,11 +149,21 @@ class Table:
             if key is not None and key not in self._surveys
         }
         for (position, _), survey in new.items():
-            survey.add(opening[0].columns[position])
+            survey.add(first.columns[position])
         unsettled = {key: survey for key, survey in new.items() if not survey.settled}
-        if unsettled and len(opening) > 1:
+        if unsettled and not first.is_last:
             for cells in self._source.batches(sorted({position for position, _ in unsettled})):
                 for (position, _), survey in unsettled.items():
                     survey.add(cells.columns[position])
         self._surveys.update(new)
         return [None if key is None else self._surveys[key] for key in keys]
+
+
+def _read_ahead(batches: Iterator[Cells]) -> Iterator[Cells]:
+    """Parse the next batch while the caller scores this one."""
+    cells = next(batches, None)
+    with ThreadPoolExecutor(max_workers=1) as reader:
+        while cells is not None:
+            following = reader.submit(next, batches, None)
+            yield cells
+            cells = following.result()

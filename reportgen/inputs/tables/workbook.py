@@ -1,28 +1,24 @@
 """Excel workbooks."""
 
 import datetime
-import re
-import zipfile
-import zlib
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from reportgen.errors import InputError, missing_extra
-from reportgen.inputs import limits
 from reportgen.inputs.tables import grid
 from reportgen.inputs.tables.header import HEAD_ROWS, find_layout
-from reportgen.inputs.tables.names import fold
+from reportgen.inputs.tables.names import fold, loosen
 from reportgen.inputs.tables.numbers import spell
 from reportgen.inputs.tables.options import ReadOptions
+from reportgen.inputs.tables.sheets import ARCHIVE_DAMAGE, Flaws, inspect_sheets
 from reportgen.inputs.tables.source import Cells, Source, empty, rows_per_batch, shown
-from reportgen.inputs.tables.streams import check_expansion, damaged
+from reportgen.inputs.tables.streams import damaged
 
-_FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,3})([0-9]+)"[^>]*(?<!/)>')
-_UNCALCULATED = re.compile(rb"(?:</f>|<f [^>]*/>)(?:<v ?/>|<v></v>)?</c>")
-_SCAN_BYTES = 1 << 22
+_DATE_TYPES = ({datetime.date}, {datetime.datetime}, {datetime.date, datetime.datetime})
 
 
 class WorkbookSource(Source):
@@ -30,7 +26,7 @@ class WorkbookSource(Source):
         self, path: Path, name: str, options: ReadOptions, expected: Sequence[str]
     ) -> None:
         super().__init__(name)
-        self._sheet, values = self._load(path, options.sheet)
+        self._sheet, values = self._load(path, options.sheet, expected)
         numbered = [
             (number, [_spell(value, options.decimal) for value in row], row)
             for number, row in enumerate(values, 1)
@@ -66,43 +62,71 @@ class WorkbookSource(Source):
         for start in range(0, len(self._numbers), size):
             columns = {p: self._arrays[p].slice(start, size) for p in positions}
             rows = min(size, len(self._numbers) - start)
-            yield Cells(rows, columns, (start + rows) / len(self._numbers))
+            yield Cells(rows, columns, (start + rows) / len(self._numbers), rows < size)
 
-    def _load(self, path: Path, wanted: str | None) -> tuple[str, list[list[Any]]]:
+    def _load(
+        self, path: Path, wanted: str | None, expected: Sequence[str]
+    ) -> tuple[str, list[list[Any]]]:
         try:
             import python_calamine as calamine
         except ImportError:
             raise missing_extra(f"Reading {self.name}", "excel") from None
         try:
-            _check_archive(path, self.name)
+            flaws = inspect_sheets(path, self.name)
             with path.open("rb") as file:
                 book = calamine.CalamineWorkbook.from_filelike(file)
-            sheets = [
-                sheet
+            load = partial(book.get_sheet_by_name, load_merged_cells=True)
+            sheets = {
+                sheet.name: sheet.visible == calamine.SheetVisibleEnum.Visible
                 for sheet in book.sheets_metadata
                 if sheet.typ == calamine.SheetTypeEnum.WorkSheet
-            ]
-            names = [sheet.name for sheet in sheets]
-            if wanted is None:
-                visible = [s.name for s in sheets if s.visible == calamine.SheetVisibleEnum.Visible]
-                name = self._only_sheet([n for n in visible if book.get_sheet_by_name(n).height])
+            }
+            visible = [name for name in sheets if sheets[name]]
+            if wanted is not None:
+                name = self._named_sheet(wanted, list(sheets))
+            elif len(visible) == 1:
+                name = visible[0]
             else:
-                name = self._named_sheet(wanted, names)
-            if len(names) > 1:
-                self.note(f"Sheet {names.index(name) + 1} of {len(names)} was read.")
-            return name, book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-        except (calamine.CalamineError, zipfile.BadZipFile, zlib.error, OSError, EOFError) as error:
+                heads = {name: load(name).to_python(nrows=HEAD_ROWS) for name in visible}
+                name = self._only_table(heads, expected)
+            values = _values(load(name))
+        except (calamine.CalamineError, *ARCHIVE_DAMAGE) as error:
             raise damaged(self.name, error) from None
+        found = flaws.get(name, Flaws())
+        if found.uncalculated:
+            raise InputError(
+                f"{self.name}, sheet {shown(name)}, cell {found.uncalculated}: the formula has "
+                "never been calculated. Open the workbook in a spreadsheet program and save it."
+            )
+        if found.errors:
+            self.note("Cells that show a spreadsheet error were read as missing.")
+        if len(sheets) > 1:
+            self.note(f"Sheet {list(sheets).index(name) + 1} of {len(sheets)} was read.")
+        return name, values
 
-    def _only_sheet(self, names: list[str]) -> str:
+    def _only_table(self, heads: dict[str, list[list[Any]]], expected: Sequence[str]) -> str:
+        """The one sheet with anything on it, or the one that could hold the expected columns."""
+        names = [name for name, head in heads.items() if head]
         if not names:
             raise empty(self.name)
-        if len(names) > 1:
+        wanted = set(map(loosen, expected))
+        named = [
+            name
+            for name in names
+            if any(wanted.intersection(loosen(str(cell)) for cell in row) for row in heads[name])
+        ]
+        # Without a header a sheet of numbers might be the data too, unlike a page of notes.
+        numeric = [
+            name
+            for name in names
+            if any(sum(isinstance(cell, float) for cell in row) > 1 for row in heads[name])
+        ]
+        if len(names) > 1 and (len(named) != 1 or set(numeric) - set(named)):
             raise InputError(
                 f"{self.name} has several sheets with data: {', '.join(map(shown, names))}. "
                 "Choose one with --sheet."
             )
-        return names[0]
+        return (named or names)[0]
 
     def _named_sheet(self, wanted: str, names: list[str]) -> str:
         for name in names:
@@ -114,7 +138,15 @@ class WorkbookSource(Source):
         )
 
 
-_DATE_TYPES = ({datetime.date}, {datetime.datetime}, {datetime.date, datetime.datetime})
+def _values(sheet: Any) -> list[list[Any]]:
+    """A sheet's cells from A1. A cell that is merged down a column stands in each of its rows."""
+    values: list[list[Any]] = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or []:
+        if left == right and top < len(values) and left < len(values[top]):
+            for row in values[top + 1 : bottom + 1]:
+                if any(cell != "" for cell in row):
+                    row[left] = values[top][left]
+    return values
 
 
 def _spell(value: object, decimal: str | None) -> str:
@@ -122,47 +154,3 @@ def _spell(value: object, decimal: str | None) -> str:
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         return str(int(value))
     return spell(value, decimal)
-
-
-def _check_archive(path: Path, name: str) -> None:
-    """Refuse what would exhaust memory: the reader fills in a sheet's whole rectangle."""
-    with zipfile.ZipFile(path) as archive:
-        size = sum(member.file_size for member in archive.infolist())
-        check_expansion(name, size, path.stat().st_size)
-        if size > limits.MAX_WORKBOOK_BYTES:
-            raise InputError(
-                f"{name} expands past the limit of {limits.size(limits.MAX_WORKBOOK_BYTES)} for "
-                "a workbook. Save the sheet as CSV or Parquet."
-            )
-        for member in archive.namelist():
-            if re.fullmatch(r"xl/worksheets/[^/]+\.xml", member):
-                with archive.open(member) as sheet:
-                    _check_sheet(iter(lambda: sheet.read(_SCAN_BYTES), b""), name)
-
-
-def _check_sheet(blocks: Iterator[bytes], name: str) -> None:
-    rows = columns = 0
-    tail = b""
-    for block in blocks:
-        text, tail = tail + block, block[-256:]
-        cells = _FILLED_CELL.findall(text)
-        rows = max([rows, *(int(row) for _, row in cells[-1:])])
-        columns = max([columns, *map(_column_number, {letters for letters, _ in cells})])
-        if rows * columns > limits.MAX_SHEET_CELLS:
-            raise InputError(
-                f"{name} has a sheet that spans {rows:,} rows and {columns:,} columns, over the "
-                f"limit of {limits.MAX_SHEET_CELLS:,} cells. Clear any stray cell far from the "
-                "table, or save the sheet as CSV or Parquet."
-            )
-        for formula in _UNCALCULATED.finditer(text):
-            cell = text[text.rfind(b"<c ", 0, formula.start()) : formula.start()]
-            # A formula whose result is empty text is marked as a string.
-            if b't="str"' not in cell and (found := _FILLED_CELL.match(cell)):
-                raise InputError(
-                    f"{name}, cell {b''.join(found.groups()).decode()}: the formula has never "
-                    "been calculated. Open the workbook in a spreadsheet program and save it."
-                )
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
