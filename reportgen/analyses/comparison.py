@@ -4,6 +4,7 @@ from weakref import WeakKeyDictionary
 
 from reportgen.analyses.comparison_changes import changes
 from reportgen.analyses.evidence import Evidence, Outcome
+from reportgen.analyses.generalisation_scale import span
 from reportgen.record import numbers
 from reportgen.record.base import Skipped
 from reportgen.record.comparison import Comparison, Conclusion, Leaderboard, Matchup
@@ -84,14 +85,15 @@ def _family(evidence: Evidence, key: str) -> list[Comparison]:
             candidate=evidence.names[0],
             baseline=name,
             metric=key,
-            difference=difference.estimate.value,
-            low=difference.estimate.low,
-            high=difference.estimate.high,
+            difference=value,
+            low=low,
+            high=high,
             p_value=difference.p_value,
             p_adjusted=p_adjusted,
             test=difference.test,
         )
         for (name, difference), p_adjusted in zip(differences, adjusted, strict=True)
+        for low, value, high in [span(difference.estimate)]
     ]
 
 

@@ -42,6 +42,7 @@ def changes(candidate: Predictions, baseline: Predictions, kind: TaskKind) -> Ch
 
 def _errors(predictions: Predictions, kind: TaskKind) -> np.ndarray:
     """For each true value: whether the prediction is wrong, or how far off it is."""
+    assert predictions.predicted is not None
     if kind.is_classification:
         return predictions.predicted != predictions.truth
     return np.abs(predictions.predicted - predictions.truth)

@@ -141,8 +141,8 @@ def _answer(info: MetricInfo, mean: Estimate, by_fold: list[float]) -> str:
     places = numbers.decimals(mean, info)
     least, most = (numbers.number(end, info, places) for end in (min(by_fold), max(by_fold)))
     return (
-        f"Retrained in {len(by_fold)} folds, it averages {numbers.in_sentence(info.label)} "
-        f"{numbers.value(mean, info)}, and single folds range from {least} to {most}."
+        f"Retrained in {len(by_fold)} folds, its {numbers.in_sentence(info.label)} ranges from "
+        f"{least} to {most}, with a mean of {numbers.value(mean, info)}."
     )
 
 

@@ -17,14 +17,14 @@ def scheme_for(truth: Predictions, folds: int) -> Scheme:
     return "stratified" if one_class_a_row and part_sizes(truth).max() >= folds else "shuffled"
 
 
-def part_sizes(truth: Predictions) -> np.ndarray:
-    """The number of rows in each class, with each label, or in each class of each output."""
+def part_sizes(truth: Predictions, weights: np.ndarray | None = None) -> np.ndarray:
+    """The rows, or their weight, in each class, with each label, or in each output's classes."""
     if truth.truth.ndim == 1:
-        return np.bincount(truth.truth, minlength=len(truth.classes))
+        return np.bincount(truth.truth, weights, len(truth.classes))
     if not truth.output_classes:
-        return truth.truth.sum(axis=0)
+        return np.array([np.bincount(flags, weights, 2)[1] for flags in truth.truth.T])
     outputs = zip(truth.truth.T, truth.output_classes, strict=True)
-    return np.concatenate([np.bincount(codes, minlength=len(names)) for codes, names in outputs])
+    return np.concatenate([np.bincount(codes, weights, len(names)) for codes, names in outputs])
 
 
 def split(

@@ -14,7 +14,7 @@ USEFUL_ERROR_RATIO = 0.03
 
 _OPENINGS: dict[DataConclusion, str] = {
     "would help": "More data would probably help",
-    "would not help": "More data is unlikely to help",
+    "would not help": "More data would add little",
     "cannot tell": "These folds cannot tell whether more data would help",
 }
 

@@ -1,6 +1,7 @@
 """Does the model generalise? Its training figures against its test figures, with no refit."""
 
 from reportgen.analyses.evidence import Evidence, Outcome
+from reportgen.analyses.generalisation_mix import UNMOVED_BY_MIX, mix_difference
 from reportgen.analyses.generalisation_scale import GROWS_WITH_ROWS, advantage, yardstick
 from reportgen.record import numbers
 from reportgen.record.base import Code, Estimate, Finding, Severity, Skipped
@@ -8,7 +9,7 @@ from reportgen.record.generalisation import GapConclusion, Generalisation
 from reportgen.stats.compare import holm, independent
 
 TOPIC = "Overfitting"
-SIGNIFICANCE = 0.01
+SIGNIFICANCE = 0.001
 MATERIAL_GAP = 0.05
 MATERIAL_ERROR_RATIO = 0.2
 
@@ -20,20 +21,16 @@ _TRUST = "The test figure is the one to trust."
 
 
 def analyse(evidence: Evidence) -> Outcome[Generalisation] | Skipped:
-    if evidence.measured_train is None:
+    if evidence.train is None:
         return Skipped(
             topic=TOPIC,
             reason="No training rows were given to compare with the test rows.",
             option="--train FILE",
         )
     gaps, p_values = _gaps(evidence)
-    judged = [
-        key
-        for key in evidence.headline
-        if key in p_values and evidence.definitions[key].direction != "zero"
-    ]
+    judged, notes = _judged(evidence, p_values)
     if not judged:
-        reason = "No leading metric is defined on both the training rows and the test rows."
+        reason = "No metric that would show it is defined on both the training and the test rows."
         return Skipped(topic=TOPIC, reason=reason)
 
     adjusted = holm([p_values[key] for key in judged])
@@ -47,7 +44,6 @@ def analyse(evidence: Evidence) -> Outcome[Generalisation] | Skipped:
     by_design = bool(evidence.probe and evidence.probe.predictors[0].fits_training_rows_by_design)
 
     findings: tuple[Finding, ...] = ()
-    notes = []
     if conclusion == "overfits":
         gap = numbers.change(gaps[metric], evidence.definitions[metric])
         cause = (
@@ -64,8 +60,11 @@ def analyse(evidence: Evidence) -> Outcome[Generalisation] | Skipped:
             "The model does clearly better on the test rows than on its training rows. "
             "Check that the test rows are no easier than those it will meet in use."
         )
+    opening = _OPENINGS[conclusion]
+    if conclusion == "cannot tell" and advantage(gaps[metric], evidence.definitions[metric])[0] > 0:
+        opening = "It may overfit, though the evidence is not firm"
     section = Generalisation(
-        answer=f"{_OPENINGS[conclusion]}: {figures}.",
+        answer=f"{opening}: {figures}.",
         gaps=gaps,
         metric=metric,
         conclusion=conclusion,
@@ -99,6 +98,30 @@ def _gaps(evidence: Evidence) -> tuple[dict[str, Estimate], dict[str, float]]:
         else:
             gaps[key] = Estimate(value=on_train.value - on_test.value)
     return gaps, p_values
+
+
+def _judged(evidence: Evidence, p_values: dict[str, float]) -> tuple[list[str], list[str]]:
+    """The metrics whose gaps speak of overfitting, and a note if the leading ones may not."""
+    assert evidence.train is not None
+    leading = [
+        key
+        for key in evidence.headline
+        if key in p_values and evidence.definitions[key].direction != "zero"
+    ]
+    differing = mix_difference(
+        evidence.train.candidate, evidence.test.candidate, evidence.kind.is_classification
+    )
+    if differing is None:
+        return leading, []
+    fair = [key for key in UNMOVED_BY_MIX if key in p_values]
+    if not evidence.kind.is_classification:
+        fair = [key for key in leading if key in fair]
+    labels = [numbers.in_sentence(evidence.definitions[key].label) for key in fair]
+    note = (
+        f"The training rows and the test rows differ in {differing}, which by itself moves most "
+        f"metrics. So overfitting is judged on {numbers.listing(labels)}."
+    )
+    return fair, [note]
 
 
 def _material(evidence: Evidence, key: str) -> float:

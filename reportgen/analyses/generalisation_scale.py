@@ -6,10 +6,16 @@ from reportgen.record.base import Estimate, MetricInfo
 GROWS_WITH_ROWS = frozenset({"rss", "max_error"})
 
 
+def span(estimate: Estimate) -> tuple[float, float, float]:
+    """The low end, value and high end of an estimate that has all three."""
+    low, value, high = estimate.low, estimate.value, estimate.high
+    assert low is not None and value is not None and high is not None
+    return low, value, high
+
+
 def advantage(difference: Estimate, info: MetricInfo) -> tuple[float, float, float]:
     """The least, estimated and greatest amount by which the first of two figures is better."""
-    low, value, high = difference.low, difference.value, difference.high
-    assert low is not None and value is not None and high is not None
+    low, value, high = span(difference)
     return (low, value, high) if info.direction == "higher" else (-high, -value, -low)
 
 

@@ -125,8 +125,8 @@ def _step_up(current: OperatingPoint | None, key: str) -> float:
 
 def _each_part(evidence: Evidence, wish: Wish | None) -> TradeOff | Skipped:
     predictions = evidence.test.candidate
-    assert predictions.scores is not None
     noun = evidence.kind.part_noun
+    assert predictions.scores is not None and noun is not None
     scored = evidence.measured[0].parts[: predictions.scores.shape[1]]
     present = [(index, part) for index, part in enumerate(scored) if part.support]
     if not present:

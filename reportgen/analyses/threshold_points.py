@@ -117,7 +117,7 @@ def _implied_threshold(cases: Cases, flags: np.ndarray, usual: float) -> float |
 
 
 def _separated(scores: np.ndarray, flags: np.ndarray) -> bool:
-    return flags.all() or not flags.any() or scores[flags].min() > scores[~flags].max()
+    return bool(flags.all() or not flags.any() or scores[flags].min() > scores[~flags].max())
 
 
 def _figures(
@@ -125,14 +125,15 @@ def _figures(
 ) -> dict[str, Any]:
     tally = Tally(cases, flags)
     metrics = {
-        key: measured.get(key) or _estimate(*rows[:, 0].tolist(), tally.method, _UNDEFINED[key])
+        key: measured.get(key) or _estimate(rows, tally.method, _UNDEFINED[key])
         for key, rows in tally.metrics().items()
     }
     cost = None if costs is None else _cost_per_1000(tally, costs)
     return {"metrics": metrics, "counts": tally.counts(), "cost_per_1000": cost}
 
 
-def _estimate(value: float, low: float, high: float, method: str, reason: str) -> Estimate:
+def _estimate(rows: np.ndarray, method: str, reason: str) -> Estimate:
+    value, low, high = rows[:, 0].tolist()
     if math.isnan(value):
         return Estimate.undefined(reason)
     return Estimate(value=value, low=low, high=high, method=method)

@@ -58,15 +58,16 @@ def answer_for_parts(parts: list[PartTradeOff], noun: str, definitions: Definiti
     first = parts[0].chosen
     these = numbers.count(len(parts), noun, plural(noun))
     if first.target is not None:
-        met = [part for part in parts if part.chosen.counts and not _fell_short(part.chosen)]
-        if not met:
+        points = [part.chosen for part in parts]
+        held = [point for point in points if point.counts and not _fell_short(point)]
+        if not held:
             return f"No threshold can be relied on for {_goal(first)} in any of the {these}."
-        share = "all" if len(met) == len(parts) else f"{len(met):,} of"
-        other = "recall" if first.aim == "min_precision" else "precision"
-        left = numbers.percent(_mean([part.chosen for part in met], other))
+        precision, recall = (numbers.percent(_mean(held, key)) for key in ("precision", "recall"))
+        failed = len(parts) - len(held)
+        scope = f"{len(held):,} of {these}" if failed else f"all {these}"
         return (
-            f"A threshold for each {noun} reaches {_goal(first)} in {share} {these}, "
-            f"at a mean {other} of {left}."
+            f"Thresholds set for {_goal(first)} give a mean precision of {precision} and recall "
+            f"of {recall} over {scope}{'; the rest cannot be relied on for it' if failed else ''}."
         )
 
     measured = [part for part in parts if part.chosen.counts]
@@ -82,8 +83,7 @@ def answer_for_parts(parts: list[PartTradeOff], noun: str, definitions: Definiti
         return f"{subject} costs {_cost(new)} per 1,000 cases over {these}{now}."
 
     def f1(points: list[OperatingPoint]) -> str:
-        info = definitions["f1"]
-        return numbers.number(_mean(points, "f1"), info, 0 if info.unit == "share" else 2)
+        return numbers.number(_mean(points, "f1"), definitions["f1"], 2)
 
     now = f", against {f1(own)} now" if own else ""
     return f"{subject} gives a mean F1 of {f1(new)} over {these}{now}."
@@ -103,7 +103,8 @@ def _advice(own: OperatingPoint | None, best: OperatingPoint, definitions: Defin
     opening = f"{place}, {_figures(own, definitions)}"
     if at is None or then.low is None or then.low <= (now.value or 0):
         return f"{opening}; no other threshold clearly improves F1." if at else f"{opening}."
-    before, after = (numbers.value(f1, definitions["f1"]) for f1 in (now, then))
+    places = numbers.decimals(then, definitions["f1"])
+    before, after = (numbers.number(f1.value or 0, definitions["f1"], places) for f1 in (now, then))
     return f"{opening}; moving it to {at} would lift F1 from {before} to {after}."
 
 

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
@@ -74,3 +75,19 @@ def test_an_undefined_side_gives_its_reason():
 def test_sound_models_stay_quiet():
     runs = [analyse(noisy(200, seed=run), noisy(100, seed=run + 100)) for run in range(40)]
     assert not any(outcome.findings for outcome in runs)
+
+
+def test_rebalanced_training_rows_are_not_taken_for_overfitting():
+    test = noisy(4000, prevalence=0.08, seed=1)
+    sound = analyse(noisy(4000, prevalence=0.5), test)
+    assert sound.section.gaps["precision"].low > 0.3
+    assert (sound.section.metric, sound.findings) == ("roc_auc", ())
+    assert "share of each class" in sound.section.notes[0]
+    assert analyse(noisy(4000, 4, prevalence=0.5), test).findings
+
+
+def test_a_narrower_test_target_is_not_taken_for_overfitting():
+    narrow = regression(2000, seed=1, truth=np.linspace(18, 22, 2000))
+    outcome = analyse(regression(2000), narrow)
+    assert outcome.section.gaps["r2"].low > 0.3
+    assert not outcome.findings

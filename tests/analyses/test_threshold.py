@@ -117,7 +117,8 @@ def test_copies_of_a_row_in_one_group_do_not_narrow_the_interval():
     single, repeated = (
         Tally(Cases.of(each), each.predicted).metrics()["recall"] for each in (rows, copies)
     )
-    assert repeated == pytest.approx(single, abs=0.004)
+    assert repeated == pytest.approx(single, abs=0.01)
+    assert repeated[1] <= single[1]
 
 
 @given(

@@ -37,10 +37,10 @@ def plots(report: Report) -> Iterator[Plot]:
 def context(report: Report) -> dict[str, Any]:
     assert report.generalisation is not None
     gaps = report.generalisation.gaps
-    leading = [key for key in report.headline if key in gaps]
-    rest = [key for key in gaps if key not in leading]
-    half = (len(rest) + 1) // 2
-    return {"leading": leading, "halves": [rest[:half], rest[half:]] if rest else []}
+    leading = list(dict.fromkeys((report.generalisation.metric, *report.headline)))
+    measured = report.candidate.splits.test.metrics
+    others = [key for key in gaps if key not in leading and measured[key].value is not None]
+    return {"leading": leading, "others": others}
 
 
 def _folds(report: Report, validation: CrossValidation, info: MetricInfo) -> Plot:

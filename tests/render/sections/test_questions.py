@@ -1,0 +1,91 @@
+"""The three questions' sections, as a reader meets them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from joblib import parallel_config
+
+import reportgen
+from reportgen.record import numbers
+from reportgen.record.threshold import spell
+from tests import reports
+from tests.analyses.questions import noisy
+from tests.render.reading import page_of, pdf_of, printed, shown, squeezed
+
+
+def scores(*strengths):
+    truth = noisy(600).truth
+    columns = {
+        f"model <{index}>": noisy(600, strength, seed=index + 1, truth=truth).scores
+        for index, strength in enumerate(strengths)
+    }
+    return pd.DataFrame({"y": truth, **columns})
+
+
+@pytest.mark.parametrize("task", reports.TASKS)
+def test_each_section_shows_its_answer_and_figures(task):
+    report = reports.report(task)
+    page = page_of(report)
+
+    text = shown(page, "generalisation")
+    assert report.generalisation.answer in text
+    for key, gap in report.generalisation.gaps.items():
+        assert gap.value is None or numbers.change(gap, report.definitions[key]) in text
+
+    text, metric = shown(page, "comparison"), report.leaderboard.metric
+    (leading,) = (one for one in report.comparisons if one.metric == metric)
+    assert report.leaderboard.answer in text
+    assert text.count(numbers.change(leading.estimate, report.definitions[metric])) >= 2
+    changes = report.leaderboard.matchups[0].changes
+    assert f"{changes.fixed:,} {changes.broken:,}" in text
+
+    assert (report.trade_off is not None) == (task in ("binary", "multiclass", "multilabel"))
+    for part in report.trade_off.parts if report.trade_off else ():
+        row = f"{part.name} {part.support:,} {spell(part.chosen.threshold)}"
+        assert row in shown(page, "threshold")
+
+
+def test_operating_points_are_in_counts_per_thousand():
+    report = reports.report("binary")
+    text = shown(page_of(report), "threshold")
+    for point in report.trade_off.points:
+        counts = point.counts
+        rates = (1000 * n / counts.total for n in (counts.tp, counts.fn, counts.fp, counts.tn))
+        assert " ".join([spell(point.threshold), *(f"{rate:.0f}" for rate in rates)]) in text
+
+
+def test_ten_models_are_all_printed():
+    data = scores(*np.linspace(0.5, 2.5, 10))
+    report = reportgen.score(data, target="y", score=list(data)[1:], cost_fp=1, cost_fn=4)
+    text = printed(*pdf_of(report).pages)
+    for one in report.comparisons:
+        if one.metric == "roc_auc":
+            change = numbers.change(one.estimate, report.definitions["roc_auc"])
+            assert squeezed(one.baseline + change) in text
+    assert squeezed("Try another threshold") not in text
+
+
+def test_models_that_give_only_labels():
+    data = scores(2, 1).rename(columns={"model <0>": "p"})
+    data["new"], data["old"] = (data.p > 0.5) * 1, (data["model <1>"] > 0.5) * 1
+    report = reportgen.score(data, target="y", prediction=["new", "old"])
+    assert "It is better than old" in shown(page_of(report), "comparison")
+
+
+def test_an_unreachable_goal_is_in_the_table():
+    data = pd.DataFrame({"y": [0, 1, 1, 1, 0] * 20, "p": [0.9, 0.8, 0.7, 0.6, 0.1] * 20})
+    report = reportgen.score(data, target="y", score="p", min_precision=0.9)
+    text = shown(page_of(report), "threshold")
+    assert "Precision first (90%) – No threshold reaches the goal." in text
+
+
+def test_cross_validation_and_the_learning_curve_are_shown():
+    folder, options = reports.sample("regression")
+    with parallel_config(backend="sequential"):
+        report = reportgen.evaluate(
+            folder / "model.pkl", folder / "test.csv", **options | {"cv": 3}
+        )
+    text, result = shown(page_of(report), "generalisation"), report.candidate.cross_validation
+    assert result.answer in text
+    assert result.learning_curve.answer in text
+    assert "Mean of 3 folds" in text
