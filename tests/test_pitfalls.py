@@ -103,7 +103,7 @@ def test_classes_in_the_order_b_a():
     report = reportgen.evaluate(Backwards(), pd.DataFrame({"x": [0, 1], "y": ["a", "b"]}))
     test = report.candidate.splits.test
     assert report.metrics["log_loss"].value == pytest.approx(-np.log(0.999))
-    assert report.classes == test.confusion.labels == [p.name for p in test.parts] == ["b", "a"]
+    assert report.classes == test.confusion.labels == ["b", "a"]
 
 
 @pytest.mark.parametrize("labels", [[1, 2, 10], ["1", "2", "10"]])

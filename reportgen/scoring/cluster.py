@@ -46,7 +46,7 @@ class Cluster:
         sample = self._merged([self._submit(getitem, future, 1) for future in scored], job)
         del scored
 
-        for finished, future in enumerate(as_completed(parts), start=1):
+        for finished, future in enumerate(as_completed(parts, loop=self._client.loop), start=1):
             if future.status == "error":
                 future.result()
             progress(f"Scoring {dataset.name}", finished / len(parts))

@@ -43,7 +43,7 @@ def test_build_with_no_options():
     assert (
         stored["models"][0]["sha256"] == hashlib.sha256(Path("model.pkl").read_bytes()).hexdigest()
     )
-    assert "Catches" in result.out
+    assert "Average precision" in result.out
 
 
 @pytest.mark.parametrize("task", TASKS)

@@ -28,7 +28,7 @@ def cluster():
         threads_per_worker=1,
         host="127.0.0.1",
         scheduler_port=0,
-        dashboard_address=None,
+        dashboard_address="127.0.0.1:0",
     ) as started:
         yield started
 
