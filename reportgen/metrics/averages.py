@@ -96,7 +96,7 @@ def _micro(base: _Base, noun: str) -> Metric:
 def _per_row(base: _Base) -> Metric:
     def compute(sample: Sample) -> Figures:
         top, bottom = base.fraction(*sample.shared(_row_counts))
-        empty = np.count_nonzero(bottom == 0)
+        empty = int(np.count_nonzero(bottom == 0))
         if empty == len(bottom):
             raise Undefined(f"There is no {base.lacks} label in any row.")
         if empty:

@@ -1,7 +1,5 @@
 """One column of scores, reduced to what every ranking metric and curve needs."""
 
-from functools import cached_property
-
 import numpy as np
 
 from reportgen.metrics.totals import chunks
@@ -117,10 +115,6 @@ class Ladder:
             table[side] /= weight if forward else -weight
         return value, table
 
-    @cached_property
-    def scarcer_rows(self) -> int:
-        return min(self.positive_rows, self.negative_rows)
-
 
 def _bessel(rows: int) -> float:
     return (rows / max(rows - 1, 1)) ** 0.5
@@ -128,7 +122,7 @@ def _bessel(rows: int) -> float:
 
 def _cells(positive: np.ndarray, scores: np.ndarray, rungs: np.ndarray) -> np.ndarray:
     size = len(rungs)
-    cell = np.empty(len(scores), np.int32 if len(scores) > _SORTED_RUN else np.intp)
+    cell: np.ndarray = np.empty(len(scores), np.int32 if len(scores) > _SORTED_RUN else np.intp)
     for start in range(0, len(scores), _SORTED_RUN):
         rows = slice(start, start + _SORTED_RUN)
         run = scores[rows]

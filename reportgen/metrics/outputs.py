@@ -49,7 +49,7 @@ def _mean_of_defined(sample: Sample, figures: Figures) -> Figures:
 
 
 def _mean_without_zeros(sample: Sample, figures: Figures) -> Figures:
-    if zeros := np.count_nonzero(sample.truth == 0):
+    if zeros := int(np.count_nonzero(sample.truth == 0)):
         raise Undefined(regression.zero_targets(zeros))
     return _mean(sample, figures)
 

@@ -61,12 +61,13 @@ class _Collector:
             self.influence[column] = totals.block_sums(lambda rows: table[ladder.cell[rows]])[:, 0]
             self.squares[column] = np.einsum("i,i,i", table, table, ladder.mass)
 
-    def figures(self, support: np.ndarray) -> Figures:
+    def figures(self, support: np.ndarray, stake: np.ndarray | float = 1.0) -> Figures:
+        """Each column rests on `support` rows, and an unseen case could cost it `stake`."""
         totals = self.sample.totals
         plain = totals.weights is None and totals.groups is None
         figures = Figures(
             totals.linear(self.values, self.influence.T),
-            reach=totals.unseen(support) * np.maximum(self.values, 1e-3),
+            reach=totals.unseen(support) * stake,
             variance=self.squares * (support > 1) if plain else None,
         )
         return figures.unless(self.rows == 0, "No row is truly positive.").unless(
@@ -128,8 +129,8 @@ def _ranked(sample: Sample) -> _Ranked:
     if sample.predictions.unknown_classes:
         sample.note("Ranking metrics count rows with a label unknown to the model as negatives.")
     return _Ranked(
-        areas.figures(areas.scarcer),
-        replace(precisions.figures(precisions.rows), variance=None),
+        areas.figures(areas.scarcer, np.maximum(areas.values, 1 - areas.values)),
+        replace(precisions.figures(precisions.rows, precisions.values), variance=None),
         pairs.figures() if pairs else None,
     )
 
@@ -186,8 +187,7 @@ def ks(sample: Sample) -> Figures:
         scale = 1 / ladder.positive_rows + 1 / ladder.negative_rows
         value = gaps.values[column]
         optimism = value if value < 1.36 * scale**0.5 else (1 - value) * scale ** (2 / 3)
-    reach = sample.totals.unseen(gaps.scarcer)
-    return replace(gaps.figures(gaps.scarcer), reach=reach, variance=None, optimism=optimism)
+    return replace(gaps.figures(gaps.scarcer), variance=None, optimism=optimism)
 
 
 @metric(

@@ -13,6 +13,7 @@ from reportgen.record.numbers import count, listing
 FEWEST_OF_TWO_CLASSES = 20
 FEWEST_OF_A_CLASS = 10
 FEWEST_LARGE_ERRORS = 20
+ENOUGH_LARGE_ERRORS = 100
 
 
 def few_of_either_class(predictions: Predictions) -> str | None:
@@ -53,6 +54,7 @@ def few_large_errors(predictions: Predictions) -> str | None:
             errors = np.square(predicted[rows] - truth[rows])
             squares[rows] = errors.reshape(len(errors), -1).sum(axis=1)
     carrying = effective_count(squares if weights is None else squares * weights)
-    if not 0 < carrying < FEWEST_LARGE_ERRORS:
+    # Normal errors spread it over a third of the rows, and exponential ones over a ninth.
+    if not 0 < carrying < np.clip(len(truth) / 20, FEWEST_LARGE_ERRORS, ENOUGH_LARGE_ERRORS):
         return None
     return f"The squared error rests on about {count(carrying, 'row')} with large misses"

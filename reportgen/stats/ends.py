@@ -84,7 +84,17 @@ def studentised(
     longest = np.maximum(shortest, _LONGEST_PIVOT)
     error = standard_error(influence)
     down, up = (np.clip(pivot, shortest, longest) * error for pivot in (highest, -lowest))
-    return value - _bent(down, value - bounds[0]), value + _bent(up, bounds[1] - value)
+    below, above = value - bounds[0], bounds[1] - value
+    if np.isinf(bounds[1]):
+        up += _growth(shortest * error, below)
+    if np.isinf(bounds[0]):
+        down += _growth(shortest * error, above)
+    return value - _bent(down, below), value + _bent(up, above)
+
+
+def _growth(step: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """What a step away from a lone bound gains on the logarithmic scale, to second order."""
+    return np.where(size > 0, step * np.minimum(step / size, 2) / 2, 0)
 
 
 def _bent(step: np.ndarray, room: np.ndarray) -> np.ndarray:

@@ -17,6 +17,8 @@ from reportgen.stats.resampling import Resampling
 ROUNDING = 1e-10  # spread below this share of a value is rounding error
 NO_INTERVAL = "One row or group cannot show how much the value varies."
 UNSEEN = "bound on unseen cases"
+_FEWEST_DEFINED = 0.8
+_UNSEEN_AMONG_ENOUGH = Z**2 / (29.5 + Z**2)  # DeLong's interval stands alone from 30 rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +75,10 @@ class Reading:
         undefined = self.figures.undefined
         if len(undefined) == len(self.value):
             return [Estimate.undefined(undefined[i]) for i in range(len(undefined))]
+        opaque = self.metric.interval is Interval.REPEATED
+        if opaque and np.isfinite(self.resampled).mean() < _FEWEST_DEFINED:
+            reason = "The function has no value in many resamples, so it has no interval."
+            return [Estimate(value=self.value[0], reason=reason)]
         with np.errstate(all="ignore"):
             low, high, method = _METHODS[self.metric.interval](self)
             low = self.metric.within_range(np.minimum(low - self.figures.optimism, self.value))
@@ -118,7 +124,7 @@ def read(metric: Metric, sample: Sample, resampling: Resampling) -> Reading | Es
         return Estimate.undefined(str(reason))
 
 
-_Result = tuple[np.ndarray, np.ndarray, str]
+_Result = tuple[np.ndarray, np.ndarray, np.ndarray | str]
 
 
 def _wilson(reading: Reading) -> _Result:
@@ -156,7 +162,16 @@ def _delong(reading: Reading) -> _Result:
         margin = Z * np.sqrt(reading.figures.variance)
     else:
         margin, method = _margin(reading), reading.named(method)
-    return *ends.on_logit_scale(reading.value, margin), method
+    value = reading.value
+    low, high = ends.on_logit_scale(value, margin)
+    # With few rows on one side, allow for unseen cases that the scores rank no better than chance.
+    unseen = reading.reach / np.maximum(value, 1 - value)
+    diluted = value + unseen * (0.5 - value)
+    widened = (unseen > _UNSEEN_AMONG_ENOUGH) & ((diluted < low) | (diluted > high))
+    low, high = np.where(
+        widened, [np.minimum(low, diluted), np.maximum(high, diluted)], [low, high]
+    )
+    return low, high, np.where(widened, f"{method}, widened for few rows", method)
 
 
 def _margin(reading: Reading) -> np.ndarray:
@@ -205,8 +220,6 @@ def _tail(reading: Reading) -> _Result:
 
 def _repeated(reading: Reading) -> _Result:
     resampled = reading.resampled[np.isfinite(reading.resampled[:, 0])]
-    if len(resampled) < 0.8 * len(reading.resampled):
-        return np.array([-np.inf]), np.array([np.inf]), "undefined in many resamples"
     units = reading.resampling.effective_units
     stretch = ends.student(min(units, len(resampled)) - 1) * np.sqrt(units / max(units - 1, 1))
     margin = stretch * resampled.std(axis=0, ddof=1)

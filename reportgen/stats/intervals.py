@@ -30,7 +30,7 @@ def share(
     rows = slice(None) if among is None else np.asarray(among, bool)
     hits = np.asarray(hits, bool)[rows]
     if weights is None and groups is None:
-        return wilson(np.count_nonzero(hits), len(hits))
+        return wilson(int(np.count_nonzero(hits)), len(hits))
     weight = np.ones(len(hits)) if weights is None else np.asarray(weights[rows], float)
     if not weight.any():
         return Estimate.undefined(_NO_ROWS)

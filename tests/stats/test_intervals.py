@@ -1,0 +1,142 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import special, stats
+from statsmodels.api import OLS
+from statsmodels.stats.proportion import proportion_confint
+
+from reportgen.metrics.kinds import kind_of
+from reportgen.metrics.ladder import Ladder
+from reportgen.record.base import Task
+from reportgen.stats.intervals import mean, ratio, share, wilson
+from reportgen.stats.measure import measure, values
+from reportgen.stats.resampling import Resampling
+from tests.metrics.cases import amounts, binary, made
+
+
+def width(estimate):
+    return estimate.high - estimate.low
+
+
+@given(st.integers(0, 500), st.integers(0, 500))
+def test_wilson_equals_statsmodels(hits, misses):
+    found = wilson(hits, hits + misses)
+    if hits + misses:
+        wanted = proportion_confint(hits, hits + misses, method="wilson")
+        assert (found.low, found.high) == pytest.approx(wanted)
+    else:
+        assert found.value is None
+
+
+def test_recall_has_the_wilson_interval_that_r_gives():
+    p = binary([1] * 258 + [0] * 86, [1] * 231 + [0] * 113)
+    found = measure(p, seed=0).estimates["recall"]
+    assert (found.low, found.high) == pytest.approx((0.8520214062328, 0.927075994609657))
+
+
+def test_a_grouped_share_has_the_cluster_robust_width():
+    random = np.random.default_rng(0)
+    groups = random.integers(400, size=6000)
+    hits = random.random(6000) < random.beta(1, 1, 400)[groups]
+    fit = OLS(hits / 1, np.ones(6000)).fit(cov_type="cluster", cov_kwds={"groups": groups})
+    found = share(hits, None, None, groups)
+    assert (found.low, found.high) == pytest.approx(fit.conf_int()[0], abs=5e-4)
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_shares_agree_with_the_metrics_under_weights(grouped):
+    p = made(Task.BINARY, 600, weighted=True)
+    p = replace(p, groups=np.arange(600) // 6 if grouped else None)
+    found = share(p.predicted == 1, p.truth == 1, p.weights, p.groups)
+    recall = measure(p, seed=0).estimates["recall"]
+    assert (found.value, found.low) == pytest.approx((recall.value, recall.low), abs=1e-3)
+
+
+def test_a_perfect_share_counts_groups_and_not_rows():
+    groups = np.arange(1000) // 100
+    assert share(np.ones(1000), None, None, groups).low == pytest.approx(wilson(10, 10).low)
+    p = binary(np.arange(1000) % 2, np.arange(1000) % 2, groups=groups)
+    found = measure(p, seed=0).estimates
+    assert found["accuracy"].low == pytest.approx(wilson(10, 10).low)
+    assert found["f1"].low < 0.8
+
+
+def test_auc_has_delongs_interval_on_the_logit_scale():
+    p = made(Task.BINARY, 1500, ties=True)
+    wins = (np.sign(p.scores[p.truth == 1, None] - p.scores[p.truth == 0]) + 1) / 2
+    error = np.hypot(stats.sem(wins.mean(axis=0)), stats.sem(wins.mean(axis=1)))
+    auc = wins.mean()
+    wanted = special.expit(stats.norm.interval(0.95, special.logit(auc), error / auc / (1 - auc)))
+    found = measure(p, seed=0).estimates["roc_auc"]
+    assert (found.low, found.high) == pytest.approx(wanted, rel=1e-10)
+
+
+@pytest.mark.parametrize("name", ["roc_auc", "average_precision", "kolmogorov_smirnov"])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_influences_are_derivatives_in_the_weights(name, sign):
+    p = made(Task.BINARY, 400, ties=True, weighted=True)
+    ladder = Ladder(p.truth == 1, sign * p.scores, p.weights)
+    value, table = getattr(ladder, name)()
+    for row in range(0, 400, 13):
+        nudged = Ladder(p.truth == 1, sign * p.scores, p.weights + 1e-5 * (np.arange(400) == row))
+        slope = (getattr(nudged, name)()[0] - value) / 1e-5
+        assert table[ladder.cell[row]] == pytest.approx(slope, rel=0.005, abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("task", "rows", "positives"),
+    [
+        (Task.BINARY, 4000, 0.4),
+        (Task.BINARY, 10_000, 0.01),
+        (Task.MULTICLASS, 2500, 0.4),
+        (Task.MULTILABEL, 2500, 0.1),
+        (Task.REGRESSION, 2500, 0.4),
+    ],
+)
+def test_intervals_from_blocks_match_a_bootstrap_of_the_rows(task, rows, positives):
+    p, random = made(task, rows, positives=positives, width=3), np.random.default_rng(0)
+    found = measure(p, seed=0).estimates
+    not_smooth = ("median_ae", "ece")
+    keys = [key for key, e in found.items() if "blocks" in e.method and key not in not_smooth]
+    assert len(keys) > len(kind_of(task).metrics) / 2
+    exact = [values(p.take(random.integers(rows, size=rows)), keys) for _ in range(400)]
+    for key in keys:
+        spread = np.std([resample[key] for resample in exact])
+        assert width(found[key]) == pytest.approx(3.92 * spread, rel=0.25), key
+
+
+def test_the_medians_interval_is_close_to_that_of_order_statistics():
+    p = made(Task.REGRESSION, 5000)
+    low, high = stats.quantile_test(abs(p.truth - p.predicted)).confidence_interval()
+    assert width(measure(p, seed=0).estimates["median_ae"]) == pytest.approx(high - low, rel=0.1)
+
+
+def test_the_interval_of_rmse_is_the_root_of_that_of_mse():
+    found = measure(made(Task.REGRESSION), seed=0).estimates
+    wanted = pytest.approx((found["mse"].low, found["mse"].high), rel=1e-4)
+    assert (found["rmse"].low ** 2, found["rmse"].high ** 2) == wanted
+
+
+def test_means_and_ratios_of_any_row_values():
+    x = np.random.default_rng(0).normal(5, 2, 800)
+    resampling = Resampling(800, seed=0)
+    found, wanted = mean(x, resampling), stats.ttest_1samp(x, 0).confidence_interval()
+    assert (found.low, found.high) == pytest.approx(tuple(wanted), abs=0.015)
+    assert ratio(x, np.full(800, 2), resampling).high == pytest.approx(found.high / 2)
+    assert ratio(x, np.zeros(800), resampling).value is None
+
+
+def test_cautions_name_what_is_scarce():
+    def caution(p):
+        return measure(p, seed=0, keys=()).caution
+
+    p, heavy = made(Task.BINARY, 400), np.r_[np.full(5, 1000.0), np.ones(395)]
+    assert all(caution(made(task, 400)) is None for task in Task)
+    assert "only 20 rows" in caution(p.take(slice(20)))
+    assert "only 8 groups" in caution(replace(p, groups=np.arange(400) % 8))
+    assert "outweigh" in caution(replace(p, weights=heavy))
+    assert "“yes” has only" in caution(made(Task.BINARY, 400, positives=0.02))
+    assert "about 5 rows" in caution(amounts(np.zeros(400), heavy))
