@@ -25,6 +25,7 @@ BINS = 10
 MOST_ROWS = 200_000
 MOST_PROBABILITIES = 1_000_000
 FEWEST_ROWS = 50
+FEWEST_ROWS_TO_QUOTE = 25
 ERROR_THAT_MATTERS = 0.05
 SIGNIFICANCE = 0.001
 METRICS = ("ece", "brier", "log_loss")
@@ -169,7 +170,7 @@ def _conclude(claims: Claims, bins: list[JudgedBin]) -> tuple[str, tuple[Finding
             code=Code.MISCALIBRATED, severity=Severity.WARNING, message=f"{answer} {advice}"
         )
         return answer, (finding,)
-    firm = [each for each in bins if each.record.count >= FEWEST_ROWS]
+    firm = [each for each in bins if each.record.count >= FEWEST_ROWS_TO_QUOTE]
     example = firm[-1] if firm else max(bins, key=lambda each: each.record.count)
     noise = sum(each.share * each.variance**0.5 for each in bins)
     if p_value < SIGNIFICANCE:

@@ -203,8 +203,16 @@ def psnr(rows: Predictions, peak: float) -> Estimate:
 
 
 def _under_shift(model: ModelRobustness, info: MetricInfo) -> str:
-    before = numbers.value(model.responses[0].scores[0], info)
-    return f"from {before} to {numbers.value(model.shifted, info)}"
+    return "from {} to {}".format(*_alike(info, model.responses[0].scores[0], model.shifted))
+
+
+def _alike(info: MetricInfo, *estimates: Estimate) -> list[str]:
+    """Figures to be read side by side, and so with the same decimals."""
+    places = min(numbers.decimals(each, info) for each in estimates)
+    return [
+        numbers.UNDEFINED if each.value is None else numbers.number(each.value, info, places)
+        for each in estimates
+    ]
 
 
 def _shift_sentence(model: ModelRobustness, info: MetricInfo) -> str:
@@ -213,7 +221,7 @@ def _shift_sentence(model: ModelRobustness, info: MetricInfo) -> str:
 
 def _answer(candidate: ModelRobustness, info: MetricInfo, input_psnr: Estimate | None) -> str:
     if candidate.psnr and candidate.psnr.value is not None and input_psnr and input_psnr.value:
-        ours, theirs = (numbers.value(each, PSNR) for each in (candidate.psnr, input_psnr))
+        ours, theirs = _alike(PSNR, candidate.psnr, input_psnr)
         return f"Its images reach a PSNR of {ours} dB, against {theirs} dB for the noisy input."
     return _shift_sentence(candidate, info)
 

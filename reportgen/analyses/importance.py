@@ -19,7 +19,9 @@ from reportgen.scoring.probe import Predictor
 
 TOPIC = "What it relies on"
 MOST_PREDICTIONS = 20_000
-FEWEST_PREDICTIONS = 4_000
+FEWEST_PREDICTIONS = 6_000
+PER_ROW = 15
+PER_INPUT = 500
 MOST_CELLS = 6_000_000
 MOST_ROWS = 2_000
 MOST_REPEATS = 5
@@ -105,9 +107,10 @@ def analyse(evidence: Evidence) -> Outcome[Importance] | Skipped | None:
     scale, random = loss_scale(evidence), generator(evidence.seed, "importance")
     shuffler = Shuffler(evidence.probe.predictors[0], features, sampled, scale, random)
     width = max(features.shape[1], answer_width(sampled))
-    budget = int(np.clip(MOST_CELLS // width, FEWEST_PREDICTIONS, MOST_PREDICTIONS))
     names = [str(name) for name in features.columns]
     blocks = _regions(evidence.image) if evidence.image else _singly(names, range(len(names)))
+    limits = MOST_CELLS // width, PER_ROW * len(pool), PER_INPUT * (len(blocks) + 1)
+    budget = int(np.clip(min(limits), FEWEST_PREDICTIONS, MOST_PREDICTIONS))
     screened, spent = len(blocks) > MOST_UNSCREENED, 0
     try:
         if screened:

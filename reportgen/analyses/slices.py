@@ -21,6 +21,7 @@ from reportgen.record.slices import (
     SliceGap,
     SliceGroup,
     Slices,
+    compared_metrics,
 )
 from reportgen.stats.intervals import share
 
@@ -102,7 +103,8 @@ def _measure_column(evidence: Evidence, name: str, grouping: Grouping) -> Sliced
                 )
             )
     large = [group for group in groups if group.rows >= FEWEST_ROWS_FOR_GAPS]
-    gaps = (_gap(key, _info(evidence, key), large) for key in _gap_keys(evidence))
+    keys = compared_metrics(evidence.headline, selects=groups[0].selection_rate is not None)
+    gaps = (_gap(key, _info(evidence, key), large) for key in keys)
     return SlicedColumn(
         column=name,
         groups=groups,
@@ -115,12 +117,6 @@ def _selection_rate(rows: Predictions) -> Estimate | None:
     if rows.task is not Task.BINARY or rows.predicted is None:
         return None
     return share(rows.predicted == 1, None, rows.weights, rows.groups)
-
-
-def _gap_keys(evidence: Evidence) -> list[str]:
-    binary = evidence.test.candidate.task is Task.BINARY
-    fairness = (SELECTION_RATE, "recall", "fpr") if binary else ()
-    return list(dict.fromkeys((evidence.headline[0], *fairness, *evidence.headline)))
 
 
 def _info(evidence: Evidence, key: str) -> MetricInfo:

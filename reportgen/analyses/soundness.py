@@ -32,9 +32,11 @@ def analyse(evidence: Evidence) -> Outcome[Soundness]:
     section = Soundness(
         answer=_answer(made, skipped), checks=[each.record for each in made], **fields
     )
+    # One warning of a small sample is enough, and the intervals may already have given it.
+    said = Code.SMALL_SAMPLE if evidence.measured[0].caution else None
     return Outcome(
         section,
-        findings=tuple(finding for each in made if (finding := each.finding)),
+        findings=tuple(found for each in made if each.code != said and (found := each.finding)),
         checked=tuple(dict.fromkeys(each.code for each in made if each.complete or each.severity)),
         skipped=skipped,
     )

@@ -34,7 +34,7 @@ def check_rows(evidence: Evidence, train: Scored) -> Checked | Skipped:
     twins = _rows_with_twins(theirs)
     rows, chance = int(seen.sum()), twins / len(theirs)
     share = rows / len(hashes)
-    result = f"{_amount(rows, len(hashes))} in the training file too"
+    result = f"{_amount(rows, len(hashes))} also in the training file"
 
     severity, advice = None, "Split the data again, so that no row is on both sides."
     if np.array_equal(ours, theirs):

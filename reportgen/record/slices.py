@@ -1,5 +1,7 @@
 """How the candidate does in groups of rows."""
 
+from collections.abc import Sequence
+
 from pydantic import Field
 
 from reportgen.record.base import Estimate, MetricInfo, Record, Section
@@ -11,6 +13,14 @@ SELECTION_INFO = MetricInfo(
     direction="zero",
     unit="share",
 )
+
+_MOST_COMPARED = 4
+
+
+def compared_metrics(headline: Sequence[str], *, selects: bool) -> list[str]:
+    """What groups are compared on. A model that `selects` rows gets a fairness review's rates."""
+    fairness = (SELECTION_RATE, "recall", "fpr") if selects else ()
+    return list(dict.fromkeys((*headline[:1], *fairness, *headline)))[:_MOST_COMPARED]
 
 
 class SliceGroup(Record):

@@ -226,5 +226,11 @@ def test_a_few_large_groups_are_little_evidence_of_drift():
 def test_classes_too_small_to_judge_are_named():
     truth = np.repeat([0, 1, 3], [200, 9, 10])
     outcome = check(file_of(world(len(truth), 0)[0], truth))
-    assert codes(outcome) == [Code.SMALL_SAMPLE]
     assert [(each.name, each.rows) for each in outcome.section.small_classes] == [("b", 9)]
+    assert outcome.section.checks[-1].severity is Severity.WARNING
+
+
+def test_a_class_of_many_rows_from_few_groups_is_too_small_to_judge():
+    groups = np.arange(2_000) // 10
+    outcome = check(file_of(world(2_000, 0)[0], (groups < 5).astype(int), groups=groups))
+    assert "“yes” has fewer than 10 test groups" in outcome.section.checks[-1].result
