@@ -80,7 +80,7 @@ class DelimitedSource(Source):
                     chosen = dict(zip(positions, part, strict=True))
                     is_last = columns is None and start + most >= rows
                     yield Cells(min(most, rows - start), chosen, self._file.done, is_last)
-                held, rows, size, enough = [], 0, 0, most // 3
+                held, rows, size, enough = [], 0, 0, max(enough, most // 3)
 
     def place(self, row: int) -> str:
         line = self._lines_above + 1
@@ -103,7 +103,7 @@ class DelimitedSource(Source):
             head += block
             lines += sum(bool(line.strip(b"\t ,;")) for line in block.splitlines()[:-1])
             if len(head) > limits.MAX_ROW_BYTES:
-                first = head.splitlines()[0]
+                first = head[: _end_of_line(bytes(head), 0) or None]
                 check_width(self.name, 1 + max(map(first.count, (b",", b";", b"\t"))))
                 raise InputError(
                     f"{self.name} starts with rows that pass the limit of "

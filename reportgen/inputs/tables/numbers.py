@@ -84,6 +84,11 @@ def decimal_commas(cells: pa.Array) -> set[str]:
     return decimal_marks(cells) & {","} if b"," in raw_bytes(cells) else set()
 
 
+def opening_points(cells: pa.Array) -> set[str]:
+    """The part of `decimal_marks` that a column's first few cells prove."""
+    return decimal_marks(cells.slice(0, _SAMPLE)) & {"."}
+
+
 def grouping_points(cells: pa.Array) -> set[str]:
     """A point, if some cell such as 1.234,5 proves that points group thousands."""
     dotted = cells.filter(pc.match_substring(cells, "."))
@@ -135,11 +140,15 @@ class NumberReader:
             return None
         if _proves_point(cells.slice(0, _SAMPLE)) or _proves_point(cells):
             self.mark = "."
-        elif in_doubt or self._clues.anywhere(decimal_commas, whole=False):
+        elif in_doubt or self._commas_elsewhere():
             return None
         else:
             self._assumed_point = True
         return numbers
+
+    def _commas_elsewhere(self) -> bool:
+        whole = not self._clues.anywhere(opening_points, whole=False)
+        return bool(self._clues.anywhere(decimal_commas, whole=whole))
 
     def _read_formatted(self, cells: pa.Array) -> pa.Array:
         lower = pc.ascii_lower(cells)

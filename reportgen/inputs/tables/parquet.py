@@ -6,11 +6,19 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from reportgen.errors import InputError
 from reportgen.inputs import limits
-from reportgen.inputs.tables.source import Cells, Source, check_width, no_rows, rows_per_batch
+from reportgen.inputs.tables.source import (
+    Cells,
+    Source,
+    check_width,
+    is_text,
+    no_rows,
+    rows_per_batch,
+)
 from reportgen.inputs.tables.streams import check_expansion, damaged
 
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
@@ -23,6 +31,7 @@ class ParquetSource(Source):
         self._path = path
         with self._open() as file:
             self._stored = [n for n in file.schema_arrow.names if not _UNNAMED_INDEX.fullmatch(n)]
+            self._texts = {field.name: field.type for field in file.schema_arrow if is_text(field)}
             metadata = file.metadata
             groups = [metadata.row_group(group) for group in range(metadata.num_row_groups)]
         check_width(name, len(self._stored))
@@ -42,28 +51,46 @@ class ParquetSource(Source):
     def batches(self, positions: Sequence[int]) -> Iterator[Cells]:
         names = [self._stored[position] for position in positions]
         size = min(rows_per_batch(len(names)), _BATCH_BYTES * self._rows // (self._bytes + 1) + 1)
-        rows = 0
-        with self._open() as file:
+        rows = expanded = 0
+        # Text is read still coded, as a long value that is stored once may fill every row.
+        with self._open([name for name in names if name in self._texts]) as file:
             for batch in file.iter_batches(size, columns=names, use_threads=False):
                 batch.validate(full=True)
-                rows += batch.num_rows
-                if batch.num_rows:
-                    columns = zip(positions, map(batch.column, names), strict=True)
-                    yield Cells(
-                        batch.num_rows, dict(columns), rows / self._rows, rows == self._rows
-                    )
+                text_bytes = sum(map(_decoded_bytes, batch.columns))
+                expanded += text_bytes
+                check_expansion(self.name, expanded, expanded)
+                step = max(batch.num_rows // (text_bytes // _BATCH_BYTES + 1), 1)
+                for start in range(0, batch.num_rows, step):
+                    part = batch.slice(start, step)
+                    rows += part.num_rows
+                    columns = {p: self._column(part, self._stored[p]) for p in positions}
+                    yield Cells(part.num_rows, columns, rows / self._rows, rows == self._rows)
         if rows != self._rows:
             raise InputError(
                 f"{self.name} is damaged: it should have {self._rows:,} rows but has {rows:,}. "
                 "Copy or export it again."
             )
 
+    def _column(self, batch: pa.RecordBatch, name: str) -> pa.Array:
+        cells = batch.column(name)
+        return cells.cast(self._texts[name]) if name in self._texts else cells
+
     @contextmanager
-    def _open(self) -> Iterator[pq.ParquetFile]:
+    def _open(self, coded: list[str] | None = None) -> Iterator[pq.ParquetFile]:
         try:
             with pq.ParquetFile(
-                self._path, buffer_size=1 << 16, pre_buffer=False, page_checksum_verification=True
+                self._path,
+                read_dictionary=coded,
+                buffer_size=1 << 16,
+                pre_buffer=False,
+                page_checksum_verification=True,
             ) as file:
                 yield file
         except (OSError, ValueError, pa.ArrowException) as error:
             raise damaged(self.name, error) from None
+
+
+def _decoded_bytes(cells: pa.Array) -> int:
+    if not pa.types.is_dictionary(cells.type) or not is_text(cells.dictionary):
+        return 0
+    return int(pc.sum(pc.binary_length(cells.dictionary).take(cells.indices)).as_py() or 0)

@@ -46,7 +46,7 @@ def _separator(head: bytes, wanted: set[str]) -> str:
             fit = _fit(separator, head, wanted)
             if fit > best_fit:
                 best, best_fit = separator, fit
-    if best == "," and b"," in head and _is_one_column_of_numbers(head):
+    if best == "," and b"," in head and b'"' not in head and _is_one_column_of_numbers(head):
         return _ABSENT
     if best_fit < (False, 0.5) and _is_spaced_table(head, wanted):
         return " "
@@ -67,10 +67,8 @@ def _fit(separator: str, head: bytes, wanted: set[str]) -> tuple[bool, float]:
 
 
 def _is_one_column_of_numbers(head: bytes) -> bool:
-    name, *cells = (
-        row[0].strip() for row in _rows(_ABSENT, head[:4096].rpartition(b"\n")[0] or head)
-    )
-    if "," in name or is_value(name) or not cells or b'"' in head:
+    name, *cells = [row[0].strip() for row in _rows(_ABSENT, head)] or [""]
+    if "," in name or is_value(name) or not cells:
         return False
     number = re.compile(NUMBER[","])
     return not name.startswith("#") and all(number.match(c) or is_missing(c) for c in cells)

@@ -75,7 +75,7 @@ def rows_per_batch(columns: int) -> int:
     return max(1, min(BATCH_ROWS, BATCH_CELLS // max(columns, 1)))
 
 
-def is_text(cells: pa.Array) -> bool:
+def is_text(cells: pa.Array | pa.Field) -> bool:
     return bool(pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type))
 
 

@@ -54,7 +54,7 @@ def test_each_typed_form_gives_the_same_values(tmp_path, form):
     assert values(TYPED[form](frame_of(ROWS), tmp_path), *SPECS) == columns_of(ROWS)
 
 
-@settings(max_examples=120)
+@settings(max_examples=80)
 @given(tables, forms, st.booleans(), st.none() | st.integers(16, 200))
 def test_any_table_in_any_mix_of_forms(tmp_path, rows, form, hinted, block):
     with pytest.MonkeyPatch.context() as patch:

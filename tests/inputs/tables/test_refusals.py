@@ -9,6 +9,8 @@ import joblib
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from reportgen.inputs import limits
@@ -162,3 +164,9 @@ def test_too_much_expansion(tmp_path, monkeypatch, limit, words):
 def test_a_stray_cell_far_from_the_table(tmp_path):
     path = workbook(tmp_path, data={"A1": "a", "A2": 1, "XFD1048576": "x"})
     assert "limit of 20,000,000 cells" in refusal(path)
+
+
+def test_one_long_value_in_every_row_of_a_small_parquet_file(tmp_path):
+    cells = pa.DictionaryArray.from_arrays(np.zeros(200_000, "int32"), ["x" * 1_000_000])
+    pq.write_table(pa.table({"a": cells}), tmp_path / "t.parquet", store_schema=False)
+    assert "limit of 64 GiB" in refusal(tmp_path / "t.parquet")

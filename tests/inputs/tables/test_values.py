@@ -197,7 +197,8 @@ def test_a_word_long_after_fractions_is_refused(tmp_path, monkeypatch):
 @pytest.mark.parametrize("blank", ["", None, pd.NA])
 def test_blanks_take_the_form_that_is_asked_for(column, blank):
     for spec in (text("x", blank=blank), category("x", "a", blank=blank)):
-        first, second = read(column("a", ""), spec)["x"]
+        batches = open_table(column("a", "")).read([spec])
+        first, second = (value for batch in batches for value in batch.columns[0])
         assert first == "a" and type(second) is type(blank)
 
 
