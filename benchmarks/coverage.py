@@ -182,7 +182,7 @@ def _cell(result: Result) -> str:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--trials", type=int, default=2000)
+    parser.add_argument("--trials", type=int, default=1000)
     parser.add_argument("--rows", type=int, nargs="+", default=[100, 1000])
     parser.add_argument("--task", type=Task, action="append", choices=list(Task))
     parser.add_argument("--all-metrics", action="store_true", help="not only the headline ones")

@@ -1,7 +1,7 @@
 """Everything that differs between the six kinds of task, in one place for each."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -38,9 +38,26 @@ def _all_rows(predictions: Predictions) -> np.ndarray:
     return np.full(predictions.truth.shape[1], len(predictions))
 
 
+def _negative_as_positive(predictions: Predictions) -> tuple[Predictions]:
+    size = len(predictions.classes)
+    swap = np.array([1, 0, *range(2, size)], np.min_scalar_type(-size))
+    predicted, scores = predictions.predicted, predictions.scores
+    mirrored = replace(
+        predictions,
+        truth=swap.take(predictions.truth),
+        predicted=None if predicted is None else swap.take(predicted),
+        scores=None if scores is None else np.negative(scores, dtype=float),
+        probabilities=False,
+    )
+    return (mirrored,)
+
+
 @dataclass(frozen=True, kw_only=True)
 class TaskKind:
-    """`brief_part_keys` are the part metrics kept when there are too many parts for them all."""
+    """`brief_part_keys` are the part metrics kept when there are too many parts for them all.
+
+    `part_views` restates the predictions for leading parts that the part metrics do not reach.
+    """
 
     metrics: tuple[Metric, ...]
     order: Callable[[Predictions], headlines.Order]
@@ -52,6 +69,7 @@ class TaskKind:
     part_noun: str | None = None
     part_metrics: tuple[Metric, ...] = ()
     brief_part_keys: tuple[str, ...] = ()
+    part_views: Callable[[Predictions], tuple[Predictions, ...]] = lambda predictions: ()
     part_support: Callable[[Predictions], np.ndarray] = true_rows
     part_confusion: Callable[[Predictions, int], Confusion | None] = lambda predictions, part: None
 
@@ -95,6 +113,8 @@ _KINDS = {
         baseline=baselines.majority_class,
         scarcity=scarcity.few_of_either_class,
         confusion=mistakes.class_confusion,
+        part_metrics=_PER_CLASS,
+        part_views=_negative_as_positive,
     ),
     Task.MULTICLASS: TaskKind(
         metrics=(

@@ -57,7 +57,8 @@ class Ladder:
         table = np.zeros(len(mass))
         for_between, for_level, for_hits = self.split(table)
         np.cumsum(hits[::-1], out=for_between[-2::-1])
-        np.subtract(for_between[:-1], hits / 2, out=for_level)
+        np.multiply(hits, -0.5, out=for_level)
+        for_level += for_between[:-1]
         table[: 2 * self.size + 1] /= for_between[0]
         np.cumsum(between[:-1] + level, out=for_hits)
         negatives = for_hits[-1] + between[-1]
@@ -77,19 +78,21 @@ class Ladder:
     def average_precision(self) -> tuple[float, np.ndarray]:
         table = np.zeros(len(self.mass))
         for_between, for_level, for_hits = self.split(table)
-        precision, pull = self.caught(), self.alarms()
+        # The table doubles as working space, as at ten million rows each array counts.
+        precision, pull = for_between[1:], self.alarms()
+        np.cumsum(self.hits[::-1], out=precision[::-1])
         pull += precision
         precision /= pull
-        value = float((self.hits * precision).sum() / self.positives)
+        value = float(np.multiply(self.hits, precision, out=for_hits).sum() / self.positives)
         # A row changes the precision at every rung at or below its own score.
         np.divide(self.hits, pull, out=pull)
         np.cumsum(pull, out=for_hits)
         pull *= precision
         np.cumsum(pull, out=for_level)
         np.negative(for_level, out=for_level)
-        for_between[1:] = for_level
         for_hits += for_level
         for_hits += precision
+        for_between[1:] = for_level
         for_hits -= value
         table *= _bessel(self.positive_rows) / self.positives
         return value, table

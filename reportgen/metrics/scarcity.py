@@ -13,7 +13,8 @@ from reportgen.record.numbers import count, listing
 FEWEST_OF_TWO_CLASSES = 20
 FEWEST_OF_A_CLASS = 10
 FEWEST_LARGE_ERRORS = 20
-ENOUGH_LARGE_ERRORS = 100
+ENOUGH_LARGE_ERRORS = 50
+TOO_NARROW = "so the intervals may be too narrow."
 
 
 def few_of_either_class(predictions: Predictions) -> str | None:
@@ -32,15 +33,15 @@ def few_of_an_output(predictions: Predictions) -> str | None:
     names = [part_names(predictions)[i] for i in np.flatnonzero(rarest < FEWEST_OF_A_CLASS)]
     if not names:
         return None
-    return f"A class of {listing(names)} has fewer than {FEWEST_OF_A_CLASS} rows"
+    return f"A class of {listing(names)} has fewer than {FEWEST_OF_A_CLASS} rows, {TOO_NARROW}"
 
 
 def _few_rows(predictions: Predictions, rows: np.ndarray, fewest: int) -> str | None:
     scarce = np.flatnonzero((rows > 0) & (rows < fewest))
-    names = [part_names(predictions)[i] for i in scarce]
+    names = [f"“{part_names(predictions)[i]}”" for i in scarce]
     if len(names) == 1:
-        return f"“{names[0]}” has only {count(rows[scarce[0]], 'row')}"
-    return f"{listing([f'“{n}”' for n in names])} have under {fewest} rows each" if names else None
+        return f"{names[0]} has only {count(rows[scarce[0]], 'row')}, {TOO_NARROW}"
+    return f"{listing(names)} have under {fewest} rows each, {TOO_NARROW}" if names else None
 
 
 def few_large_errors(predictions: Predictions) -> str | None:
@@ -57,4 +58,7 @@ def few_large_errors(predictions: Predictions) -> str | None:
     # Normal errors spread it over a third of the rows, and exponential ones over a ninth.
     if not 0 < carrying < np.clip(len(truth) / 20, FEWEST_LARGE_ERRORS, ENOUGH_LARGE_ERRORS):
         return None
-    return f"The squared error rests on about {count(carrying, 'row')} with large misses"
+    return (
+        f"Most of the squared error comes from about {count(carrying, 'row')} with large misses, "
+        "so the intervals of RMSE, R² and the like may be too narrow."
+    )

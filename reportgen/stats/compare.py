@@ -152,4 +152,7 @@ def _bootstrap(first: Spread, second: Spread, resampling: Resampling) -> tuple[f
         return error, max(min(units, len(gaps)) - 1, 1)
     influence = first.influence - second.influence
     # Shared pseudo-counts shrink a difference, which the influences are free of.
-    return max(error, float(ends.standard_error(influence))), float(ends.freedom(influence))
+    error = max(error, float(ends.standard_error(influence)))
+    # Half a unit more like the most telling one keeps a few disagreements from being decisive.
+    error = math.hypot(error, np.abs(influence).max() / math.sqrt(2))
+    return error, float(ends.freedom(influence))

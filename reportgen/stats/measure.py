@@ -9,6 +9,7 @@ from reportgen.errors import InputError
 from reportgen.metrics.declaration import Metric, Sample
 from reportgen.metrics.kinds import TaskKind, kind_of
 from reportgen.metrics.predictions import Predictions
+from reportgen.metrics.scarcity import TOO_NARROW
 from reportgen.metrics.shape import informative, part_names
 from reportgen.record.base import Estimate
 from reportgen.record.numbers import count
@@ -36,10 +37,9 @@ class Measurement:
     @cached_property
     def caution(self) -> str | None:
         """A sentence, when the sample is too small for the intervals to hold."""
-        shortage = _few_units(self.resampling) or kind_of(self.predictions.task).scarcity(
-            self.predictions
-        )
-        return shortage and f"{shortage}, so the intervals may be too narrow."
+        if shortage := _few_units(self.resampling):
+            return f"{shortage}, {TOO_NARROW}"
+        return kind_of(self.predictions.task).scarcity(self.predictions)
 
 
 def measure(
@@ -55,13 +55,13 @@ def measure(
     metrics = _chosen(kind, keys, custom)
     resampling = Resampling.of(predictions, seed)
     sample = Sample(predictions, resampling)
+    parts = _parts(kind, sample, resampling) if keys is None and kind.part_metrics else []
     estimates, spreads = {}, {}
     for key, metric in metrics.items():
         reading = read(metric, sample, resampling)
         estimates[key] = reading.estimates()[0] if isinstance(reading, Reading) else reading
         if isinstance(reading, Reading) and estimates[key].low is not None:
             spreads[key] = reading.spread()
-    parts = _parts(kind, sample, resampling) if keys is None and kind.part_noun else []
     return Measurement(estimates, parts, sample.notes, predictions, resampling, metrics, spreads)
 
 
@@ -96,13 +96,20 @@ def _parts(kind: TaskKind, sample: Sample, resampling: Resampling) -> list[Part]
     predictions = sample.predictions
     names = part_names(predictions)
     detailed = len(names) <= _MOST_DETAILED_PARTS
-    unknown = Estimate.undefined("The model does not know this class, so it has no score.")
-    columns: dict[str, list[Estimate]] = {}
-    for metric in kind.part_metrics:
-        if detailed or metric.key in kind.brief_part_keys:
-            reading = read(metric, sample, resampling)
-            found = reading.estimates() if isinstance(reading, Reading) else [reading] * len(names)
-            columns[metric.key] = found + [unknown] * (len(names) - len(found))
+    metrics = [m for m in kind.part_metrics if detailed or m.key in kind.brief_part_keys]
+    # The views come first, so that their arrays are freed before the sample holds its own.
+    tables = [
+        _part_table(metrics, Sample(view, resampling), resampling)
+        for view in kind.part_views(predictions)
+    ]
+    tables.append(_part_table(metrics, sample, resampling))
+    columns = {}
+    for metric in metrics:
+        found = [estimate for table in tables for estimate in table[metric.key]]
+        # A lone reason holds for every part.
+        alone = len(found) == 1 and found[0].value is None
+        rest = found[0] if alone else Estimate.undefined("The model does not know this class.")
+        columns[metric.key] = found + [rest] * (len(names) - len(found))
     return [
         Part(
             name=name,
@@ -114,6 +121,16 @@ def _parts(kind: TaskKind, sample: Sample, resampling: Resampling) -> list[Part]
             zip(names, kind.part_support(predictions).tolist(), strict=True)
         )
     ]
+
+
+def _part_table(
+    metrics: list[Metric], sample: Sample, resampling: Resampling
+) -> dict[str, list[Estimate]]:
+    readings = {metric.key: read(metric, sample, resampling) for metric in metrics}
+    return {
+        key: reading.estimates() if isinstance(reading, Reading) else [reading]
+        for key, reading in readings.items()
+    }
 
 
 def _few_units(resampling: Resampling) -> str | None:

@@ -104,3 +104,24 @@ def test_overflow_is_undefined():
 def test_many_outputs_keep_a_few_metrics_each():
     parts = measure(made(Task.MULTIOUTPUT_REGRESSION, 60, width=120), seed=0).parts
     assert [list(part.metrics) for part in parts] == [["rmse", "mae", "r2"]] * 120
+
+
+def test_a_perfectly_wrong_ranking_mirrors_a_perfectly_right_one():
+    scores = [0.1, 0.2, 0.3, 0.4, 0.5]
+    right = estimates(binary([0, 0, 0, 1, 1], None, scores))["roc_auc"]
+    wrong = estimates(binary([1, 1, 0, 0, 0], None, scores))["roc_auc"]
+    assert (wrong.low, wrong.high) == pytest.approx((0, 1 - right.low))
+    assert wrong.high > 0.6
+
+
+def test_a_binary_task_has_figures_for_both_classes():
+    p = made(Task.BINARY, weighted=True)
+    found = measure(p, seed=0)
+    no, yes = found.parts
+    assert yes.metrics == {key: found.estimates[key] for key in yes.metrics}
+    assert (no.name, no.support) == ("no", (p.truth == 0).sum())
+    assert no.metrics["recall"].low == pytest.approx(found.estimates["specificity"].low)
+    options = {"pos_label": 0, "sample_weight": p.weights}
+    assert no.metrics["f1"].value == pytest.approx(sk.f1_score(p.truth, p.predicted, **options))
+    wanted = sk.average_precision_score(p.truth, -p.scores, **options)
+    assert no.metrics["average_precision"].value == pytest.approx(wanted)
