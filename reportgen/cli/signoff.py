@@ -145,7 +145,7 @@ def verify(
     metric: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="FILE.py:NAME",
+            metavar="FILE.py:FUNC",
             help="A custom metric, as given to build. Repeatable.",
             rich_help_panel=_RECOMPUTING,
         ),
@@ -160,6 +160,7 @@ def verify(
     from reportgen.delivery import verification
     from reportgen.delivery.artefact import UnreadablePdf, open_artefact
     from reportgen.delivery.verification import Check
+    from reportgen.inputs.own_metrics import metric_files
 
     try:
         artefact = open_artefact(report)
@@ -181,7 +182,7 @@ def verify(
             "train": [train] if train else [],
             "validation": [validation] if validation else [],
             "against": against or [],
-            "code": code or [],
+            "code": [*(code or []), *metric_files(metric or [])],
             "policy": [policy] if policy else [],
         },
     )

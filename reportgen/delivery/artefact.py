@@ -14,7 +14,7 @@ PDF_NAME = "report.pdf"
 RECORD_NAME = "report.json"
 
 # A signature names the bytes that it covers, and that entry can never be compressed.
-_SIGNATURE = re.compile(rb"/ByteRange\s*\[")
+_SIGNATURE = re.compile(rb"/ByteRange\s*\[\s*\d")
 
 
 class UnreadablePdf(InputError):

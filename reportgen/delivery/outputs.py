@@ -11,6 +11,7 @@ from pathlib import Path
 from reportgen.delivery.artefact import PDF_NAME, RECORD_NAME, is_signed, stored_report
 from reportgen.errors import InputError, ReportgenError
 from reportgen.record.report import Report
+from reportgen.record.storage import dumps
 
 _DOCUMENTS = ("report.html", PDF_NAME, RECORD_NAME, "report.md", "report.junit.xml")
 
@@ -145,7 +146,7 @@ def _stale(folder: Path, files: dict[str, bytes], report: Report) -> list[Path]:
     earlier = {}
     for path in (folder / RECORD_NAME, folder / PDF_NAME) if left else ():
         with suppress(InputError):
-            if (stored := stored_report(path)) != report:
+            if dumps(stored := stored_report(path)) != dumps(report):
                 earlier[path] = stored.id.encode()
     return [
         path

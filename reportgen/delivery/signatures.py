@@ -21,7 +21,7 @@ from pyhanko.sign.validation import (
 from pyhanko_certvalidator import ValidationContext
 
 from reportgen.delivery.approval import strays
-from reportgen.delivery.artefact import UnreadablePdf, read_file
+from reportgen.delivery.artefact import UnreadablePdf, is_signed, read_file
 from reportgen.errors import InputError
 
 SIGNING_USAGES = {"digital_signature", "non_repudiation"}
@@ -79,12 +79,13 @@ def read_signatures(pdf: bytes, roots: Sequence[Certificate] = ()) -> list[Signa
     try:
         reader = PdfFileReader(io.BytesIO(pdf))
         embedded = reader.embedded_regular_signatures
-        if not embedded:
-            return []
-        addition = _addition(pdf, reader)
-        return [_examine(each, roots, addition) for each in embedded]
+        addition = _addition(pdf, reader) if embedded else None
+        signatures = [_examine(each, roots, addition) for each in embedded]
     except Exception as error:  # damage surfaces as almost any exception
         raise UnreadablePdf(f"The PDF's signatures cannot be read ({error}).") from None
+    if is_signed(pdf) and not signatures:
+        raise UnreadablePdf("The PDF was signed, and its signatures have been removed.")
+    return signatures
 
 
 def _addition(pdf: bytes, reader: PdfFileReader) -> str | None:
@@ -93,7 +94,8 @@ def _addition(pdf: bytes, reader: PdfFileReader) -> str | None:
     if coverage is not SignatureCoverageLevel.ENTIRE_FILE:
         return "the file was altered or added to after the last signature"
     # A signature's picture can show anything, so a later one must not cover the report.
-    first_signed = pdf[: sum(reader.embedded_regular_signatures[0].byte_range[2:4])]
+    *_, start, length = reader.embedded_regular_signatures[0].byte_range
+    first_signed = pdf[: start + length]
     if (drawn := strays(pdf)) and drawn - strays(first_signed):
         return "something was drawn outside the approval block after the first signature"
     return None

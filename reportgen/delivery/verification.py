@@ -1,5 +1,6 @@
 """Is this the report that was signed, and are these the files that it is about?"""
 
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -35,6 +36,8 @@ class Check:
 def need_pyhanko(need: str) -> None:
     if find_spec("pyhanko") is None:
         raise missing_extra(need, "sign")
+    # Its import warns of deprecations in the libraries beneath it, which no signer can act on.
+    warnings.filterwarnings("ignore", message=".*deprecated", module="pyhanko")
 
 
 def check_signatures(pdf: bytes, trust_roots: Sequence[Path]) -> list[Check]:
@@ -48,8 +51,6 @@ def check_signatures(pdf: bytes, trust_roots: Sequence[Path]) -> list[Check]:
             found = read_signatures(pdf, load_trust_roots(trust_roots))
         except UnreadablePdf as error:
             return [Check("failed", str(error))]
-    if not found and is_signed(pdf):
-        return [Check("failed", "The PDF was signed, and its signatures have been removed.")]
     if not found:
         text = "The PDF is not signed, so nothing shows that its pages and record are unchanged."
         return [Check("failed" if trust_roots else "not checked", text)]
@@ -115,8 +116,10 @@ def _compare(path: Path, digest: str, noun: str, recorded: list[InputFile]) -> C
 
 
 def _digest(path: Path, role: Role) -> str:
+    from reportgen.inputs.dataset import checksum
     from reportgen.inputs.models import digest
 
-    if not path.exists():
-        raise InputError(f"--{role} {path} does not exist. Check the path.")
-    return digest(path)
+    try:
+        return checksum(path) if role in ("test", "train", "validation") else digest(path)
+    except OSError as error:
+        raise InputError(f"--{role} {path} cannot be read: {error.strerror}.") from None
