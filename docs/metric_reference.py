@@ -1,0 +1,104 @@
+"""Write docs/metrics.md from the metric declarations.
+
+Usage: python docs/metric_reference.py
+"""
+
+from pathlib import Path
+
+from reportgen.metrics.declaration import Metric
+from reportgen.metrics.kinds import kind_of
+from reportgen.record.base import Task
+
+PAGE = Path(__file__).with_name("metrics.md")
+TITLES = {
+    Task.BINARY: "Binary classification",
+    Task.MULTICLASS: "Multiclass classification",
+    Task.MULTILABEL: "Multilabel classification",
+    Task.MULTIOUTPUT_CLASSIFICATION: "Multi-output classification",
+    Task.REGRESSION: "Regression",
+    Task.MULTIOUTPUT_REGRESSION: "Multi-output regression",
+}
+BETTER = {"higher": "higher", "lower": "lower", "zero": "nearer 0"}
+OPENING = """\
+# Metrics
+
+<!-- Written by docs/metric_reference.py. Edit the declarations in reportgen/metrics/. -->
+
+Each key below names a metric in report.json and in policy rules. [Methods](methods.md) covers
+their intervals and tests, and says when a metric is undefined.
+
+TP, FP, FN and TN count true and false positives and negatives. tₖ and pₖ are the shares of rows
+that truly are class k and are predicted to be. s⁺ and s⁻ are the scores of a positive and a
+negative row. y is the true amount and ŷ the prediction. With weights, every count, sum and mean
+is weighted.
+"""
+CLOSING = '''\
+## Your own metric
+
+A function of the true and predicted values gets intervals, comparisons and policy rules like a
+built-in metric.
+
+```python
+from reportgen.metrics.custom import custom_metric
+
+
+def margin(y_true, y_pred):
+    """Profit per case, at 40 for each leaver reached and 5 for each offer made."""
+    offered = y_pred == "yes"
+    return (40 * (offered & (y_true == "yes")) - 5 * offered).mean()
+
+
+profit = custom_metric(margin, label="Profit per case")
+```
+
+Pass it as `reportgen.evaluate(model, data, metric=[profit])`.
+
+| Argument | Default | Meaning |
+|---|---|---|
+| `key` | the function's name | Its name in the record and in rules. No built-in key is allowed. |
+| `label`, `meaning` | from the key and docstring | What readers see. |
+| `direction` | `"higher"` | Which values are better: `"higher"`, `"lower"` or `"zero"`. |
+| `needs` | `"labels"` | With `"scores"`, the second argument holds scores. |
+| `lowest`, `highest` | none | Its range, which its interval then stays inside. |
+
+Labels arrive as the model spells them, or as text in multi-output classification. Scores are the
+positive class's, or a column for each class in sorted order, or a column for each label. With
+weights, the function must take `sample_weight`. If it does not, or it raises, or it returns
+anything but one finite number, the metric is undefined and the record says why.
+
+The function is called again on each of up to 400 resamples, so its speed matters.
+'''
+
+
+def row(metric: Metric) -> str:
+    info = metric.info
+    lowest, highest = (f"{end:g}".replace("inf", "∞").replace("-", "−") for end in metric.bounds)
+    needs = "predictions" if metric.needs == "labels" else metric.needs
+    cells = (f"`{metric.key}`", info.label, info.meaning, metric.formula)
+    cells += (f"{lowest} to {highest}", BETTER[info.direction], needs)
+    return f"| {' | '.join(cells)} |"
+
+
+def section(task: Task) -> str:
+    kind = kind_of(task)
+    lines = [f"## {TITLES[task]}", ""]
+    lines += ["| Key | Name | Meaning | Formula | Range | Better | Needs |", "|---" * 7 + "|"]
+    lines += map(row, kind.metrics)
+    if kind.part_metrics:
+        keys = [metric.key for metric in kind.part_metrics]
+        lines += ["", f"For each {kind.part_noun or 'class'}: {listed(keys)}."]
+        if kind.brief_part_keys and len(kind.brief_part_keys) < len(keys):
+            lines[-1] += f" With more than 50, only {listed(kind.brief_part_keys)}."
+    return "\n".join(lines) + "\n"
+
+
+def listed(keys: list[str] | tuple[str, ...]) -> str:
+    return ", ".join(f"`{key}`" for key in keys)
+
+
+def page() -> str:
+    return "\n".join([OPENING, *map(section, Task), CLOSING])
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
