@@ -72,7 +72,7 @@ def _frame(figure: Figure, axes: Axes, plot: Plot) -> list[Label]:
     axes.set_axis_off()
     x_label, y_label = axes.get_xlabel(), axes.get_ylabel()
     x_ticks = ticks(axes.xaxis, plot.width / 48)
-    y_ticks = ticks(axes.yaxis, plot.height / 32)
+    y_ticks = ticks(axes.yaxis, plot.height / 26)
     left = max((fonts.width(text) + _GAP + 1 for _, text in y_ticks), default=_GAP)
     right = max([_GAP, *(fonts.width(text) / 2 for _, text in x_ticks[-1:])])
     bottom = 2 + _LINE * (bool(x_ticks) + bool(x_label))

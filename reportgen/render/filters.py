@@ -34,9 +34,27 @@ def _taking_metric(formatter: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def value(estimate: Estimate, metric: MetricInfo, places: int | None = None) -> str:
+    """To a column's decimals, unless so few would put the figure outside its own interval."""
     if estimate.value is None or places is None:
         return numbers.value(estimate, metric)
+    rounded = _rounded(estimate.value, metric, places)
+    low, high = estimate.low, estimate.high
+    if low is not None and high is not None and not low <= rounded <= high:
+        places = max(places, numbers.decimals(estimate, metric))
     return numbers.number(estimate.value, metric, places)
+
+
+def as_baseline(estimate: Estimate | None, metric: MetricInfo, beside: Estimate) -> int | None:
+    """The decimals for a baseline. An exact one, such as 0.5, takes those of its neighbour."""
+    if estimate is None or estimate.value is None:
+        return None
+    theirs = numbers.decimals(beside, metric)
+    exact = abs(_rounded(estimate.value, metric, theirs) - estimate.value) < 1e-12
+    return theirs if exact else None
+
+
+def _rounded(amount: float, metric: MetricInfo, places: int) -> float:
+    return round(amount, places + 2 * (metric.unit == "share"))
 
 
 def number(
@@ -112,6 +130,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "value": _taking_metric(value),
     "number": _taking_metric(number),
     "places": _taking_metric(places),
+    "as_baseline": _taking_metric(as_baseline),
     "interval": _taking_metric(numbers.interval),
     "with_interval": _taking_metric(numbers.with_interval),
     "change": _taking_metric(numbers.change),

@@ -56,9 +56,6 @@ class Page:
         head, tag, body = html.partition("<body")
         return head + tag + _TEXT.sub(_let_long_words_break, body)
 
-    def print_css(self) -> str:
-        return print_css(self.templates)
-
     def _fill(self, medium: str, room: Room, *, summary_only: bool = False, **extra: Any) -> str:
         env = environment(self.templates)
         report = self.report

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from reportgen.errors import ReportgenError
 from reportgen.render import fonts
-from reportgen.render.page import Page
-from reportgen.render.summary import ROOMS, Room
+from reportgen.render.page import Page, print_css
+from reportgen.render.summary import ROOMS
 from reportgen.render.system import install_line
 
 if TYPE_CHECKING:
@@ -26,8 +26,6 @@ class NoPangoError(ReportgenError):
 
 def pdf(page: Page, record: bytes) -> tuple[bytes, list[str]]:
     """The PDF, and a warning for each font that it needed and did not find."""
-    css = page.print_css()
-    room = next((room for room in ROOMS[:-1] if _fits(page, room, css)), ROOMS[-1])
     created = page.report.provenance.created.astimezone(UTC)
     attachment = _weasyprint().Attachment(
         string=record,
@@ -38,8 +36,9 @@ def pdf(page: Page, record: bytes) -> tuple[bytes, list[str]]:
         relationship="Source",
     )
     with unprintable() as characters:
-        document = lay_out(page.for_print(room), css)
-        content = document.write_pdf(pdf_variant=_VARIANT, attachments=[attachment])
+        content = _with_summary_on_one_page(page).write_pdf(
+            finisher=_forbid_interpolation, pdf_variant=_VARIANT, attachments=[attachment]
+        )
     return content, fonts.missing(characters)
 
 
@@ -50,8 +49,22 @@ def lay_out(html: str, css: str) -> "Document":
     return source.render(font_config, stylesheets=sheets, pdf_variant=_VARIANT)
 
 
-def _fits(page: Page, room: Room, css: str) -> bool:
-    return len(lay_out(page.for_print(room, summary_only=True), css).pages) == 1
+def _with_summary_on_one_page(page: Page) -> "Document":
+    css = print_css(page.templates)
+    if not page.report.verdict.rules:  # then it nearly always fits, and a trial is wasted
+        document = lay_out(page.for_print(ROOMS[0]), css)
+        if "summary-end" in document.pages[0].anchors:
+            return document
+    trials = ((room, lay_out(page.for_print(room, summary_only=True), css)) for room in ROOMS)
+    room = next((room for room, trial in trials if len(trial.pages) == 1), ROOMS[-1])
+    return lay_out(page.for_print(room), css)
+
+
+def _forbid_interpolation(_: "Document", output: Any) -> None:
+    """PDF/A forbids smoothing of images, which WeasyPrint asks for within an SVG."""
+    for item in output.objects:
+        if "Interpolate" in getattr(item, "extra", ()):
+            item.extra["Interpolate"] = "false"
 
 
 def _fetcher() -> Any:

@@ -77,12 +77,12 @@ def shorten(text: str, most: int = 24) -> str:
 def tick(value: float, *, short: bool = True) -> str:
     """A round number in few characters: 0.25, 1,500, 250k, 3M."""
     size = abs(value)
-    text = f"{value:,.0f}" if size >= 1e10 else f"{value:,.10g}"
-    if size >= 1e15 or 0 < size < 1e-5:
-        text = f"{value:.6g}"
+    text = f"{value:,.14g}"
+    if size >= 1e14 or 0 < size < 1e-5:
+        text = f"{value:.12g}"
     elif short and size >= 1e4:
         power = int(math.log10(size)) // 3
-        text = min(text, f"{value / 1000**power:.10g}{' kMBT'[power]}", key=len)
+        text = min(text, f"{value / 1000**power:.14g}{' kMBT'[power]}", key=len)
     return text.replace("-", "−")
 
 
@@ -108,9 +108,12 @@ def name_axis(axis: Axis, names: Sequence[str], most: int = 24) -> None:
 
 def unit_square(axes: Axes, x_label: str, y_label: str) -> None:
     """Both axes from 0 to 100%, with room for a curve that runs along an edge."""
+    from matplotlib.ticker import MultipleLocator
+
     axes.set(xlim=(-0.015, 1.015), ylim=(-0.015, 1.015), xlabel=x_label, ylabel=y_label)
-    percent_axis(axes.xaxis)
-    percent_axis(axes.yaxis)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MultipleLocator(0.25))
+        percent_axis(axis)
 
 
 def whiskers(

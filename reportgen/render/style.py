@@ -53,7 +53,7 @@ class Style:
 REFERENCE = Style(GREY, (2, 2), "", 0.9)
 BASELINE = Style(MUTED, (), "|")
 PALE = Style("#c3cad4", (), "", 0.7)
-LIMIT = Style(INK, (5, 2), "", 0.9)
+LIMIT = Style(INK, (6, 2.5), "", 0.65)
 
 _COLOURS = (BLUE, "#d98a00", "#00876c", "#b5579a", "#3fa2d9", "#6b4fb3", "#7a5c33")
 _DASHES: tuple[Dashes, ...] = ((), (5, 2), (1.5, 1.5), (6, 1.5, 1.5, 1.5))

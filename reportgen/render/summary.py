@@ -34,9 +34,9 @@ ROOMS = (
     Room(24, 6, 8, 600),
     Room(24, 4, 0, 400),
     Room(24, 3, 0, 300, terse=True),
-    Room(18, 2, 0, 200, terse=True),
-    Room(12, 2, 0, 160, terse=True),
-    Room(7, 2, 0, 120, terse=True),
+    Room(24, 1, 0, 200, terse=True),
+    Room(15, 1, 0, 140, terse=True),
+    Room(9, 1, 0, 120, terse=True),
     Room(4, 1, 0, 80, terse=True),
     Room(1, 1, 0, 40, terse=True),
 )

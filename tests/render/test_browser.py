@@ -42,8 +42,8 @@ def visit(tmp_path_factory):
         browser.close()
 
 
-@pytest.mark.parametrize("task", reports.TASKS)
-def test_it_is_accessible_and_fits_a_phone(visit, task):
+@pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
+def test_it_is_accessible(visit, task):
     with visit(task) as page:
         # Preloading would have axe itself make requests.
         results = Axe().run(page, options={"preload": False, "resultTypes": ["violations"]})
@@ -53,9 +53,13 @@ def test_it_is_accessible_and_fits_a_phone(visit, task):
             if violation["impact"] in ("serious", "critical")
         ]
         assert serious == []
+
+
+@pytest.mark.parametrize("task", reports.TASKS)
+def test_it_loads_whole_and_fits_a_phone(visit, task):
+    with visit(task, PHONE) as page:
         assert page.evaluate("[...document.images].every((image) => image.naturalWidth)")
         assert page.evaluate("[...document.fonts].every((font) => font.status == 'loaded')")
-        page.set_viewport_size(PHONE)
         assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
 
 

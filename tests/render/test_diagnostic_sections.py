@@ -32,7 +32,7 @@ def found(report):
 @pytest.mark.parametrize("task", TASKS)
 def test_every_task_shows_slices_and_examples(task):
     folder, options = sample(task)
-    test = pd.read_csv(folder / "test.csv")
+    test = pd.read_csv(folder / "test.csv").copy()
     test["shop"] = np.resize(["<b>corner</b>", "$5_$10", None], len(test))
     options = {key: options[key] for key in ("target", "task") if key in options}
     report = reportgen.evaluate(folder / "model.pkl", test, slice="shop", examples=True, **options)

@@ -69,7 +69,7 @@ def test_plots_are_well_formed_and_described(task):
 
 
 def test_what_was_not_assessed_names_the_option():
-    text = shown(page_of(reports.plain_report()), "summary")
+    text = shown(page_of(reports.plain_report("binary")), "summary")
     assert "No policy set" in text
     assert "positive class yes" in text
     assert "--train FILE" in text
@@ -81,7 +81,7 @@ def test_each_finding_is_told_once():
         {"code": "drift", "severity": "warning", "message": f"Finding {n} of many."}
         for n in range(20)
     ]
-    text = shown(page_of(bare(reports.report(), findings=findings)))
+    text = shown(page_of(bare(reports.report("binary"), findings=findings)))
     assert [text.count(finding["message"]) for finding in findings] == [1] * 20
 
 
@@ -93,7 +93,7 @@ def test_the_stored_record_gives_the_same_page():
 def test_a_users_matplotlib_settings_change_nothing_and_are_kept():
     expected = html("binary")
     with matplotlib.rc_context({"lines.linewidth": 9, "text.usetex": True, "axes.xmargin": 0.4}):
-        assert page_of(reports.report()) == expected
+        assert page_of(reports.report("binary")) == expected
         assert matplotlib.rcParams["lines.linewidth"] == 9
 
 
@@ -106,12 +106,12 @@ def test_importing_the_package_loads_no_heavy_library():
 
 
 def test_only_the_formats_asked_for_are_made():
-    files = documents(reports.report(), ["json", "md", "junit"]).files
+    files = documents(reports.report("binary"), ["json", "md", "junit"]).files
     assert list(files) == ["report.json", "report.md", "report.junit.xml"]
 
 
 def test_a_pale_accent_is_darkened_for_text():
-    page = page_of(bare(reports.report(), look={"accent": "#ffff00"}))
+    page = page_of(bare(reports.report("binary"), look={"accent": "#ffff00"}))
     assert "border-top-color: #ffff00" in page
     red, green, blue = bytes.fromhex(re.search(r"aria-current\] \{ color: #(\w+)", page)[1])
     assert (red, blue) == (green, 0)
@@ -124,7 +124,7 @@ def test_one_partial_can_be_overridden_and_can_extend_the_built_in_one(tmp_path)
         encoding="utf-8-sig",
     )
     (tmp_path / "custom.css").write_text("#notes { display: none }")
-    report = bare(reports.report(), title="A & B", look={"notes": "Hidden words"})
+    report = bare(reports.report("binary"), title="A & B", look={"notes": "Hidden words"})
     assert "Committee of A &amp; B" in page_of(report, tmp_path)
     text = printed(*pdf_of(report, tmp_path).pages)
     assert "CommitteeofA&B" in text
@@ -153,18 +153,18 @@ def test_a_broken_template_is_named_with_its_line(tmp_path, monkeypatch, name, s
     if name.endswith(".css") and "report." in source:
         problem = "line"  # style sheets see no record
     with pytest.raises(InputError, match=f"{path.name}.*{problem}"):
-        page_of(bare(reports.report()), path.relative_to(tmp_path).parents[-2])
+        page_of(bare(reports.report("binary")), path.relative_to(tmp_path).parents[-2])
 
 
 def test_a_folder_that_overrides_nothing_is_an_error(tmp_path):
     with pytest.raises(InputError, match="no such folder"):
-        page_of(reports.report(), tmp_path / "absent")
+        page_of(reports.report("binary"), tmp_path / "absent")
     (tmp_path / "aproval.html").write_text("")
     with pytest.raises(InputError, match=r"approval\.html"):
-        page_of(reports.report(), tmp_path)
+        page_of(reports.report("binary"), tmp_path)
 
 
 def test_a_fixed_threshold_is_stated_on_page_one():
-    provenance = reports.report().provenance.model_dump() | {"options": {"threshold": 0.35}}
-    text = shown(page_of(changed(reports.report(), provenance=provenance)), "summary")
+    provenance = reports.report("binary").provenance.model_dump() | {"options": {"threshold": 0.35}}
+    text = shown(page_of(changed(reports.report("binary"), provenance=provenance)), "summary")
     assert "all figures at the threshold 0.35" in text

@@ -79,7 +79,7 @@ def test_only_the_embedded_font_is_needed():
 def test_verapdf_finds_it_conforms_to_pdf_a_3b(tmp_path):
     for task in reports.TASKS:
         (tmp_path / f"{task}.pdf").write_bytes(rendered(task).files["report.pdf"])
-    odd = bare(reports.report(), title='Ω & <Ж>\n"x"', look={"logo": LOGO})
+    odd = bare(reports.report("binary"), title='Ω & <Ж>\n"x"', look={"logo": LOGO})
     (tmp_path / "odd.pdf").write_bytes(documents(odd, ["pdf"]).files["report.pdf"])
     command = ["verapdf", "--flavour", "3b", "--format", "text", *tmp_path.iterdir()]
     lines = subprocess.run(command, capture_output=True, text=True, check=False).stdout.splitlines()
@@ -95,7 +95,7 @@ def test_another_process_time_zone_and_hash_seed_give_the_same_bytes():
 
 @pytest.mark.parametrize(("paper", "size"), [("A4", (595, 842)), ("Letter", (612, 792))])
 def test_approval_boxes_lie_side_by_side_on_either_paper(paper, size):
-    reader = pdf_of(bare(reports.report(), look={"paper": paper}))
+    reader = pdf_of(bare(reports.report("binary"), look={"paper": paper}))
     assert tuple(round(side) for side in reader.pages[0].mediabox[2:]) == size
     corners = [reader.named_destinations[f"approval-{number}"] for number in (1, 2, 3)]
     margin = (size[0] - 500) / 2
@@ -117,7 +117,7 @@ def rule(number, status, words=3):
 
 @pytest.mark.parametrize(("rules", "words"), [(14, 1), (40, 60)])
 def test_a_crowded_summary_fits_one_page_and_loses_nothing(rules, words):
-    report = reports.report()
+    report = reports.report("binary")
     rulings = [rule(n, "fail" if n in (1, rules - 1) else "pass", words) for n in range(rules)]
     findings = [
         {"code": "drift", "severity": "warning", "message": "Much to say. " * words + f"End {n}."}
@@ -144,14 +144,14 @@ def test_a_template_cannot_pull_a_local_file_into_the_pdf(tmp_path):
     private = tmp_path / "private.svg"
     private.write_text('<svg xmlns="http://www.w3.org/2000/svg"><text y="9">Private</text></svg>')
     (tmp_path / "notes.html").write_text(f'<img src="{private.as_uri()}" alt="Not loaded">')
-    text = printed(*pdf_of(bare(reports.report()), tmp_path).pages)
+    text = printed(*pdf_of(bare(reports.report("binary")), tmp_path).pages)
     assert "Notloaded" in text
     assert "Private" not in text
 
 
 def test_a_missing_font_is_named(tmp_path):
     (tmp_path / "fonts.conf").write_text("<fontconfig></fontconfig>")
-    report = bare(reports.report(), title="Κλάση Класс 猫 ไทย")
+    report = bare(reports.report("binary"), title="Κλάση Класс 猫 ไทย")
     code = "print(*documents(report, ['pdf']).warnings)"
     said = run_python(
         code, dumps(report), FONTCONFIG_FILE=str(tmp_path / "fonts.conf"), PYTHONUTF8="1"

@@ -15,14 +15,14 @@ def test_two_processes_give_the_same_bytes_as_one(formats, monkeypatch):
     expected = rendered("binary").files
     monkeypatch.delattr(assembly, "documents")  # so that it cannot fall back on one process
     with Press(formats) as press:
-        made = press.documents(reports.report())
+        made = press.documents(reports.report("binary"))
     assert made.files == {f"report.{name}": expected[f"report.{name}"] for name in formats}
 
 
 def test_the_work_is_done_here_if_the_other_process_dies():
     with Press(["html"]) as press:
         press._process.kill()
-        made = press.documents(reports.report())
+        made = press.documents(reports.report("binary"))
     assert made.files["report.html"] == rendered("binary").files["report.html"]
 
 
@@ -30,13 +30,13 @@ def test_the_work_is_done_here_if_no_process_can_start(monkeypatch, tmp_path):
     expected = rendered("binary").files["report.html"]
     monkeypatch.setattr(sys, "executable", str(tmp_path / "absent"))
     with Press(["html"]) as press:
-        assert press.documents(reports.report()).files["report.html"] == expected
+        assert press.documents(reports.report("binary")).files["report.html"] == expected
 
 
 def test_a_broken_template_is_reported_as_in_one_process(tmp_path):
     (tmp_path / "approval.html").write_text("{{ nothing }}")
     with Press(["html"], tmp_path) as press, pytest.raises(InputError, match="line 1"):
-        press.documents(reports.report())
+        press.documents(reports.report("binary"))
 
 
 def test_leaving_early_ends_the_other_process_and_leaves_no_file(tmp_path, monkeypatch):
@@ -63,7 +63,7 @@ os._exit(9)"""
 
 def test_a_file_in_the_working_folder_is_not_imported(tmp_path, monkeypatch):
     (tmp_path / "jinja2.py").write_text("open('ran', 'w')")
-    report = reports.report()
+    report = reports.report("binary")
     monkeypatch.chdir(tmp_path)
     with Press(["html"]) as press:
         press.documents(report)

@@ -21,7 +21,8 @@ MOST_IN_TABLE = 12
 MOST_IN_REFERENCE = 32
 _MOST_PIXELS = 125
 _NAME_WIDTH = 80
-_PADDING = 5
+_PADDING = 3
+_FAINTEST_WORST = 0.06
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class Matrix:
     @cached_property
     def name_width(self) -> float:
         widest = max(map(fonts.width, self.labels)) + 20 * self.numbered
-        return min(max(widest + 2 * _PADDING, 36), _NAME_WIDTH)
+        return min(max(widest + 3 * _PADDING, 32), _NAME_WIDTH)
 
     @cached_property
     def cell_width(self) -> float:
@@ -77,17 +78,31 @@ class Matrix:
     @cached_property
     def rows(self) -> list[list[Cell]]:
         rows: Sequence[Sequence[float]] = self.confusion.counts
+        totals = [sum(row) for row in rows]
+        errors = [
+            count / totals[actual]
+            for actual, row in enumerate(rows)
+            for predicted, count in enumerate(row)
+            if count and actual != predicted
+        ]
+        # With many classes each error is a small share, so the worst sets the scale.
+        darkest = 1 if len(rows) <= 4 else max([*errors, _FAINTEST_WORST])
         return [
-            [_cell(count, sum(counts), right=row == column) for column, count in enumerate(counts)]
-            for row, counts in enumerate(rows)
+            [
+                _cell(count, totals[actual], None if actual == predicted else darkest)
+                for predicted, count in enumerate(row)
+            ]
+            for actual, row in enumerate(rows)
         ]
 
 
-def _cell(count: float, total: float, *, right: bool) -> Cell:
-    share = count / total if total else None
-    # The square root keeps small shares, where the errors are, apart.
-    depth = math.ceil(4 * (share if right else math.sqrt(share))) if share else 0
-    return Cell(count, share, f"{'right' if right else 'wrong'}{depth}" if depth else "nil")
+def _cell(count: float, total: float, darkest_error: float | None) -> Cell:
+    if not count:
+        return Cell(count, 0 if total else None, "nil")
+    share = count / total
+    if darkest_error is None:
+        return Cell(count, share, f"right{math.ceil(4 * share)}")
+    return Cell(count, share, f"wrong{math.ceil(4 * share / darkest_error)}")
 
 
 def picture(confusion: Confusion) -> Plot:
@@ -96,7 +111,7 @@ def picture(confusion: Confusion) -> Plot:
         "confusion",
         f"The confusion matrix of {size:,} classes. A table lists the most confused pairs.",
         partial(_draw, confusion=confusion),
-        height=235,
+        height=218,
         legend=[Key("Right", Style(BLUE), "area"), Key("Wrong", Style(ERROR), "area")],
         grid="none",
     )
@@ -111,25 +126,23 @@ def _draw(axes: Axes, confusion: Confusion) -> None:
     from matplotlib.colors import to_rgb
     from matplotlib.ticker import FixedLocator
 
+    size = len(confusion.labels)
+    pooled = classes_per_pixel(size)
+    starts = np.arange(0, size, pooled)
     counts = np.array(confusion.counts, dtype=float)
-    size = len(counts)
-    totals = counts.sum(axis=1, keepdims=True)
-    shares = np.divide(counts, totals, out=np.zeros_like(counts), where=totals > 0)
-    right = np.diag(shares).copy()
-    np.fill_diagonal(shares, 0)
-    # Where a pixel covers several classes, it shows their worst confusion.
-    starts = np.arange(0, size, classes_per_pixel(size))
-    wrong = np.maximum.reduceat(np.maximum.reduceat(shares, starts, 0), starts, 1)
-    depth = np.where(wrong > 0, 0.12 + 0.88 * np.sqrt(wrong / (wrong.max() or 1)), 0)
+    totals = np.add.reduceat(counts.sum(axis=1), starts).clip(np.finfo(float).tiny)
+    right = np.add.reduceat(np.diag(counts), starts) / totals
+    np.fill_diagonal(counts, 0)
+    wrong = np.add.reduceat(np.add.reduceat(counts, starts, 0), starts, 1) / totals[:, None]
     paper = np.array(to_rgb("#f5f7fa"))
+    depth = np.sqrt(wrong / max(wrong.max(), 0.2))
     image = paper + depth[..., None] * (np.array(to_rgb(ERROR)) - paper)
-    recall = np.add.reduceat(right, starts) / np.diff(starts, append=size)
-    diagonal = np.arange(len(starts))
-    image[diagonal, diagonal] = paper + recall[:, None] * (np.array(to_rgb(BLUE)) - paper)
-    edge = len(starts) * classes_per_pixel(size) - 0.5
+    diagonal = np.flatnonzero(right)
+    image[diagonal, diagonal] = paper + np.sqrt(right[diagonal, None]) * (to_rgb(BLUE) - paper)
+    edge = len(starts) * pooled - 0.5
     axes.imshow(image.clip(0, 1), extent=(-0.5, edge, edge, -0.5), aspect="auto")
-    step = math.ceil(size / 20)
-    for axis in (axes.xaxis, axes.yaxis):
-        name_axis(axis, confusion.labels[::step], most=10)
-        axis.set_major_locator(FixedLocator(range(0, size, step)))
-    axes.set(xlabel="Predicted", ylabel="Actual")
+    step = math.ceil(size / 16)
+    name_axis(axes.yaxis, confusion.labels[::step], most=12)
+    axes.yaxis.set_major_locator(FixedLocator(range(0, size, step)))
+    name_axis(axes.xaxis, [])
+    axes.set(xlabel="Predicted, in the same order", ylabel="Actual")

@@ -93,7 +93,7 @@ def _plot(
     if limits != (None, None):
         legend.append(Key("Policy limit", LIMIT))
     draw = partial(_draw, kind=kind, lines=lines, chance=chance, point=point, limits=limits)
-    return Plot(kind.field, alt, draw, height=165, legend=legend)
+    return Plot(kind.field, alt, draw, height=185, legend=legend)
 
 
 def _draw(

@@ -23,6 +23,7 @@ _WEAKEST = 10
 _MOST_IN_PDF = 120
 _MOST_WITH_EVERY_METRIC = 12
 _COLUMNS = 4
+_CROWDED = 200
 _MOST_REASONS = 6
 
 
@@ -100,21 +101,40 @@ class Parts:
         ends = [numbers.value(self.ranked[i].metrics[self.lead], info) for i in (0, -1)]
         alt = f"{info.label} of each {self.noun}, from {ends[0]} to {ends[1]}."
         legend = [Key(info.label, Style(BLUE)), Key("95% interval", Style(PALE_BLUE), "area")]
-        for name, parts, label in (
-            ("parts-ranked", self.ranked, f"{self.plural.capitalize()}, from the weakest"),
-            ("parts-in-order", self.every, f"{self.plural.capitalize()}, in their own order"),
-        ):
-            draw = partial(_draw, estimates=self.column(self.lead, parts), info=info, label=label)
-            yield Plot(name, alt, draw, height=135, legend=legend)
+        plural = self.plural.capitalize()
+
+        def line(name: str, parts: list[Part], label: str) -> Plot:
+            draw = partial(_line, estimates=self.column(self.lead, parts), info=info, label=label)
+            return Plot(name, alt, draw, height=135, legend=legend)
+
+        yield line("parts-ranked", self.ranked, f"{plural}, from the weakest")
+        # Outputs share their rows but have an order, such as pixels; classes differ in size.
+        if len({part.support for part in self.every}) == 1:
+            yield line("parts-in-order", self.every, f"{plural}, in their own order")
+        else:
+            draw = partial(_by_size, parts=self.ranked, key=self.lead, info=info)
+            one = Key(f"One {self.noun}", Style(BLUE), "dot")
+            yield Plot("parts-by-size", alt, draw, height=135, legend=[one])
 
 
-def _draw(axes: Axes, estimates: list[Estimate | None], info: MetricInfo, label: str) -> None:
+def _by_size(axes: Axes, parts: list[Part], key: str, info: MetricInfo) -> None:
+    sizes = [part.support for part in parts]
+    values = [part.metrics[key].value or 0 for part in parts]
+    size = 2 if len(parts) > _CROWDED else 3.5
+    axes.plot(sizes, values, "o", color=BLUE, ms=size, mew=0, alpha=0.6, rasterized=True)
+    if max(sizes) > 30 * min(sizes) > 0:
+        axes.set_xscale("log")
+    axes.set_xlabel("Test rows")
+    metric_axis(axes.yaxis, info)
+
+
+def _line(axes: Axes, estimates: list[Estimate | None], info: MetricInfo, label: str) -> None:
     def column(field: str) -> list[float]:
         values = (getattr(estimate, field, None) for estimate in estimates)
         return [math.nan if value is None else value for value in values]
 
     x = range(1, len(estimates) + 1)
-    crowded = len(estimates) > 200
+    crowded = len(estimates) > _CROWDED
     axes.fill_between(
         x, column("low"), column("high"), color=PALE_BLUE, linewidth=0, rasterized=crowded
     )

@@ -6,28 +6,26 @@ from reportgen.record.base import Code
 from reportgen.record.report import Report
 
 _CHECKS = {
-    Code.NO_BETTER_THAN_BASELINE: "No better than the baseline",
+    Code.NO_BETTER_THAN_BASELINE: "No better than baseline",
     Code.OVERFITTING: "Overfitting",
-    Code.MISCALIBRATED: "Miscalibrated probabilities",
+    Code.MISCALIBRATED: "Miscalibration",
     Code.WEAK_SLICE: "A weak group of rows",
-    Code.SHIFT_SENSITIVE: "Sensitive to small shifts",
+    Code.SHIFT_SENSITIVE: "Sensitivity to shifts",
     Code.TARGET_LEAKAGE: "Target leakage",
-    Code.TRAIN_TEST_OVERLAP: "Test rows seen in training",
-    Code.DRIFT: "Drift from the training data",
+    Code.TRAIN_TEST_OVERLAP: "Train-test overlap",
+    Code.DRIFT: "Drift",
     Code.SMALL_SAMPLE: "Too few rows",
     Code.IMBALANCE: "Imbalanced classes",
-    Code.ABSENT_CLASS: "A class with no test rows",
-    Code.UNKNOWN_LABEL: "Labels new to the model",
-    Code.UNSEEN_CATEGORY: "Categories new to the model",
+    Code.ABSENT_CLASS: "An absent class",
+    Code.UNKNOWN_LABEL: "Unknown labels",
+    Code.UNSEEN_CATEGORY: "Unseen categories",
     Code.MISSING_TARGET: "Rows with no target",
-    Code.VERSION_MISMATCH: "Another library version",
+    Code.VERSION_MISMATCH: "Version mismatch",
 }
 
 
 def context(report: Report) -> dict[str, Any]:
-    found = {finding.code for finding in report.findings}
-    groups: dict[str, list[str]] = {"Found": [], "Looked for, not found": [], "Not checked": []}
-    for code in Code:
-        index = 0 if code in found else 1 if code in report.checked else 2
-        list(groups.values())[index].append(_CHECKS.get(code, code.value))
-    return {"checks": groups}
+    outcomes = dict.fromkeys(report.checked, ("pass", "Clear"))
+    outcomes |= {found.code: ("warning", "Found") for found in report.findings}
+    unchecked = ("none", "Not run")
+    return {"checks": [(name, *outcomes.get(code, unchecked)) for code, name in _CHECKS.items()]}
