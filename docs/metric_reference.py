@@ -39,25 +39,23 @@ A function of the true and predicted values gets intervals, comparisons and poli
 built-in metric.
 
 ```python
-from reportgen.metrics.custom import custom_metric
+import reportgen
 
 
-def margin(y_true, y_pred):
+@reportgen.metric(direction="higher", label="Profit per case")
+def profit(y_true, y_pred):
     """Profit per case, at 40 for each leaver reached and 5 for each offer made."""
     offered = y_pred == "yes"
     return (40 * (offered & (y_true == "yes")) - 5 * offered).mean()
-
-
-profit = custom_metric(margin, label="Profit per case")
 ```
 
-Pass it as `reportgen.evaluate(model, data, metric=[profit])`.
+Pass it as `reportgen.evaluate(model, data, metric=[profit])` or `--metric FILE.py:profit`. The
+function's name is its key, which may not be a built-in metric's.
 
 | Argument | Default | Meaning |
 |---|---|---|
-| `key` | the function's name | Its name in the record and in rules. No built-in key is allowed. |
 | `label`, `meaning` | from the key and docstring | What readers see. |
-| `direction` | `"higher"` | Which values are better: `"higher"`, `"lower"` or `"zero"`. |
+| `direction` | required | Which values are better: `"higher"` or `"lower"`. |
 | `needs` | `"labels"` | With `"scores"`, the second argument holds scores. |
 | `lowest`, `highest` | none | Its range, which its interval then stays inside. |
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betainc, ndtr, stdtr
+from scipy.special import betainc, ndtr, stdtr, stdtrit
 
 from reportgen.metrics.declaration import Interval, Metric
 from reportgen.metrics.kinds import kind_of
@@ -14,7 +14,7 @@ from reportgen.metrics.totals import Z
 from reportgen.record.base import Estimate
 from reportgen.stats import ends
 from reportgen.stats.estimation import ROUNDING, Spread
-from reportgen.stats.measure import Measurement
+from reportgen.stats.measure import FEWEST_GROUPS, Measurement
 from reportgen.stats.resampling import Resampling
 
 
@@ -46,9 +46,13 @@ def paired(a: Measurement, b: Measurement, key: str) -> Difference | None:
         test, (error, freedom) = "paired bootstrap", _bootstrap(first, second, a.resampling)
     if not error > ROUNDING * max(abs(x), abs(y)):
         # No row tells the models apart by more than another, but unseen ones could.
-        error, freedom = max(first.reach, second.reach) / Z, math.inf
-    margin = float(ends.student(freedom)) * error
+        reach = max(first.reach, second.reach) if x == y else first.reach + second.reach
+        error, freedom = reach / Z, math.inf
     p_value = 2 * stdtr(freedom, -abs(x - y) / error)
+    unanimous = 0.5 ** (a.resampling.units - 1)  # the chance that every unit favours one model
+    if p_value < unanimous and a.resampling.units < FEWEST_GROUPS:
+        p_value, error = unanimous, abs(x - y) / -stdtrit(freedom, unanimous / 2)
+    margin = float(ends.student(freedom)) * error
     return _difference(metric, x - y, margin, margin, p_value, _named(test, a.resampling))
 
 

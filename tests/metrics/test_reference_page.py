@@ -19,5 +19,5 @@ def test_the_page_is_current():
 def test_the_pages_own_metric_works():
     example = {}
     exec(re.search(r"```python\n(.*?)```", PAGE, re.DOTALL)[1], example)
-    found = values(binary([1, 0, 1], [1, 1, 0]), ["margin"], [example["profit"]])
-    assert found["margin"] == pytest.approx((35 - 5) / 3)
+    found = values(binary([1, 0, 1], [1, 1, 0]), ["profit"], [example["profit"]])
+    assert found["profit"] == pytest.approx((35 - 5) / 3)

@@ -111,3 +111,19 @@ def test_independent_shares_get_newcombes_interval(first, second):
 def test_holm_equals_statsmodels(p_values):
     wanted = multipletests(p_values, method="holm")[1]
     assert holm(p_values) == pytest.approx(wanted.tolist())
+
+
+@pytest.mark.parametrize("task", Task)
+def test_five_rows_or_groups_prove_nothing(task):
+    for p in (made(task, 5), replace(made(task, 500), groups=np.arange(500) % 5)):
+        model, trivial = measure(p, seed=0), measure(kind_of(task).baseline(p)[2], seed=0)
+        for key in kind_of(task).headline(p):
+            if found := paired(model, trivial, key):
+                assert found.p_value > 0.05, key
+
+
+def test_opposite_rankings_of_four_rows_could_be_luck():
+    right, wrong = (binary([0, 0, 1, 1], None, scores) for scores in ([1, 2, 3, 4], [4, 3, 2, 1]))
+    found = compared(right, wrong, "roc_auc")
+    assert found.p_value >= 0.125
+    assert found.estimate.low < 0
