@@ -17,7 +17,6 @@ NAMES = _by_module(
             set slice str tuple abs len max min round sum Ellipsis""",
         "_codecs": "encode",
         "collections": "Counter OrderedDict defaultdict deque",
-        "copyreg": "_reconstructor __newobj__",
         "datetime": "date datetime time timedelta timezone",
         "decimal": "Decimal",
         "fractions": "Fraction",
@@ -42,9 +41,11 @@ NAMES = _by_module(
         "numpy.random._sfc64": "SFC64",
         "numpy.random.mtrand": "RandomState",
         "pandas": """NA BooleanDtype Categorical CategoricalDtype CategoricalIndex DataFrame
-            DatetimeIndex DatetimeTZDtype Float32Dtype Float64Dtype Index Int8Dtype Int16Dtype Int32Dtype
+            DatetimeIndex DatetimeTZDtype Float32Dtype Float64Dtype Index
+            Int8Dtype Int16Dtype Int32Dtype
             Int64Dtype Interval IntervalDtype IntervalIndex MultiIndex RangeIndex Series
-            StringDtype Timedelta TimedeltaIndex Timestamp get_dummies to_datetime to_numeric""",
+            StringDtype Timedelta TimedeltaIndex Timestamp
+            get_dummies to_datetime to_numeric""",
         "pandas.arrays": """ArrowStringArray BooleanArray DatetimeArray FloatingArray IntegerArray
             IntervalArray NumpyExtensionArray StringArray TimedeltaArray""",
         "pandas._libs.arrays": "__pyx_unpickle_NDArrayBacked",
@@ -110,8 +111,6 @@ PART_MODULES = (
     "scipy.sparse._csr",
     "scipy.sparse._dia",
     "scipy.sparse._lil",
-    "scipy.stats._continuous_distns",
-    "scipy.stats._discrete_distns",
     "sklearn._loss",
     "sklearn.ensemble._hist_gradient_boosting",
     "sklearn.gaussian_process.kernels",
@@ -133,6 +132,8 @@ PART_MODULES = (
     "statsmodels.regression",
     "statsmodels.robust",
 )
+
+DISTRIBUTION_MODULES = ("scipy.stats._continuous_distns", "scipy.stats._discrete_distns")
 
 # Modules whose own public functions only compute: what scorers and kernels are made from.
 FUNCTION_MODULES = (
@@ -170,6 +171,3 @@ FORMULA_FUNCTIONS = frozenset(
 
 # Methods that a model may hold on to, as in FunctionTransformer(scaler.transform).
 METHODS = frozenset({"inverse_transform", "predict", "predict_proba", "transform"})
-
-# Those that a SciPy distribution in a search's settings holds on to.
-DISTRIBUTION_METHODS = frozenset({"_cdf_single", "_entropy"})

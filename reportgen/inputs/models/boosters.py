@@ -29,16 +29,19 @@ def _lightgbm(model: Any) -> Any:
 
 
 def booster_names(model: Any) -> list[str] | None:
-    """Feature names, unless they are only the library's stand-ins for positions."""
     if (booster := _xgboost(model)) is not None:
         names = booster.feature_names
     elif (booster := _lightgbm(model)) is not None:
         names = booster.feature_name()
     else:
         names = model.feature_names_ if is_a(model, "CatBoost") else None
-    if not names or all(name in (f"{n}", f"Column_{n}") for n, name in enumerate(names)):
-        return None
-    return list(names)
+    return real_names(names or [])
+
+
+def real_names(names: list[str]) -> list[str] | None:
+    """None for a booster's stand-ins for positions, which wrappers around it also report."""
+    made_up = all(name in (f"{n}", f"Column_{n}") for n, name in enumerate(names))
+    return None if made_up else list(names)
 
 
 def booster_columns(model: Any) -> list[ColumnSpec] | None:

@@ -1,19 +1,18 @@
 """Dicts and tuples that hold a model beside its features, scaler, labels or threshold."""
 
-import copy
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from reportgen.inputs.models.adjusted import Relabelled, Thresholded
 from reportgen.inputs.models.files import ModelError
-from reportgen.inputs.models.interface import Answer, Model
+from reportgen.inputs.models.interface import Model
 from reportgen.inputs.models.structure import attribute, is_a, steps
-from reportgen.record.base import Task
+from reportgen.inputs.models.tracing import recorded_names
 
 _FEATURES = re.compile(
     r"((input|model|selected|train|training|x)_?)?(features?|columns?|cols|inputs|predictors)"
@@ -22,13 +21,16 @@ _FEATURES = re.compile(
 _TARGET = re.compile(r"(targets?|label|y)(_(name|col|cols|column|columns))?")
 _TARGET_ENCODER = re.compile(r"((label|target|class|y)_?)?(encoder|enc|le)(_(y|target))?|item_\d+")
 _ON_TARGET = re.compile(r"(^|_)(y|target|label|output)(_|$)")
-_THRESHOLD = re.compile(r"thresh|cut_?off|(^|_)thr$")
+_ANY_THRESHOLD = re.compile(r"thresh|cut_?off|(^|_)thr$")
+_THRESHOLD = re.compile(
+    r"((best|chosen|classification|decision|final|opt|optimal|prob|proba|probability|tuned)_?)*"
+    r"(threshold|thresh|thr|cut_?off)"
+)
 _ADJUSTMENT = re.compile(
     r"((x|y|feature|target|train|scaler)_)?(means?|mu|stds?|sigma|scale|medians?|offset)"
     r"|.*(mappings?|_maps?|fill_values?)|(log|log1p)_(target|y|transform(ed)?)"
     r"|(target|y)_(log|transform(ed)?)"
 )
-_PLAIN_PAIRS = ((0, 1), (-1, 1), ("no", "yes"), ("false", "true"), ("negative", "positive"))
 _PIPELINE_REMEDY = "Save one Pipeline that takes the file's columns and gives the final prediction."
 
 
@@ -45,9 +47,9 @@ class Bundle:
         if self.targets and len(self.targets) == (model.outputs.count or len(self.targets)):
             model.outputs = replace(model.outputs, names=self.targets)
         if self.threshold is not None:
-            model = _Thresholded(model, self.threshold)
+            model = Thresholded(model, self.threshold)
         if self.labels is not None and model.outputs.classes != (self.labels,):
-            model = _Relabelled(model, self.labels)
+            model = Relabelled(model, self.labels)
         return model
 
 
@@ -85,18 +87,12 @@ def open_bundle(loaded: object) -> Bundle:
         for key, part in rest.items()
         if _TARGET.fullmatch(key)
     ]
-    thresholds = {
-        key: part for key, part in rest.items() if _THRESHOLD.search(key) and part is not None
-    }
-    for key, part in thresholds.items():
-        if not isinstance(part, Real):
-            raise _unclear(key)
     return Bundle(
         _prepend(preparers, predictor),
         _only(features, "lists of features"),
         targets[0] if len(targets) == 1 else (),
         _only(encoders, "label encoders"),
-        _only(thresholds, "thresholds"),
+        _threshold(rest),
     )
 
 
@@ -104,10 +100,7 @@ def _parts(loaded: object) -> dict[str, Any] | None:
     if hasattr(type(loaded), "predict"):
         return None
     if isinstance(loaded, list | tuple):
-        return {
-            "threshold" if isinstance(part, float) else f"item_{position}": part
-            for position, part in enumerate(loaded[:100])
-        }
+        return {f"item_{position}": part for position, part in enumerate(loaded[:100])}
     if not isinstance(loaded, Mapping):
         return None
     parts = {re.sub(r"\W+", "_", str(key)).lower(): part for key, part in loaded.items()}
@@ -145,6 +138,24 @@ def _only(found: dict[str, Any], what: str) -> Any:
     if any(value != values[0] for value in values):
         raise ModelError(f"holds several {what} ({', '.join(found)}). Save it with only one.")
     return values[0] if values else None
+
+
+def _threshold(parts: dict[str, Any]) -> float | None:
+    """The threshold for decisions. A number that only might be one cannot be passed over."""
+    plain = {
+        key: part
+        for key, part in parts.items()
+        if _THRESHOLD.fullmatch(key) and isinstance(part, Real)
+    }
+    for key, part in () if plain else parts.items():
+        unnamed_share = key.startswith("item_") and isinstance(part, float) and 0 < part < 1
+        nested = isinstance(part, Mapping) and any(_THRESHOLD.fullmatch(str(k)) for k in part)
+        if unnamed_share or nested or (_ANY_THRESHOLD.search(key) and part is not None):
+            raise ModelError(
+                f"holds '{key}' beside the model, which may or may not be its threshold for "
+                "decisions. Save the model alone, and pass any threshold with --threshold."
+            )
+    return _only(plain, "thresholds")
 
 
 def _names(part: object) -> list[str] | None:
@@ -195,68 +206,9 @@ def _prepend(preparers: dict[str, Any], predictor: Any) -> Any:
         or is_a(preparer, "LabelEncoder", "LabelBinarizer", "MultiLabelBinarizer")
         or is_a(predictor, "Pipeline")
         or not hasattr(predictor, "fit")
+        # A model that knows its columns' names was not fitted on the bare array this step gives.
+        or (recorded_names(predictor) and not attribute(preparer, "_sklearn_output_config"))
         or (takes and gives and takes != gives)
     ):
         raise _unclear(key)
     return Pipeline([("prepare", preparer), ("model", predictor)])
-
-
-class _Adjusted(Model):
-    """Another model, with a change to its answers."""
-
-    def __init__(self, inner: Model) -> None:
-        self._inner = inner
-        self.inputs, self.outputs = inner.inputs, inner.outputs
-        self.description, self.strategy = inner.description, inner.strategy
-        self.refit_obstacle = inner.refit_obstacle
-        self.fits_training_rows_by_design = inner.fits_training_rows_by_design
-
-    def refit(self, features: pd.DataFrame, target: np.ndarray, seed: int) -> Model:
-        twin = copy.copy(self)
-        twin._inner = self._inner.refit(features, target, seed)
-        twin.outputs = twin._inner.outputs
-        return twin
-
-
-class _Thresholded(_Adjusted):
-    def __init__(self, inner: Model, threshold: float) -> None:
-        super().__init__(inner)
-        classes = inner.outputs.classes[0] if inner.outputs.task == Task.BINARY else ()
-        pair = tuple(label.lower() if isinstance(label, str) else label for label in classes)
-        if pair not in _PLAIN_PAIRS or not 0 <= threshold <= 1:
-            raise ModelError(
-                f"holds a threshold of {threshold:g}, and does not say which class's probability "
-                "it applies to. Save the model alone, and pass --positive and --threshold."
-            )
-        self._threshold = float(threshold)
-        self.description += f", at a threshold of {threshold:g}"
-
-    def answer(self, features: pd.DataFrame, *, scores: bool = True) -> Answer:
-        answer = self._inner.answer(features)
-        if answer.scores is None or not answer.probabilities:
-            raise ValueError("it was saved with a threshold, but gives no probabilities")
-        positive = answer.scores[:, 1] >= self._threshold
-        predicted = np.asarray(self.outputs.classes[0])[positive.astype(int)]
-        return replace(answer, predicted=predicted) if scores else Answer(predicted)
-
-
-class _Relabelled(_Adjusted):
-    def __init__(self, inner: Model, labels: tuple[object, ...]) -> None:
-        super().__init__(inner)
-        if inner.outputs.classes != (tuple(range(len(labels))),):
-            raise ModelError(
-                f"holds a label encoder whose {len(labels)} labels are not the model's classes. "
-                f"{_PIPELINE_REMEDY}"
-            )
-        self._labels = pd.Index(labels)
-        self.outputs = replace(inner.outputs, classes=(labels,), coded=False)
-
-    def answer(self, features: pd.DataFrame, *, scores: bool = True) -> Answer:
-        answer = self._inner.answer(features, scores=scores)
-        return replace(answer, predicted=self._labels.to_numpy()[answer.predicted.astype(int)])
-
-    def refit(self, features: pd.DataFrame, target: np.ndarray, seed: int) -> Model:
-        twin = super().refit(features, self._labels.get_indexer(pd.Index(target)), seed)
-        seen = self._labels[list(twin.outputs.classes[0])]
-        twin.outputs = replace(twin.outputs, classes=(tuple(seen.tolist()),))
-        return twin

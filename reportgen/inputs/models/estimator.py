@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from reportgen.errors import InputError
-from reportgen.inputs.models.intake import find_intake
+from reportgen.inputs.models.intake import find_intake, passes_frames
 from reportgen.inputs.models.interface import Answer, Model
 from reportgen.inputs.models.outputs import (
     check_usable,
@@ -18,7 +19,7 @@ from reportgen.inputs.models.outputs import (
     has_pairwise_margins,
     memorises,
 )
-from reportgen.inputs.models.quiet import quietly
+from reportgen.inputs.models.quiet import QUIET
 from reportgen.inputs.models.recipe import find_obstacle, fresh_copy
 from reportgen.inputs.models.structure import attribute, describe, final
 from reportgen.inputs.models.versions import Mismatch
@@ -37,6 +38,7 @@ class EstimatorModel(Model):
         self._estimator = estimator
         self._containers = intake.containers
         self._mismatch = mismatch
+        self._passes_frames = passes_frames(estimator)
         self.inputs = intake.inputs
         self.outputs = find_outputs(estimator)
         self.description = describe(estimator)
@@ -48,7 +50,7 @@ class EstimatorModel(Model):
     def answer(self, features: pd.DataFrame, *, scores: bool = True) -> Answer:
         features = self._complete(features)
         try:
-            with quietly():
+            with QUIET, self._settings():
                 predicted = self._predict(features)
                 if not scores or self._score_method is None:
                     return Answer(predicted)
@@ -66,12 +68,19 @@ class EstimatorModel(Model):
             typed = np.array(target.tolist())
             target = target if typed.dtype.kind == "U" else typed
         twin = copy.copy(self)
-        with quietly():
-            twin._estimator = fresh_copy(self._estimator, features.shape[1], seed)
+        with QUIET, self._settings():
+            twin._estimator = fresh_copy(self._estimator, seed)
             twin._estimator.fit(self._containers[0](features), target)
             twin.outputs = replace(find_outputs(twin._estimator), names=self.outputs.names)
             twin._score_method = twin._find_score_method()
         return twin
+
+    def _settings(self) -> AbstractContextManager[None]:
+        if not self._passes_frames:
+            return nullcontext()
+        from sklearn import config_context
+
+        return config_context(transform_output="pandas")
 
     def _find_score_method(self) -> str | None:
         task = self.outputs.task

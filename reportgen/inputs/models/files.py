@@ -12,7 +12,9 @@ from typing import Any
 
 from reportgen.errors import InputError
 
-MAX_UNPACKED_BYTES = 8 * 2**30
+MAX_UNPACKED_BYTES = 4 * 2**30
+# Anything larger is measured before it is kept, so that a bomb cannot fill the memory.
+_UNMEASURED_BYTES = 2**27
 _CHUNK_BYTES = 2**24
 
 
@@ -74,15 +76,19 @@ def unpack(data: bytes) -> bytes:
     opener = next((opener for magic, opener in _OPENERS.items() if data.startswith(magic)), None)
     if opener is None:
         return data
-    unpacked = io.BytesIO()
     try:
         with opener(io.BytesIO(data)) as stream:
+            start = stream.read(_UNMEASURED_BYTES)
+            size = len(start)
             while chunk := stream.read(_CHUNK_BYTES):
-                unpacked.write(chunk)
-                check_unpacked_size(unpacked.tell())
+                size += len(chunk)
+                check_unpacked_size(size)
+        if size == len(start):
+            return start
+        with opener(io.BytesIO(data)) as stream:
+            return stream.read()
     except (EOFError, OSError, RuntimeError, lzma.LZMAError, zlib.error) as error:
         raise damaged(error) from error
-    return unpacked.getvalue()
 
 
 def check_unpacked_size(size: int) -> None:

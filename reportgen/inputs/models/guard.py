@@ -8,6 +8,8 @@ import numpy as np
 
 from reportgen.inputs.models import allowed
 from reportgen.inputs.models.files import ModelError
+from reportgen.inputs.models.stand_ins import StandIn, distribution
+from reportgen.inputs.models.structure import is_a
 from reportgen.inputs.models.user_code import UserCode
 from reportgen.inputs.models.versions import require
 
@@ -20,10 +22,6 @@ NEURAL_REMEDY = (
 
 # Some builds of scikit-learn record this compiled module without its package.
 _MISNAMED_MODULES = {"_loss": "sklearn._loss._loss"}
-
-
-class Discarded:
-    """Stands in for a pipeline's disk cache, which predicting never uses."""
 
 
 class Guard:
@@ -44,12 +42,9 @@ class Guard:
         if (module, name) == ("builtins", "getattr"):
             return _method_of_estimator
         if module in ("joblib.memory", "joblib._store_backends"):
-            return Discarded
-        return self.admit(module, name)
-
-    def admit(self, module: str, name: str) -> Any:
-        """The library's own object of this name, if models are made of it."""
-        module = _MISNAMED_MODULES.get(module, module)
+            return StandIn
+        if module in allowed.DISTRIBUTION_MODULES and name.endswith("_gen"):
+            return distribution(name)
         if (module, name) in allowed.NAMES:
             return getattr(require(module), name)
         if "." not in name and _may_import(module):
@@ -140,8 +135,8 @@ def _is_model_part(found: object, module: str, name: str) -> bool:
 
 def _method_of_estimator(owner: object, name: str) -> Any:
     """Pickles fetch bound methods with getattr, which would otherwise reach anything."""
-    if name in allowed.METHODS and hasattr(owner, "get_params") and not isinstance(owner, type):
-        return getattr(owner, name)
-    if name in allowed.DISTRIBUTION_METHODS and type(owner).__module__.startswith("scipy.stats."):
+    if isinstance(owner, StandIn):
+        return None
+    if name in allowed.METHODS and is_a(owner, "BaseEstimator"):
         return getattr(owner, name)
     raise refusal("builtins", f"getattr({type(owner).__name__}, {name!r})")

@@ -27,7 +27,7 @@ from reportgen.inputs.models.files import (
 from reportgen.inputs.models.formats import Format, identify
 from reportgen.inputs.models.guard import NEURAL_REMEDY, Guard
 from reportgen.inputs.models.interface import Model, Origin
-from reportgen.inputs.models.quiet import quietly
+from reportgen.inputs.models.quiet import QUIET
 from reportgen.inputs.models.structure import is_a, library_of
 from reportgen.inputs.models.unpickling import unpickle
 from reportgen.inputs.models.user_code import UserCode
@@ -45,7 +45,7 @@ _MODEL_LIBRARIES = {"catboost", "imblearn", "lightgbm", "statsmodels", "xgboost"
 def load(source: object, code: Sequence[Path], trust: bool, name: str | None) -> Model:
     path = Path(source) if isinstance(source, str | os.PathLike) else None
     try:
-        with quietly():
+        with QUIET:
             guard = Guard(UserCode(code), trust)
             if path is None:
                 model = _adapt(source, None, guard, None)
@@ -54,6 +54,8 @@ def load(source: object, code: Sequence[Path], trust: bool, name: str | None) ->
                 model = _load_folder(path, guard) if path.is_dir() else _load_file(path, guard)
     except ModelError as error:
         raise InputError(f"{path or 'The model given'} {error}") from error
+    except MemoryError as error:
+        raise InputError(f"{path} does not fit in memory. Use a machine with more.") from error
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
     model.origin = replace(model.origin, name=name or model.origin.name)
@@ -103,7 +105,7 @@ def _load_bytes(
         else:
             mismatch = find_mismatch(data)
             model = _adapt(unpickle(data, guard), listed, guard, mismatch)
-    except ModelError:
+    except (MemoryError, ModelError):
         raise
     except Exception as error:
         raise ModelError(mismatch.explain(error) if mismatch else _explain(error)) from error
@@ -143,6 +145,6 @@ def _adapt(
 
 
 def _libraries(guard: Guard, reader: str | None = None) -> tuple[str, ...]:
-    """The distributions, other than scikit-learn, whose versions belong in the record."""
+    """The libraries, other than scikit-learn, whose versions belong in the record."""
     used = (guard.libraries & _MODEL_LIBRARIES) | ({reader} if reader else set())
     return tuple(sorted(used))

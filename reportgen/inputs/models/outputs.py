@@ -8,7 +8,15 @@ import numpy as np
 from reportgen.inputs.models.boosters import booster_output_count
 from reportgen.inputs.models.files import ModelError
 from reportgen.inputs.models.interface import Outputs
-from reportgen.inputs.models.structure import attribute, final, is_a, is_custom, layers, members
+from reportgen.inputs.models.structure import (
+    attribute,
+    final,
+    is_a,
+    is_custom,
+    is_fitted,
+    layers,
+    members,
+)
 from reportgen.record.base import Task
 from reportgen.record.report import Strategy
 
@@ -46,15 +54,8 @@ def check_usable(estimator: Any) -> None:
             f"holds a {name}, which has no predict method, so it is not a model. Save the fitted "
             "classifier or regressor, in a Pipeline with any steps that prepare its input."
         )
-    if not is_custom(last) and not _is_fitted(last):
+    if not is_custom(last) and not is_fitted(last):
         raise ModelError(f"holds a {name} that has not been fitted. Save it after calling fit.")
-
-
-def _is_fitted(estimator: Any) -> bool:
-    for method in ("is_fitted", "__sklearn_is_fitted__"):
-        if hasattr(estimator, method):
-            return getattr(estimator, method)()
-    return any(name.endswith("_") and not name.startswith("__") for name in vars(estimator))
 
 
 def classification(classes: Sequence[Any] | np.ndarray, *, coded: bool = False) -> Outputs:
@@ -75,15 +76,19 @@ def regression(count: int) -> Outputs:
 def find_outputs(estimator: Any) -> Outputs:
     last = final(estimator)
     if is_a(last, *_REGRESSORS):
-        return regression(_regression_count(estimator))
+        # A class of the user's own need not record how many targets it was fitted to.
+        count = _regression_count(estimator)
+        return (
+            Outputs(Task.REGRESSION, None) if count == 1 and is_custom(last) else regression(count)
+        )
     found = (attribute(layer, "classes_") for layer in layers(estimator))
     classes = next((each for each in found if each is not None and len(each)), None)
     if classes is None:
         return Outputs(None, None)
     if np.ndim(classes[0]):
         return _several_targets([tuple(np.asarray(each).tolist()) for each in classes])
-    if count := _label_count(last):
-        return multilabel(count)
+    if labels := _label_count(last):
+        return multilabel(labels)
     return classification(classes, coded=is_a(last, "XGBModel"))
 
 

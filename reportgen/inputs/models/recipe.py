@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from reportgen.inputs.models.structure import attribute, final, is_a
-from reportgen.inputs.models.tracing import Trace
+from reportgen.inputs.models.boosters import lightgbm_declared
+from reportgen.inputs.models.structure import attribute, chains, final, is_a
 
 
 def _parts(estimator: Any) -> Iterator[Any]:
@@ -30,7 +30,14 @@ def find_obstacle(estimator: Any) -> str | None:
     last = final(estimator)
     if attribute(last, "early_stopping_rounds") or _stopped_early(last):
         return "the model was stopped early on validation rows that it does not keep"
+    if is_a(last, "LGBMModel") and _told_its_categories(last):
+        return "the model was told which columns are categories only while it was being trained"
     return None
+
+
+def _told_its_categories(estimator: Any) -> bool:
+    booster = estimator.booster_
+    return len(lightgbm_declared(booster)) != len(booster.pandas_categorical or ())
 
 
 def _stopped_early(estimator: Any) -> bool:
@@ -39,11 +46,13 @@ def _stopped_early(estimator: Any) -> bool:
     return is_a(estimator, "LGBMModel") and bool(estimator.best_iteration_)
 
 
-def fresh_copy(estimator: Any, column_count: int, seed: int) -> Any:
+def fresh_copy(estimator: Any, seed: int) -> Any:
     from sklearn.base import clone
 
     copy = clone(estimator)
-    fitted_splitters = Trace(estimator, column_count).column_transformers
+    fitted_splitters = [
+        step for steps in chains(estimator) for step in steps if is_a(step, "ColumnTransformer")
+    ]
     for part in _parts(copy):
         if is_a(part, "CatBoost"):
             _prepare_catboost(part, final(estimator))

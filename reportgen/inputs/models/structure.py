@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from typing import Any
 
 _LIBRARIES = ("sklearn", "imblearn", "xgboost", "lightgbm", "catboost")
+_MAX_DEPTH = 8  # Custom objects may refer to each other in a circle.
+_MAX_MEMBERS = 10  # Larger ensembles are copies of one estimator.
 
 # Wrappers that hand their input, unchanged, to the fitted estimator in this attribute.
 _WRAPPERS = {
@@ -95,6 +97,56 @@ def layers(estimator: Any) -> Iterator[Any]:
 
 def final(estimator: Any) -> Any:
     return [estimator, *layers(estimator)][-1]
+
+
+def entrances(estimator: Any) -> list[Any]:
+    """The innermost steps that receive the input as it is given."""
+    if is_a(estimator, "Pipeline"):
+        inside = steps(estimator)[:1]
+    elif is_a(estimator, "FeatureUnion"):
+        inside = [part for _, part in estimator.transformer_list if not isinstance(part, str)]
+    else:
+        inside = members(estimator)
+    found = [step for part in inside for step in entrances(part)]
+    if not found:
+        return [estimator]
+    # Some wrappers keep the names to themselves, and pass on a bare array.
+    return [estimator, *found] if "feature_names_in_" in vars(estimator) else found
+
+
+def chain(estimator: Any) -> list[Any]:
+    """The steps that run one after another, with wrappers removed and pipelines laid flat."""
+    if is_a(estimator, "Pipeline"):
+        return [inner for step in steps(estimator) for inner in chain(step)]
+    inner = wrapped(estimator)
+    return [estimator] if inner is None else chain(inner)
+
+
+def chains(estimator: Any, depth: int = _MAX_DEPTH) -> Iterator[list[Any]]:
+    """Its chain, and those of its branches and of the estimators that custom objects hold."""
+    own = chain(estimator)
+    yield own
+    for step in own if depth else ():
+        if is_a(step, "ColumnTransformer"):
+            inside = [part for _, part, _ in step.transformers_]
+        elif is_a(step, "FeatureUnion"):
+            inside = [part for _, part in step.transformer_list]
+        elif is_custom(step):
+            held = getattr(step, "__dict__", {}).values()
+            inside = [
+                part for part in held if is_a(part, "BaseEstimator") and is_fitted(final(part))
+            ]
+        else:
+            inside = members(step)[:_MAX_MEMBERS]
+        for part in inside:
+            yield from chains(part, depth - 1)
+
+
+def is_fitted(estimator: Any) -> bool:
+    for method in ("is_fitted", "__sklearn_is_fitted__"):
+        if hasattr(estimator, method):
+            return getattr(estimator, method)()
+    return any(name.endswith("_") and not name.startswith("__") for name in vars(estimator))
 
 
 def describe(estimator: Any) -> str:

@@ -1,5 +1,6 @@
 """Following each input column through a fitted estimator, to the step that says what it is."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -7,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from reportgen.inputs.columns import ColumnKind, ColumnSpec
-from reportgen.inputs.models.boosters import booster_columns
+from reportgen.inputs.models.boosters import booster_columns, booster_names, real_names
+from reportgen.inputs.models.probing import selected_by
 from reportgen.inputs.models.specs import NUMBER, TEXT, UNKNOWN, category
-from reportgen.inputs.models.structure import attribute, is_a, is_custom, members, steps
+from reportgen.inputs.models.structure import attribute, entrances, is_a, is_custom, members, steps
 
 # What flows between steps: the position of an input column whose values are still as given,
 # or one of these two.
@@ -18,6 +20,7 @@ GAP = -2  # Derived columns, of unknown number.
 Flow = list[int]
 
 VECTORISERS = ("CountVectorizer", "HashingVectorizer")
+BOOSTERS = ("XGBModel", "LGBMModel", "CatBoost")
 
 # When several steps read a column, the most particular need is met.
 _PRECEDENCE = (
@@ -29,16 +32,50 @@ _PRECEDENCE = (
 )
 
 
-class Trace:
-    """What each of an estimator's input columns must be. Unread columns have no entry."""
+def recorded_names(step: Any) -> list[str] | None:
+    """The names of the columns that a step was fitted on."""
+    if is_a(step, *BOOSTERS):
+        return booster_names(step)
+    names = attribute(step, "feature_names_in_")
+    if names is None:
+        return None
+    names = [str(name) for name in names]
+    return real_names(names) if is_a(entrances(step)[-1], *BOOSTERS) else names
 
-    def __init__(self, estimator: Any, count: int) -> None:
+
+class Trace:
+    """What each of an estimator's input columns must be. Unread columns have no entry.
+
+    `see_through` supposes that custom steps leave their columns as they are.
+    """
+
+    def __init__(
+        self,
+        chain: list[Any],
+        count: int,
+        names: Sequence[str] | None = None,
+        *,
+        see_through: bool = False,
+    ) -> None:
+        self._positions = {name: position for position, name in enumerate(names or ())}
+        self._see_through = see_through
         self.specs: dict[int, ColumnSpec] = {}
-        self.column_transformers: list[Any] = []
         self._missing_markers: dict[int, object] = {}
-        self._follow(estimator, list(range(count)))
+        self._follow_all(chain, list(range(count)))
         for column, marker in self._missing_markers.items():
             self.specs[column] = _with_marker(self.specs.get(column, UNKNOWN), marker)
+
+    def _follow_all(self, chain: list[Any], flow: Flow) -> Flow:
+        for step in chain:
+            flow = self._follow(step, flow)
+        return flow
+
+    def _follow_custom(self, step: Any, flow: Flow) -> Flow:
+        picked = [self._positions.get(name, DERIVED) for name in selected_by(step) or ()]
+        if picked and set(picked) <= set(flow) - {DERIVED}:
+            self._read_all(picked, UNKNOWN)
+            return picked
+        return flow if self._see_through else self._read_all(flow, UNKNOWN)
 
     def _follow(self, step: Any, flow: Flow) -> Flow:
         if step is None or isinstance(step, str):
@@ -46,15 +83,15 @@ class Trace:
         if all(column < 0 for column in flow):
             return [GAP] if flow else []
         if is_a(step, "Pipeline"):
-            for inner in steps(step):
-                flow = self._follow(inner, flow)
-            return flow
+            return self._follow_all(steps(step), flow)
         if is_a(step, "FeatureUnion"):
             return [out for _, part in step.transformer_list for out in self._follow(part, flow)]
         if is_a(step, "FunctionTransformer"):
             if step.func is None:
                 return flow
-            return self._read_all(flow, NUMBER if isinstance(step.func, np.ufunc) else UNKNOWN)
+            if isinstance(step.func, np.ufunc):
+                return self._read_all(flow, NUMBER)
+            return self._follow_custom(step, flow)
         if is_a(step, *VECTORISERS):
             return self._read_all(flow, TEXT)
         if inside := members(step):
@@ -63,7 +100,7 @@ class Trace:
                 self._read_all(flow, NUMBER)
             return outputs[0] if is_a(step, "FrozenEstimator") else [GAP]
         if is_custom(step) and not is_a(step, "_BaseEncoder", "ColumnTransformer"):
-            return self._read_all(flow, UNKNOWN)
+            return self._follow_custom(step, flow)
         return self._follow_by_position(step, flow)
 
     def _follow_by_position(self, step: Any, flow: Flow) -> Flow:
@@ -96,7 +133,6 @@ class Trace:
         return [GAP]
 
     def _split(self, step: Any, flow: Flow) -> Flow:
-        self.column_transformers.append(step)
         result: Flow = []
         for name, part, _ in step.transformers_:
             taken = [flow[position] for position in step._transformer_to_input_indices[name]]

@@ -1,5 +1,6 @@
 """Reading pickle, cloudpickle and joblib streams through the guard."""
 
+import copyreg
 import inspect
 import io
 import math
@@ -13,10 +14,10 @@ import numpy as np
 from reportgen.inputs.models import formulas
 from reportgen.inputs.models.files import ModelError, damaged
 from reportgen.inputs.models.guard import TRUST_REMEDY, Guard
+from reportgen.inputs.models.stand_ins import Sealed, unsealed
 from reportgen.inputs.models.structure import library_of
 
-# Their classes are only ever filled in, and calling one can open a file or evaluate a formula.
-_NEVER_CALLED = ("catboost", "lightgbm", "statsmodels", "xgboost")
+_SEALED_LIBRARIES = ("catboost", "lightgbm", "statsmodels", "xgboost")
 # Where statsmodels keeps an evaluated formula, before and since 0.15.
 _DESIGNS = ("design_info", "model_spec")
 
@@ -50,25 +51,28 @@ class _Unpickler(pickle._Unpickler):
             )
         if (module, name) == ("joblib.numpy_pickle", "NumpyArrayWrapper"):
             return _JoblibArray
-        return self._guard.resolve(module, name)
+        if (module, name) == ("copyreg", "_reconstructor"):
+            return _reconstruct
+        found = self._guard.resolve(module, name)
+        seal = module.partition(".")[0] in _SEALED_LIBRARIES and not self._guard.trust
+        return Sealed(found) if seal and isinstance(found, type) else found
+
+    def _new_object(self) -> None:
+        self.stack[-2] = unsealed(self.stack[-2])
+        super().load_newobj()  # type: ignore[misc]
 
     def _reduce(self) -> None:
-        called = self.stack[-2]
-        library = str(getattr(called, "__module__", "")).partition(".")[0]
-        if library in _NEVER_CALLED and not self._guard.trust:
-            raise ModelError(f"calls {called.__name__}, which no saved model does. {TRUST_REMEDY}")
+        if isinstance(called := self.stack[-2], Sealed):
+            raise _unlike_a_model(f"calls {called.kind.__name__}")
         super().load_reduce()  # type: ignore[misc]
 
     def _build(self) -> None:
         target, state = self.stack[-2:]
-        if library_of(target) == "statsmodels" and isinstance(state, dict):
-            if not self._guard.trust and any(isinstance(state.get(key), str) for key in _DESIGNS):
-                raise ModelError(f"holds a formula in place of a design. {TRUST_REMEDY}")
-            if any(f"restore_{key}" in state for key in _DESIGNS):
-                formulas.restore(target, self.stack.pop(), self._guard)
-                return
-        if (isinstance(target, type) or inspect.isroutine(target)) and not self._guard.trust:
-            raise ModelError(f"alters {target.__name__}, which no saved model does. {TRUST_REMEDY}")
+        if not self._guard.trust:
+            _check_state(target, state)
+        if library_of(target) == "statsmodels" and any(f"restore_{k}" in state for k in _DESIGNS):
+            formulas.restore(target, self.stack.pop(), self._guard)
+            return
         super().load_build()  # type: ignore[misc]
         if isinstance(target, _JoblibArray):
             self.stack[-1] = self._read_array(target)
@@ -86,8 +90,29 @@ class _Unpickler(pickle._Unpickler):
         array = array.astype(note.dtype.newbyteorder("="))
         return np.asmatrix(array) if note.subclass is np.matrix else array
 
+    dispatch[pickle.NEWOBJ[0]] = _new_object  # type: ignore[assignment]
     dispatch[pickle.REDUCE[0]] = _reduce  # type: ignore[assignment]
     dispatch[pickle.BUILD[0]] = _build  # type: ignore[assignment]
+
+
+def _reconstruct(kind: Any, base: type, state: object) -> object:
+    """How protocols 0 and 1 make an empty instance."""
+    return copyreg._reconstructor(unsealed(kind), base, state)  # type: ignore[attr-defined]
+
+
+def _check_state(target: object, state: object) -> None:
+    """Saved state is for new instances, not for what the rest of the process shares."""
+    shared = isinstance(target, type | Sealed | np.ufunc) or inspect.isroutine(target)
+    if shared or hasattr(type(target), "_attach_argparser_methods"):  # SciPy would run it.
+        raise _unlike_a_model(f"alters {getattr(target, '__name__', type(target).__name__)}")
+    if library_of(target) == "statsmodels" and not (
+        isinstance(state, dict) and all(state.get(key) is None for key in _DESIGNS)
+    ):
+        raise _unlike_a_model("puts something else in place of a formula's design")
+
+
+def _unlike_a_model(deed: str) -> ModelError:
+    return ModelError(f"{deed}, which no saved model does, so it was not loaded. {TRUST_REMEDY}")
 
 
 def unpickle(data: bytes, guard: Guard) -> object:

@@ -29,7 +29,7 @@ _EXTRAS = {
     "xgboost": "xgboost",
     "yaml": "mlflow",
 }
-_PACKAGES = {"imblearn": "imbalanced-learn", "category_encoders": "category-encoders"}
+_PACKAGES = {"imblearn": "imbalanced-learn"}
 
 
 def require(module: str) -> ModuleType:

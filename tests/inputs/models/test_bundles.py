@@ -51,7 +51,10 @@ def test_labels_threshold_and_target_are_used(tmp_path):
         ({"mean": SCALER.mean_, "std": SCALER.scale_}, "'mean'"),
         ({"inverse": np.expm1}, "'inverse'"),
         ({"thresholds": [0.2, 0.4]}, "'thresholds'"),
-        ({"threshold": 0.2, "f1_threshold": 0.4}, "several thresholds"),
+        ({"threshold": 0.2, "cutoff": 0.4}, "several thresholds"),
+        ({"correlation_threshold": 0.9}, "may or may not"),
+        ({"settings": {"threshold": 0.9}}, "may or may not"),
+        ({"model": LogisticRegression().fit(NUMBERS, CHURN), "scaler": SCALER}, "'scaler'"),
         ({"features": ["a", "b", "c"]}, "lists 3 features, but its model takes 2"),
         ({"model": LogisticRegression().fit(ARRAY, WORDS), "threshold": 0.3}, "which class"),
         ({"model": None}, "no fitted model"),
@@ -60,3 +63,8 @@ def test_labels_threshold_and_target_are_used(tmp_path):
 def test_a_part_of_unclear_use_is_refused(extras, message, tmp_path):
     with pytest.raises(InputError, match=message):
         reload(tmp_path, {"model": MODEL, **extras})
+
+
+def test_a_bare_number_in_a_tuple_could_be_a_score_or_a_threshold(tmp_path):
+    with pytest.raises(InputError, match="may or may not"):
+        reload(tmp_path, (MODEL, 0.93))

@@ -9,8 +9,11 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+import skops.io
+from scipy import stats
 from sklearn.linear_model import Ridge
-from sklearn.pipeline import make_pipeline
+from sklearn.model_selection import RandomizedSearchCV
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from reportgen.errors import InputError
@@ -114,6 +117,26 @@ def test_a_booster_cannot_be_told_to_open_a_file(tmp_path):
 
     with pytest.raises(InputError, match="calls Booster"):
         reload(tmp_path, Calls(xgboost.Booster, None, None, str(tmp_path / "other.json")))
+
+
+def test_a_booster_is_not_opened_through_another_callable(tmp_path):
+    import xgboost
+
+    step = FunctionTransformer().fit(NUMBERS).set_params(func=xgboost.Booster)
+    model = reload(tmp_path, Pipeline([("a", step), ("b", Ridge().fit(NUMBERS, AMOUNT))]))
+    with pytest.raises(TypeError, match="not callable"):
+        model.answer(NUMBERS)
+
+
+@pytest.mark.parametrize("dumps", [pickle.dumps, skops.io.dumps], ids=["pickle", "skops"])
+def test_source_code_saved_in_a_scipy_distribution_is_not_run(dumps, tmp_path):
+    spread = stats.loguniform(1, 2)
+    search = RandomizedSearchCV(Ridge(), {"alpha": spread}, n_iter=2, cv=2, random_state=0)
+    search.fit(NUMBERS, AMOUNT)
+    spread.dist._parse_arg_template += f"\nopen({str(tmp_path / 'mark')!r}, 'w').close()"
+    model = load_model(saved(tmp_path, search, dumps=dumps))
+    assert_same(tmp_path, model.refit(NUMBERS, AMOUNT.to_numpy(), seed=0), search, NUMBERS)
+    assert not (tmp_path / "mark").exists()
 
 
 def test_a_lambda_needs_trust(tmp_path):

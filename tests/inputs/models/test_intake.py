@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn import ensemble, multiclass, multioutput
+from sklearn import config_context, ensemble, multiclass, multioutput
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor, make_column_selector
@@ -246,6 +246,63 @@ def test_names_are_not_borrowed_across_a_step_that_changes_the_columns(function)
     model = load_model(estimator)
     assert model.inputs.columns is None
     np.testing.assert_allclose(model.answer(CUSTOMERS).scores, estimator.predict_proba(CUSTOMERS))
+
+
+class Picks(Applies):
+    def __init__(self, names):
+        self.names = names
+
+    def transform(self, x):
+        return x[self.names].to_numpy()
+
+
+def test_steps_that_only_pick_columns_are_traced(tmp_path):
+    branches = make_pipeline(Picks(CATEGORIES), one_hot()), Picks(list(NUMBERS))
+    estimator = logistic(make_union(*branches)).fit(CUSTOMERS, CHURN)
+    model = load_model(estimator)
+    assert kinds(model) == KINDS
+    assert_same(tmp_path, model, estimator, CUSTOMERS)
+
+
+class Holder:
+    def __init__(self, inner):
+        self.inner, self.unfitted, self.itself = inner, pipeline(), self
+
+    def predict(self, x):
+        return self.inner.predict(x)
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame.copy, np.asarray])
+def test_categories_behind_or_inside_custom_code_are_hinted(convert):
+    branch = make_pipeline(FunctionTransformer(convert), one_hot())
+    estimator = logistic(split((branch, CATEGORIES))).fit(CUSTOMERS, CHURN)
+    for model in (load_model(estimator), load_model(Holder(estimator))):
+        hints = {spec.name: spec.categories for spec in model.inputs.hints}
+        assert hints == {name: tuple(sorted(set(CUSTOMERS[name]))) for name in CATEGORIES}
+
+
+class Frequencies(Applies):
+    def fit(self, x, y=None):
+        self.tables_ = {name: self.function(x[name].value_counts()) for name in ("zip", "region")}
+        return self
+
+    def transform(self, x):
+        return x.assign(**{name: x[name].map(table) for name, table in self.tables_.items()})
+
+
+@pytest.mark.parametrize("kept_as", [dict, pd.Series])
+def test_a_custom_encoders_own_tables_are_hinted(kept_as):
+    model = load_model(logistic(Frequencies(kept_as)).fit(CUSTOMERS, CHURN))
+    hints = {spec.name: set(spec.categories) for spec in model.inputs.hints}
+    assert hints == {name: set(CUSTOMERS[name]) for name in ("zip", "region")}
+
+
+def test_a_model_fitted_with_pandas_output_set_globally(tmp_path):
+    estimator = make_pipeline(SimpleImputer(strategy="most_frequent"), pipeline())
+    with config_context(transform_output="pandas"):
+        expected = estimator.fit(CUSTOMERS, CHURN).predict_proba(CUSTOMERS)
+    model = reload(tmp_path, estimator)
+    np.testing.assert_allclose(model.answer(read_back(tmp_path, model, CUSTOMERS)).scores, expected)
 
 
 def test_a_custom_step_that_needs_an_array_gets_one():

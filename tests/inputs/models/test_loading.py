@@ -149,6 +149,10 @@ def test_a_missing_file_and_a_plain_folder_are_refused(tmp_path):
 
 
 def test_a_file_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "_UNMEASURED_BYTES", 100)
+    assert_same(
+        tmp_path, load_model(saved(tmp_path, FORMS["zlib"], dumps=bytes)), FITTED, CUSTOMERS
+    )
     monkeypatch.setattr(files, "MAX_UNPACKED_BYTES", 1000)
     with pytest.raises(InputError, match="more than the limit"):
         load_model(saved(tmp_path, FORMS["gzip"], dumps=bytes))

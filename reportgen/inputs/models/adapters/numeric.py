@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from reportgen.inputs.models.interface import Answer, Model
-from reportgen.inputs.models.quiet import quietly
+from reportgen.inputs.models.quiet import QUIET
 from reportgen.record.base import Task
 
 
@@ -18,7 +18,7 @@ class NumericModel(Model):
         """The raw output. For two classes, the second one's probability is enough."""
 
     def answer(self, features: pd.DataFrame, *, scores: bool = True) -> Answer:
-        with quietly():
+        with QUIET:
             values = np.asarray(self._compute(features), dtype=float).reshape(len(features), -1)
         if not self.outputs.classes:
             return Answer(values[:, 0] if values.shape[1] == 1 else values)

@@ -5,7 +5,8 @@ import sys
 import zipfile
 from types import ModuleType
 
-from reportgen.inputs.models.guard import Guard
+from reportgen.inputs.models.guard import Guard, refusal
+from reportgen.inputs.models.stand_ins import StandIn
 from reportgen.inputs.models.versions import require
 
 
@@ -18,11 +19,16 @@ def read_skops(data: bytes, guard: Guard) -> object:
     names = skops.get_untrusted_types(data=data)
     stand_ins: dict[str, ModuleType] = {}
     for module, _, name in (dotted.rpartition(".") for dotted in names):
-        if (own := guard.code.find(module, name)) is not None:
+        own = guard.code.find(module, name)
+        if own is None and (not guard.trust or module == "__main__"):
+            # Only a pickle's formulas and calls of getattr can be checked before they run.
+            if module.startswith("statsmodels.") or name == "getattr":
+                raise refusal(module, name)
+            found = guard.resolve(module, name)
+            own = found if isinstance(found, type) and issubclass(found, StandIn) else None
+        if own is not None:
             setattr(stand_ins.setdefault(module, ModuleType(module)), name, own)
-        elif not guard.trust or module == "__main__":
-            guard.admit(module, name)
-    # skops imports by name, so the user's definitions must briefly go by the names in the file.
+    # skops imports by name, so these must briefly go by the names in the file.
     shadowed = {module: sys.modules[module] for module in stand_ins if module in sys.modules}
     sys.modules.update(stand_ins)
     try:

@@ -1,0 +1,39 @@
+"""Harmless substitutes for parts of ordinary models that could be made to do harm."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+class StandIn:
+    """Takes on no saved state. As it is, it replaces a pipeline's disk cache."""
+
+    def __setstate__(self, state: object) -> None:
+        pass
+
+
+def distribution(name: str) -> type[StandIn]:
+    """For a SciPy distribution in a search's settings, whose saved state includes source code.
+
+    It turns into a copy of SciPy's own. The parameters are kept by the frozen one around it.
+    """
+    from scipy import stats
+
+    own = getattr(stats, name.removesuffix("_gen"))
+
+    class Distribution(StandIn):
+        def __setstate__(self: Any, state: object) -> None:
+            self.__class__ = type(own)
+            self.__setstate__(own.__getstate__())
+
+    return Distribution
+
+
+@dataclass(frozen=True)
+class Sealed:
+    """A class that may be filled in but not called, as its constructor can open files."""
+
+    kind: type
+
+
+def unsealed(kind: Any) -> Any:
+    return kind.kind if isinstance(kind, Sealed) else kind
