@@ -9,6 +9,7 @@ from reportgen.analyses import cross_validation_folds as folding
 from reportgen.analyses.cross_validation_learning import SHARES, Trial, learning_curve
 from reportgen.analyses.cross_validation_spread import fold_mean
 from reportgen.analyses.evidence import Evidence, Outcome
+from reportgen.analyses.generalisation_mix import class_table
 from reportgen.analyses.generalisation_scale import GROWS_WITH_ROWS
 from reportgen.errors import InputError
 from reportgen.metrics.predictions import Predictions
@@ -63,7 +64,7 @@ def analyse(evidence: Evidence) -> Outcome[CrossValidation] | Skipped | None:
     info = evidence.definitions[metric]
     curve = learning_curve(trials, info, metrics[metric])
     section = CrossValidation(
-        answer=_answer(info, metrics[metric], by_fold[metric]),
+        answer=_answer(info, by_fold[metric]),
         folds=folds,
         scheme=scheme,
         metric=metric,
@@ -137,18 +138,18 @@ def _trial(evidence: Evidence, key: str, plans: list[Refit], results: Results) -
     return Trial(round(fmean(len(plan.train) for plan in plans)), train, held_out)
 
 
-def _answer(info: MetricInfo, mean: Estimate, by_fold: list[float]) -> str:
-    places = numbers.decimals(mean, info)
-    least, most = (numbers.number(end, info, places) for end in (min(by_fold), max(by_fold)))
-    return (
-        f"Retrained in {len(by_fold)} folds, its {numbers.in_sentence(info.label)} ranges from "
-        f"{least} to {most}, with a mean of {numbers.value(mean, info)}."
-    )
+def _answer(info: MetricInfo, by_fold: list[float]) -> str:
+    places = numbers.decimals(Estimate(value=fmean(by_fold)), info)
+    least, mean, most = (numbers.number(of(by_fold), info, places) for of in (min, fmean, max))
+    opening = f"Retrained in {len(by_fold)} folds, its {numbers.in_sentence(info.label)}"
+    if least == most:
+        return f"{opening} is {mean} in each."
+    return f"{opening} ranges from {least} to {most}, with a mean of {mean}."
 
 
 def _notes(evidence: Evidence, truth: Predictions, held_out: list[Predictions]) -> list[str]:
     notes = []
-    if rare := _rare_parts(evidence, truth, held_out):
+    if rare := _rare_parts(evidence, held_out):
         notes.append(
             f"The folds are too small for {numbers.listing(rare)}: some hold fewer than "
             f"{FEWEST_PER_FOLD} such rows, so their figures are rough. Fewer folds would help."
@@ -162,14 +163,10 @@ def _notes(evidence: Evidence, truth: Predictions, held_out: list[Predictions]) 
     return notes
 
 
-def _rare_parts(evidence: Evidence, truth: Predictions, held_out: list[Predictions]) -> list[str]:
+def _rare_parts(evidence: Evidence, held_out: list[Predictions]) -> list[str]:
     """The classes or labels that occur, but hardly in some fold."""
     if not evidence.kind.is_classification:
         return []
-    names = truth.classes if truth.truth.ndim == 1 else truth.outputs
-    if truth.output_classes:
-        pairs = zip(names, truth.output_classes, strict=True)
-        names = tuple(f"{output} = {name}" for output, classes in pairs for name in classes)
-    sizes = np.array([folding.part_sizes(fold) for fold in held_out])
+    names, sizes = class_table(held_out)
     rare = sizes.any(axis=0) & (sizes.min(axis=0) < FEWEST_PER_FOLD)
     return [names[index] for index in np.flatnonzero(rare)]

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from reportgen.metrics.predictions import Predictions
+from reportgen.metrics.shape import true_rows
 
 Scheme = Literal["stratified", "grouped", "shuffled"]
 
@@ -14,17 +15,7 @@ def scheme_for(truth: Predictions, folds: int) -> Scheme:
     if truth.groups is not None:
         return "grouped"
     one_class_a_row = truth.classes and truth.truth.ndim == 1
-    return "stratified" if one_class_a_row and part_sizes(truth).max() >= folds else "shuffled"
-
-
-def part_sizes(truth: Predictions, weights: np.ndarray | None = None) -> np.ndarray:
-    """The rows, or their weight, in each class, with each label, or in each output's classes."""
-    if truth.truth.ndim == 1:
-        return np.bincount(truth.truth, weights, len(truth.classes))
-    if not truth.output_classes:
-        return np.array([np.bincount(flags, weights, 2)[1] for flags in truth.truth.T])
-    outputs = zip(truth.truth.T, truth.output_classes, strict=True)
-    return np.concatenate([np.bincount(codes, weights, len(names)) for codes, names in outputs])
+    return "stratified" if one_class_a_row and true_rows(truth).max() >= folds else "shuffled"
 
 
 def split(
@@ -53,7 +44,7 @@ def arrival(truth: Predictions, scheme: Scheme, seed: int) -> np.ndarray:
     times = rng.random(len(truth))
     if scheme == "stratified":
         order = np.lexsort((times, truth.truth))
-        sizes, classes = part_sizes(truth), truth.truth[order]
+        sizes, classes = true_rows(truth), truth.truth[order]
         times[order] = (np.arange(len(truth)) - (sizes.cumsum() - sizes)[classes]) / sizes[classes]
     return times
 

@@ -1,7 +1,7 @@
 """Does the model generalise? Its training figures against its test figures, with no refit."""
 
 from reportgen.analyses.evidence import Evidence, Outcome
-from reportgen.analyses.generalisation_mix import UNMOVED_BY_MIX, mix_difference
+from reportgen.analyses.generalisation_mix import comparable
 from reportgen.analyses.generalisation_scale import GROWS_WITH_ROWS, advantage, yardstick
 from reportgen.record import numbers
 from reportgen.record.base import Code, Estimate, Finding, Severity, Skipped
@@ -9,7 +9,9 @@ from reportgen.record.generalisation import GapConclusion, Generalisation
 from reportgen.stats.compare import holm, independent
 
 TOPIC = "Overfitting"
+# Strict, as every model does a little better on its own rows, and sound ones must stay quiet.
 SIGNIFICANCE = 0.001
+SIGNIFICANCE_BY_DESIGN = 0.01
 MATERIAL_GAP = 0.05
 MATERIAL_ERROR_RATIO = 0.2
 
@@ -28,20 +30,28 @@ def analyse(evidence: Evidence) -> Outcome[Generalisation] | Skipped:
             option="--train FILE",
         )
     gaps, p_values = _gaps(evidence)
-    judged, notes = _judged(evidence, p_values)
+    directed = [key for key in p_values if evidence.definitions[key].direction != "zero"]
+    judged, differing = comparable(evidence, directed)
     if not judged:
-        reason = "No metric that would show it is defined on both the training and the test rows."
-        return Skipped(topic=TOPIC, reason=reason)
+        return _incomparable(evidence, gaps, directed)
+    notes: list[str] = []
+    if differing:
+        labels = [numbers.in_sentence(evidence.definitions[key].label) for key in judged]
+        notes.append(
+            f"The training and test rows differ in {differing}, which by itself moves most "
+            f"metrics. So overfitting is judged on {numbers.listing(labels)}."
+        )
 
+    by_design = bool(evidence.probe and evidence.probe.predictors[0].fits_training_rows_by_design)
+    significance = SIGNIFICANCE_BY_DESIGN if by_design else SIGNIFICANCE
     adjusted = holm([p_values[key] for key in judged])
     verdicts = {
-        key: _judge(evidence, key, gaps[key], p_value)
+        key: _judge(evidence, key, gaps[key], p_value < significance)
         for key, p_value in zip(judged, adjusted, strict=True)
     }
     metric = next((key for key in judged if verdicts[key] == "overfits"), judged[0])
     conclusion = verdicts[metric]
     figures = _figures(evidence, metric)
-    by_design = bool(evidence.probe and evidence.probe.predictors[0].fits_training_rows_by_design)
 
     findings: tuple[Finding, ...] = ()
     if conclusion == "overfits":
@@ -60,11 +70,8 @@ def analyse(evidence: Evidence) -> Outcome[Generalisation] | Skipped:
             "The model does clearly better on the test rows than on its training rows. "
             "Check that the test rows are no easier than those it will meet in use."
         )
-    opening = _OPENINGS[conclusion]
-    if conclusion == "cannot tell" and advantage(gaps[metric], evidence.definitions[metric])[0] > 0:
-        opening = "It may overfit, though the evidence is not firm"
     section = Generalisation(
-        answer=f"{opening}: {figures}.",
+        answer=f"{_opening(evidence, metric, gaps[metric], conclusion)}: {figures}.",
         gaps=gaps,
         metric=metric,
         conclusion=conclusion,
@@ -79,6 +86,29 @@ _OPENINGS: dict[GapConclusion, str] = {
     "no gap": "It holds up on new rows",
     "cannot tell": "There are too few rows to tell whether it overfits",
 }
+
+
+def _incomparable(
+    evidence: Evidence, gaps: dict[str, Estimate], available: list[str]
+) -> Outcome[Generalisation] | Skipped:
+    """The gaps, with no judgement on them."""
+    reason = "The training and test rows differ too much in their targets to tell if it overfits."
+    skipped = Skipped(topic=TOPIC, reason=reason)
+    metric = next((key for key in (*evidence.headline, *available) if key in available), None)
+    if metric is None:
+        return skipped
+    section = Generalisation(answer=reason, gaps=gaps, metric=metric, conclusion="cannot tell")
+    return Outcome(section, skipped=(skipped,))
+
+
+def _opening(evidence: Evidence, key: str, gap: Estimate, conclusion: GapConclusion) -> str:
+    if conclusion == "cannot tell":
+        least, loss, _ = advantage(gap, evidence.definitions[key])
+        if loss < _material(evidence, key):
+            return "It seems to hold up, but the rows are too few to be sure"
+        if least > 0:
+            return "It may overfit, though the evidence is not firm"
+    return _OPENINGS[conclusion]
 
 
 def _gaps(evidence: Evidence) -> tuple[dict[str, Estimate], dict[str, float]]:
@@ -100,40 +130,16 @@ def _gaps(evidence: Evidence) -> tuple[dict[str, Estimate], dict[str, float]]:
     return gaps, p_values
 
 
-def _judged(evidence: Evidence, p_values: dict[str, float]) -> tuple[list[str], list[str]]:
-    """The metrics whose gaps speak of overfitting, and a note if the leading ones may not."""
-    assert evidence.train is not None
-    leading = [
-        key
-        for key in evidence.headline
-        if key in p_values and evidence.definitions[key].direction != "zero"
-    ]
-    differing = mix_difference(
-        evidence.train.candidate, evidence.test.candidate, evidence.kind.is_classification
-    )
-    if differing is None:
-        return leading, []
-    fair = [key for key in UNMOVED_BY_MIX if key in p_values]
-    if not evidence.kind.is_classification:
-        fair = [key for key in leading if key in fair]
-    labels = [numbers.in_sentence(evidence.definitions[key].label) for key in fair]
-    note = (
-        f"The training rows and the test rows differ in {differing}, which by itself moves most "
-        f"metrics. So overfitting is judged on {numbers.listing(labels)}."
-    )
-    return fair, [note]
-
-
 def _material(evidence: Evidence, key: str) -> float:
     on_test = evidence.measured[0].estimates[key].value
     assert on_test is not None
     return yardstick(evidence.definitions[key], on_test, MATERIAL_GAP, MATERIAL_ERROR_RATIO)
 
 
-def _judge(evidence: Evidence, key: str, gap: Estimate, p_value: float) -> GapConclusion:
+def _judge(evidence: Evidence, key: str, gap: Estimate, significant: bool) -> GapConclusion:
     least, loss, most = advantage(gap, evidence.definitions[key])
     material = _material(evidence, key)
-    if p_value < SIGNIFICANCE and least > 0:
+    if significant and least > 0:
         return "overfits" if loss >= material else "small gap"
     return "no gap" if most <= material else "cannot tell"
 

@@ -1,7 +1,6 @@
 """Operating points: thresholds, with what they give on rows that did not choose them."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -64,8 +63,7 @@ def chosen_points(
         if held_out is None:
             figures = _figures(test, flags, costs, {})
         elif chooser.folds_with_positives > 1:
-            figures = _figures(test, held_out[index], costs, {})
-            figures["apparent"] = Tally(replace(test, groups=None), flags).counts()
+            figures = _cross_fitted(test, held_out[index], flags, costs)
         else:
             figures = {
                 "metrics": _undefined("Too few rows are positive to both choose and measure.")
@@ -130,6 +128,28 @@ def _figures(
     }
     cost = None if costs is None else _cost_per_1000(tally, costs)
     return {"metrics": metrics, "counts": tally.counts(), "cost_per_1000": cost}
+
+
+def _cross_fitted(
+    cases: Cases, held_out: np.ndarray, flags: np.ndarray, costs: Costs | None
+) -> dict[str, Any]:
+    """The figures of the folds' thresholds, with intervals that also hold for the final one."""
+    fair, apparent = (_figures(cases, each, costs, {}) for each in (held_out, flags))
+    return {
+        "metrics": {
+            key: _widened(fair["metrics"][key], apparent["metrics"][key]) for key in METRICS
+        },
+        "counts": fair["counts"],
+        "apparent": apparent["counts"],
+        "cost_per_1000": costs and _widened(fair["cost_per_1000"], apparent["cost_per_1000"]),
+    }
+
+
+def _widened(estimate: Estimate, other: Estimate) -> Estimate:
+    if estimate.low is None or estimate.high is None or other.low is None or other.high is None:
+        return estimate
+    low, high = min(estimate.low, other.low), max(estimate.high, other.high)
+    return Estimate(value=estimate.value, low=low, high=high, method=f"{estimate.method}, widened")
 
 
 def _estimate(rows: np.ndarray, method: str, reason: str) -> Estimate:

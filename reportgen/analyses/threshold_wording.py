@@ -8,6 +8,7 @@ from reportgen.record.threshold import OperatingPoint, PartTradeOff, spell
 
 Definitions = dict[str, MetricInfo]
 FEW_FLAGGED = 20
+CLEAR_SHORTFALL = 0.05
 
 
 def plural(noun: str) -> str:
@@ -39,6 +40,22 @@ def notes(points: list[OperatingPoint], chosen: OperatingPoint | None, weighted:
     found = []
     if points[0].aim == "own" and points[0].threshold is None:
         found.append("The model's own decisions follow no single threshold on its scores.")
+    f1 = {point.aim: point.metrics["f1"].value for point in points}
+    if f1["best_f1"] is not None and any(
+        (value or 0) > f1["best_f1"] + 0.005 for value in f1.values()
+    ):
+        found.append(
+            "The best F1 was the best on the rows that chose it; on others, another point is ahead."
+        )
+    if chosen and chosen.apparent and chosen.apparent.tp and chosen.apparent != chosen.counts:
+        seen = chosen.apparent
+        precision, recall = (
+            numbers.percent(seen.tp / (seen.tp + n), 1) for n in (seen.fp, seen.fn)
+        )
+        found.append(
+            "Applied to the very rows that chose it, the chosen threshold gives a precision of "
+            f"{precision} and a recall of {recall}."
+        )
     if chosen is None or chosen.target is None or chosen.counts is None:
         return found
     key = chosen.aim.removeprefix("min_")
@@ -59,7 +76,7 @@ def answer_for_parts(parts: list[PartTradeOff], noun: str, definitions: Definiti
     these = numbers.count(len(parts), noun, plural(noun))
     if first.target is not None:
         points = [part.chosen for part in parts]
-        held = [point for point in points if point.counts and not _fell_short(point)]
+        held = [point for point in points if point.metrics["precision"].value is not None]
         if not held:
             return f"No threshold can be relied on for {_goal(first)} in any of the {these}."
         precision, recall = (numbers.percent(_mean(held, key)) for key in ("precision", "recall"))
@@ -67,7 +84,7 @@ def answer_for_parts(parts: list[PartTradeOff], noun: str, definitions: Definiti
         scope = f"{len(held):,} of {these}" if failed else f"all {these}"
         return (
             f"Thresholds set for {_goal(first)} give a mean precision of {precision} and recall "
-            f"of {recall} over {scope}{'; the rest cannot be relied on for it' if failed else ''}."
+            f"of {recall} over {scope}{'; it is out of reach for the rest' if failed else ''}."
         )
 
     measured = [part for part in parts if part.chosen.counts]
@@ -127,11 +144,13 @@ def _goal(point: OperatingPoint) -> str:
 
 
 def _fell_short(point: OperatingPoint) -> bool:
-    """Whether rows that had no say in the threshold rule out that it meets its target."""
+    """Whether rows that had no say in the threshold fall clearly short of its target."""
     if point.target is None or point.counts is None:
         return False
-    high = point.metrics[point.aim.removeprefix("min_")].high
-    return high is None or high < point.target
+    measured = point.metrics[point.aim.removeprefix("min_")]
+    if measured.value is None or measured.high is None:
+        return True
+    return measured.high < point.target or measured.value < point.target - CLEAR_SHORTFALL
 
 
 def _figures(point: OperatingPoint, definitions: Definitions) -> str:

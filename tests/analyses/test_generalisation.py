@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
@@ -91,3 +93,26 @@ def test_a_narrower_test_target_is_not_taken_for_overfitting():
     outcome = analyse(regression(2000), narrow)
     assert outcome.section.gaps["r2"].low > 0.3
     assert not outcome.findings
+
+
+@pytest.mark.parametrize("share", [0.33, 0.004])
+def test_a_class_missing_from_the_test_rows_is_not_taken_for_overfitting(share):
+    rng = np.random.default_rng(0)
+    known = rng.choice(3, 3000, p=[(1 - share) / 2, (1 - share) / 2, share])
+    train = multiclass(3000, strength=4, truth=known)
+    test = multiclass(1000, strength=4, seed=1, truth=rng.integers(2, size=1000))
+    assert not analyse(train, test).findings
+
+
+def test_a_label_that_only_the_test_file_has():
+    test = noisy(500, seed=1)
+    truth = np.where(np.arange(500) < 3, 2, test.truth)
+    test = replace(test, truth=truth, classes=("no", "yes", "z"), unknown_classes=1)
+    assert not analyse(noisy(500), test).findings
+
+
+def test_test_rows_of_one_class_give_gaps_but_no_judgement():
+    outcome = analyse(noisy(1000, cut=0.3), noisy(500, prevalence=0, cut=0.3))
+    assert outcome.section.gaps["accuracy"].low > 0.05
+    assert (outcome.findings, outcome.checked) == ((), ())
+    assert outcome.section.conclusion == "cannot tell"

@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import logit, ndtr
 from scipy.stats import binomtest
 from sklearn.metrics import confusion_matrix, f1_score, precision_recall_curve
 
 from reportgen.analyses import threshold, threshold_choice
 from reportgen.analyses.threshold_choice import Chooser, Wish, deal_folds, plain_threshold
 from reportgen.analyses.threshold_counts import Cases, Tally
+from reportgen.analyses.threshold_points import chosen_points
 from reportgen.errors import InputError
 from reportgen.record.base import Skipped
 from reportgen.record.threshold import Counts, spell
@@ -55,7 +57,7 @@ def test_chosen_on_validation_rows_and_measured_on_test_rows(aim, weighted):
 
 
 def test_intervals_are_wilsons():
-    point = trade_off(noisy(500), min_recall=0.9).chosen
+    point = trade_off(noisy(500), validation=noisy(500, seed=1), min_recall=0.9).chosen
     wilson = binomtest(point.counts.tp, point.counts.tp + point.counts.fp).proportion_ci(
         method="wilson"
     )
@@ -261,3 +263,17 @@ def test_any_small_file_gives_ordered_intervals(rows, goal, grouped):
             if estimate.value is not None:
                 assert 0 <= estimate.low <= estimate.value <= estimate.high <= 1
                 assert estimate.low < estimate.high
+
+
+def test_cross_fitted_intervals_cover_what_the_printed_threshold_truly_gives():
+    covered = []
+    for seed in range(300):
+        cases = Cases.of(noisy(1000, 2, seed=seed, prevalence=0.1))
+        (point,) = chosen_points(cases, None, deal_folds(1000, None, seed), [Wish("best_f1")], None)
+        hits, alarms = (
+            0.1 * ndtr(1 - logit(point.threshold)),
+            0.9 * ndtr(-1 - logit(point.threshold)),
+        )
+        precision = point.metrics["precision"]
+        covered.append(precision.low <= hits / (hits + alarms) <= precision.high)
+    assert np.mean(covered) >= 0.92
