@@ -16,6 +16,7 @@ from reportgen.inputs.tables.clues import Clues
 from reportgen.inputs.tables.dates import DateReader
 from reportgen.inputs.tables.numbers import NumberReader, decimal_marks, tidy, to_numpy
 from reportgen.inputs.tables.source import CellError, first_true, is_text
+from reportgen.inputs.tables.spellings import MISSING
 from reportgen.inputs.tables.survey import Survey
 
 # A converted column, and how many of its cells are outside the spec's categories.
@@ -129,6 +130,8 @@ class _OwnValues:
                 return _series(cells.cast(pa.float64(), safe=False))
             return cells.to_pandas()
         if self._holds_text():
+            if pc.is_in(cells, pa.array(sorted(MISSING), cells.type)).true_count:
+                self._clues.source.note("Text spelt NA, None or null was kept, not made missing.")
             return _text(cells, replace(self._spec, categorical=False))
         if survey.booleans:
             truths = pc.equal(pc.ascii_lower(tidy(cells)), "true").to_pandas()

@@ -16,6 +16,7 @@ Row = list[str]
 HEAD_ROWS = 120
 _TITLE_ROWS = 40
 _JUDGED_COLUMNS = 40
+_YEARS = range(1900, 2100)
 _DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}\b")
 _SAVED_INDEX = re.compile(r"Unnamed: 0(\.\d+)?")
 
@@ -103,8 +104,8 @@ def _row_with_names(rows: list[Row], wanted: set[str]) -> int | None:
             best, most = place, found
         if 2 * most > len(wanted):
             break
-    # A lone match further down is more likely a label than a name.
-    if best and most == 1 and any(filled(row) >= filled(rows[best]) for row in rows[:best]):
+    # A lone match further down may be a label, and then its row does not look like a header.
+    if best and most == 1 and not _has_names(rows[best], rows[best + 1 :]):
         return None
     return best
 
@@ -166,30 +167,38 @@ def _has_names(row: Row, below: list[Row]) -> bool | None:
     values = {field: cell for field, cell in cells.items() if is_value(cell)}
     words = [field for field in cells if field not in values][:_JUDGED_COLUMNS]
     over_values = sum(_holds_values(below, field) for field in words)
-    if not values:
-        gaps = [field for field in range(1, len(row)) if field not in cells][:_JUDGED_COLUMNS]
-        if words and sum(_holds_values(below, field) for field in gaps) >= len(words) + over_values:
-            return None
-        if over_values or not below:
-            return True
-        others = [other for other in below if other != row] or below
-        recurs = [cells[field] in _column(others, field) for field in words]
-        if not any(recurs):
-            return bool(words)
-        return False if all(recurs) else None
+    if values:
+        return _values_are_names(values, over_values, below)
+    gaps = [field for field in range(1, len(row)) if field not in cells][:_JUDGED_COLUMNS]
+    if words and sum(_holds_values(below, field) for field in gaps) >= len(words) + over_values:
+        return None
+    if over_values or not below:
+        return True
+    # With nothing but words, a name is told from a label by its not coming up again.
+    others = [other for other in below if other != row] or below
+    if all(cells[field] in _column(others, field) for field in words):
+        return False
+    seen = {cell.strip() for other in others for cell in other}
+    return True if seen.isdisjoint(cells.values()) else None
+
+
+def _values_are_names(values: dict[int, str], over_values: int, below: list[Row]) -> bool | None:
+    """The same for a row with numbers or dates, and `over_values` words above others."""
     counts = [int(cell) for cell in values.values() if re.fullmatch("[0-9]{1,9}", cell)]
     counting = len(counts) == len(values) and all(b == a + 1 for a, b in pairwise(counts))
     if over_values:
         numbered = counting and (len(counts) > 1 or counts[0] == 0)
         return True if numbered or over_values > len(values) else None
-    if counting and below and (counts[0] == 0 or len(counts) > 3) and len(counts) > 1:
-        # pandas numbers the columns of a frame that has no names.
-        fractions = any(
+    if not (counting and below and len(counts) > 1):
+        return False
+    # pandas numbers the columns of a frame that has no names, and people head them with years.
+    if counts[0] == 0 or counts[0] in _YEARS:
+        over_fractions = any(
             _holds_values(below, field) and not any(c.isdigit() for c in _column(below, field))
             for field in list(values)[:_JUDGED_COLUMNS]
         )
-        return True if fractions or (counts[0] == 0 and len(counts) > 5) else None
-    return False
+        return True if over_fractions or len(counts) > _JUDGED_COLUMNS else None
+    return None if len(counts) > 3 else False
 
 
 def _column(rows: list[Row], field: int) -> list[str]:

@@ -62,7 +62,7 @@ class Dialect:
         for block in blocks:
             text = rest + block
             # A final CR may be half of a CRLF.
-            end = text.rfind(b"\n") + 1 or text.rfind(b"\r", 0, -1) + 1
+            end = max(text.rfind(b"\n"), text.rfind(b"\r", 0, -1)) + 1
             end = self._whole_rows(text, end)
             if end:
                 yield self.plain(text[:end])

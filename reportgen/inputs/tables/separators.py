@@ -40,7 +40,7 @@ def _rows(separator: str, head: bytes) -> list[Row]:
 
 
 def _separator(head: bytes, wanted: set[str]) -> str:
-    best, best_fit = ",", (False, 0.0)
+    best, best_fit = ",", (False, 0.0, 0.0)
     for separator in _CANDIDATES:
         if separator.encode() in head:
             fit = _fit(separator, head, wanted)
@@ -48,13 +48,13 @@ def _separator(head: bytes, wanted: set[str]) -> str:
                 best, best_fit = separator, fit
     if best == "," and b"," in head and b'"' not in head and _is_one_column_of_numbers(head):
         return _ABSENT
-    if best_fit < (False, 0.5) and _is_spaced_table(head, wanted):
+    if best_fit[:2] < (False, 0.5) and _is_spaced_table(head, wanted):
         return " "
     return best
 
 
-def _fit(separator: str, head: bytes, wanted: set[str]) -> tuple[bool, float]:
-    """Whether it splits out expected names, and the share of rows that it gives one width."""
+def _fit(separator: str, head: bytes, wanted: set[str]) -> tuple[bool, float, float]:
+    """Whether it splits out expected names, and the shares of even rows and of numbers it gives."""
     rows = [row for _, row in head_rows(Dialect(separator, padded=b' "' in head), head)]
     named = any(len(wanted.intersection(map(loosen, row))) > 1 for row in rows[:5] if wanted)
     rows = [row for row in rows if len(row) > 1 or not is_comment(row)]
@@ -62,8 +62,9 @@ def _fit(separator: str, head: bytes, wanted: set[str]) -> tuple[bool, float]:
     # Only a title may stand undivided above a table, so most rows from there on must divide.
     table = list(dropwhile(lambda row: len(row) == 1, rows))
     if not widths or (len(rows[0]) == 1 and 2 * widths.total() <= max(len(table), 2)):
-        return named, 0.0
-    return named, widths.most_common(1)[0][1] / len(rows)
+        return named, 0.0, 0.0
+    last = rows[-1][:50]
+    return named, widths.most_common(1)[0][1] / len(rows), sum(map(is_value, last)) / len(last)
 
 
 def _is_one_column_of_numbers(head: bytes) -> bool:

@@ -5,6 +5,7 @@ import pickle
 import pandas as pd
 import pytest
 
+from reportgen.inputs import limits
 from reportgen.inputs.tables import open_table
 from tests.inputs.tables.reading import number, save, shrink_batches
 
@@ -43,3 +44,10 @@ def test_columns_can_be_changed_without_harm_to_the_callers_frame():
     column = next(open_table(frame).read([number("x")])).columns[0]
     column.iloc[0] = 9
     assert frame["x"].tolist() == [1, 2]
+
+
+def test_a_line_feed_inside_a_cell_does_not_hold_up_rows_that_end_otherwise(tmp_path, monkeypatch):
+    shrink_batches(monkeypatch, rows=50, block=64)
+    table = open_table(save(tmp_path, 'x,y\r1,"a\nb"\r' + "2,c\r" * 200))
+    monkeypatch.setattr(limits, "MAX_ROW_BYTES", 200)
+    assert table.count_rows() == 201

@@ -54,6 +54,7 @@ def test_savetxt_loses_no_row(tmp_path, rows, columns, delimiter, comments):
     ("content", "rows"),
     [
         ("5.1,3.5,setosa\n4.9,3.0,setosa\n6.3,3.3,virginica\n", 3),
+        ("1,a;b\n2,c;d\n", 2),
         ("M,0.45,15\nF,0.53,9\n", 2),
         ("1,0\n0,0\n1,1\n", 3),
         ("1,5;2,5\n3,5;4,5\n", 2),
@@ -76,7 +77,8 @@ def test_a_file_without_a_header_keeps_its_first_row(tmp_path, content, rows):
         "0,1,2\n0.5,0.25,1.0\n",
         "0,1,target\n3,4,1\n",
         "0,1,2,label\n0.5,0.1,0.2,cat\n0.1,0.7,0.3,dog\n",
-        "0,1,2,3,4,5,6\n0,0,9,0,0,3,1\n",
+        ",".join(map(str, range(64))) + "\n" + "0," * 63 + "9\n",
+        "id,2019,2020\nab,1.5,2.5\n",
         "text,label\ngood,pos\nbad,neg\n",
         "# of rooms,price\nthree,100\nfour,200\n",
         "#,price\n1,100\n2,200\n",
@@ -87,7 +89,14 @@ def test_unusual_names_are_still_a_header(tmp_path, content):
 
 
 @pytest.mark.parametrize(
-    "content", ["0,1\n1,1\n0,0\n", "1.5,oops,3\n4,5,6\n7,8,9\n", "abc,,\nd,3,4\ne,6,7\n"]
+    "content",
+    [
+        "0,1\n1,1\n0,0\n",
+        "0 1 2\n3 4 5\n6 7 8\n",
+        "cat,dog\nowl,cow\ndog,owl\n",
+        "1.5,oops,3\n4,5,6\n7,8,9\n",
+        "abc,,\nd,3,4\ne,6,7\n",
+    ],
 )
 def test_a_first_row_that_could_be_either_is_asked_about(tmp_path, content):
     path = save(tmp_path, content)
@@ -119,6 +128,13 @@ def test_text_with_commas_quotes_and_line_ends(tmp_path):
 def test_bare_quotes_that_swallow_nothing_are_read_as_pandas_reads_them(tmp_path):
     path = save(tmp_path, 'text\ty\n5" pipe\t1\n"Great" film, "really"\t0\n')
     assert values(path) == pd.read_csv(path, sep="\t").to_dict("list")
+
+
+def test_an_expected_name_tells_the_header_from_a_title_or_a_label(tmp_path):
+    path = save(tmp_path, "Results, March\ntruth,guess\ncat,dog\ndog,dog\n")
+    assert open_table(path, expected=["truth"]).columns == ("truth", "guess")
+    path = save(tmp_path, "text,label\nbuy now,spam\nhello,ham\nwin,spam\n")
+    assert open_table(path, expected=["spam"]).columns == ("text", "label")
 
 
 def test_the_index_is_kept_for_a_model_that_was_trained_on_it(tmp_path):

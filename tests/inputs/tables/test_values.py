@@ -332,3 +332,9 @@ def test_a_cell_merged_down_a_column_stands_in_each_row(tmp_path):
     frame = pd.DataFrame({"region": ["n", "n", "s"], "id": [1, 2, 3], "y": [5, 6, 7]})
     frame.set_index(["region", "id"]).to_excel(tmp_path / "t.xlsx", merge_cells=True)
     assert values(tmp_path / "t.xlsx") == frame.to_dict("list")
+
+
+def test_na_in_a_column_of_unknown_text_is_kept_and_noted(column):
+    table = open_table(column("EU", "NA"))
+    assert [v for batch in table.read([ColumnSpec("x")]) for v in batch.columns[0]] == ["EU", "NA"]
+    assert table.notes == ["Text spelt NA, None or null was kept, not made missing."]
