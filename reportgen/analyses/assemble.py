@@ -26,6 +26,7 @@ from reportgen.metrics.declaration import Metric
 from reportgen.options import GOALS, Options
 from reportgen.progress import Progress
 from reportgen.record.base import Code, Finding, Severity, Skipped, Task
+from reportgen.record.numbers import listing
 from reportgen.record.provenance import Provenance
 from reportgen.record.report import Look, ModelResult, Report, Splits
 from reportgen.scoring.run import Scoring
@@ -104,7 +105,7 @@ def assemble(
     display = dict(scheme.classes[0].names) if scheme.classes else {}
     return Report(
         id=_identity(provenance, models),
-        title=options.title or f"Evaluation of {evidence.names[0]}",
+        title=options.title or _title(evidence),
         task=test.task,
         targets=list(scheme.targets),
         classes=list(test.classes),
@@ -170,6 +171,12 @@ def _model(scoring: Scoring, evidence: Evidence, at: int, timed: bool) -> ModelR
         seconds_per_1000_rows=seconds if timed and scoring.probe else None,
         splits=Splits(test=test, train=train),
     )
+
+
+def _title(evidence: Evidence) -> str:
+    targets = evidence.targets
+    subject = listing(list(targets)) if len(targets) <= 3 else f"{len(targets):,} outputs"
+    return f"Model evaluation: {subject}"
 
 
 def _versions(scoring: Scoring) -> Outcome[None]:

@@ -28,10 +28,12 @@ def number(value: float, info: MetricInfo, places: int, *, signed: bool = False)
     """One value of a metric, with more decimals where rounding would make it look perfect."""
     scale = _scale(info)
     shown = value * scale
-    if abs(shown) >= 1e15 or (shown and places > _MOST_DECIMALS):
-        return f"{shown:{'+' if signed else ''}.2e}".replace("-", _MINUS)
+    if abs(shown) >= 1e9 or (shown and places > _MOST_DECIMALS):
+        return _scientific(shown, places, signed)
     perfect = _perfect(info)
-    if perfect is not None and not signed and value != perfect:
+    # On a scale with no unit, a difference this small is the rounding of floats.
+    noise = 0 if info.unit == "target" else 1e-14
+    if perfect is not None and not signed and abs(value - perfect) > noise:
         limit = min(max(places, 0) + 4, _MOST_DECIMALS)
         while round(shown, places) == perfect * scale:
             if places >= limit:
@@ -115,6 +117,12 @@ def _digits(shown: float, places: int, signed: bool = False) -> str:
     rounded = round(shown, places) + 0.0  # adding zero turns -0.0 into 0.0
     sign = "+" if signed and rounded else ""
     return f"{rounded:{sign},.{max(places, 0)}f}".replace("-", _MINUS)
+
+
+def _scientific(shown: float, places: int, signed: bool) -> str:
+    supported = min(max(math.floor(math.log10(abs(shown))) + places, 1), 6)
+    mantissa, exponent = f"{shown:{'+' if signed else ''}.{supported}e}".split("e")
+    return f"{mantissa}e{int(exponent)}".replace("-", _MINUS)
 
 
 def _just_short_of(perfect: float, shown: float, places: int, info: MetricInfo) -> str:

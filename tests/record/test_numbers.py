@@ -21,6 +21,7 @@ ERROR = MetricInfo(label="MAE", meaning="", direction="lower", unit="target", lo
         (SHARE, (1, 0.93, 1), "100% (93% to 100%)"),
         (SCORE, (0.93931, 0.9171, 0.9562), "0.94 (0.92 to 0.96)"),
         (ERROR, (15234.5, 13811.1, 17020.9), "15,000 (14,000 to 17,000)"),
+        (ERROR, (2.34e12, 1.91e12, 3.05e12), "2.3e12 (1.9e12 to 3.0e12)"),
     ],
 )
 def test_rounding_follows_the_interval(info, figures, text):
@@ -28,7 +29,7 @@ def test_rounding_follows_the_interval(info, figures, text):
     assert numbers.with_interval(Estimate(value=value, low=low, high=high), info) == text
 
 
-@given(st.floats(0.9, 1, exclude_max=True), st.sampled_from([SHARE, SCORE]))
+@given(st.floats(0.9, 1 - 1e-13), st.sampled_from([SHARE, SCORE]))
 def test_nothing_rounds_to_a_perfect_score(value, info):
     text = numbers.value(Estimate(value=value, low=0.5, high=1), info)
     assert float(text.strip(">%")) < (100 if info is SHARE else 1)
