@@ -124,6 +124,12 @@ def scale(estimates: Iterable[Estimate | None], *include: float | None) -> Scale
     return Scale(min(known), max(known))
 
 
+def centred(span: Scale, middle: float) -> Scale:
+    """The same range, widened on one side until a value is in its middle."""
+    reach = max(span.high - middle, middle - span.low)
+    return Scale(middle - reach, middle + reach)
+
+
 FILTERS: dict[str, Callable[..., Any]] = {
     "info": info,
     "label": label,
@@ -145,6 +151,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "sentence": sentence,
     "setting": setting,
     "scale": scale,
+    "centred": centred,
     "shorten": shorten,
     "tick": tick,
 }

@@ -2,6 +2,7 @@
 
 import io
 import logging
+from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from datetime import UTC
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from reportgen.errors import ReportgenError
 from reportgen.render import fonts
 from reportgen.render.page import Page, print_css
-from reportgen.render.summary import ROOMS
+from reportgen.render.summary import ROOMS, Room
 from reportgen.render.system import install_line
 
 if TYPE_CHECKING:
@@ -55,9 +56,12 @@ def _with_summary_on_one_page(page: Page) -> "Document":
         document = lay_out(page.for_print(ROOMS[0]), css)
         if "summary-end" in document.pages[0].anchors:
             return document
-    trials = ((room, lay_out(page.for_print(room, summary_only=True), css)) for room in ROOMS)
-    room = next((room for room, trial in trials if len(trial.pages) == 1), ROOMS[-1])
-    return lay_out(page.for_print(room), css)
+
+    def fits(room: Room) -> bool:
+        return len(lay_out(page.for_print(room, summary_only=True), css).pages) == 1
+
+    index = 0 if fits(ROOMS[0]) else bisect_left(ROOMS, True, 1, len(ROOMS) - 1, key=fits)
+    return lay_out(page.for_print(ROOMS[index]), css)
 
 
 def _forbid_interpolation(_: "Document", output: Any) -> None:

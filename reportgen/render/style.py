@@ -55,7 +55,7 @@ BASELINE = Style(MUTED, (), "|")
 PALE = Style("#c3cad4", (), "", 0.7)
 LIMIT = Style(INK, (6, 2.5), "", 0.65)
 
-_COLOURS = (BLUE, "#d98a00", "#00876c", "#b5579a", "#3fa2d9", "#6b4fb3", "#7a5c33")
+_RIVALS = ("#d98a00", "#00876c", "#b5579a", "#8a9a1f", "#4d5866", "#3fa2d9", "#6b4fb3", "#7a5c33")
 _DASHES: tuple[Dashes, ...] = ((), (5, 2), (1.5, 1.5), (6, 1.5, 1.5, 1.5))
 _MARKERS = "osD^v"
 
@@ -63,7 +63,7 @@ _MARKERS = "osD^v"
 def series(index: int) -> Style:
     """The style of `report.models[index]` throughout."""
     return Style(
-        _COLOURS[index % len(_COLOURS)],
+        _RIVALS[(index - 1) % len(_RIVALS)] if index else BLUE,
         _DASHES[index % len(_DASHES)],
         _MARKERS[index % len(_MARKERS)],
         1.8 if index == 0 else 1.2,
@@ -72,7 +72,7 @@ def series(index: int) -> Style:
 
 def class_series(index: int) -> Style:
     """The style of a class within one plot, in colours that the first few models do not have."""
-    return Style(_COLOURS[-1 - index % 3], _DASHES[1 + index % 3], "", 1.1)
+    return Style(_RIVALS[-1 - index % 3], _DASHES[1 + index % 3], "", 1.1)
 
 
 def readable(colour: str) -> str:

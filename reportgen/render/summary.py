@@ -17,7 +17,7 @@ _OUTCOMES = ["fail", "inconclusive", "waived", "pass"]
 class Room:
     """How many rules, findings and skipped questions fit, and how many characters of each.
 
-    Where page 1 is `terse`, metrics lose their meanings and skipped questions their reasons.
+    Where page 1 is `terse`, metrics lose their meanings. `remarks` say why rules were not met.
     """
 
     rules: int
@@ -25,20 +25,20 @@ class Room:
     skipped: int
     characters: int
     terse: bool = False
+    remarks: bool = True
 
 
 UNLIMITED = Room(sys.maxsize, 6, sys.maxsize, sys.maxsize)
 
 # From the most generous down. Rules, which decide the verdict, give way last.
 ROOMS = (
-    Room(24, 6, 8, 600),
-    Room(24, 4, 0, 400),
-    Room(24, 3, 0, 300, terse=True),
-    Room(24, 1, 0, 200, terse=True),
-    Room(15, 1, 0, 140, terse=True),
-    Room(9, 1, 0, 120, terse=True),
-    Room(4, 1, 0, 80, terse=True),
-    Room(1, 1, 0, 40, terse=True),
+    Room(30, 6, 8, 600),
+    Room(30, 4, 0, 500),
+    Room(30, 4, 0, 500, terse=True),
+    Room(30, 3, 0, 400, terse=True, remarks=False),
+    *(Room(rules, 1, 0, 300, terse=True, remarks=False) for rules in (30, 22, 17, 13, 9, 5)),
+    Room(3, 1, 0, 120, terse=True, remarks=False),
+    Room(1, 1, 0, 40, terse=True, remarks=False),
 )
 
 
@@ -66,13 +66,15 @@ class Summary:
     @property
     def rules_are_whole(self) -> bool:
         rules = self.report.verdict.rules
-        texts = [text for r in rules for text in (r.subject, r.observed, self.remark(r))]
+        if any(self.remark(rule) != rule.reason for rule in rules if rule.status != "pass"):
+            return False
+        texts = [text for r in rules for text in (r.subject, r.observed)]
         texts += [text for r in rules if r.waiver for text in (r.waiver.by, r.waiver.reason)]
         return len(self.rules) == len(rules) and all(text == self.cut(text) for text in texts)
 
     def remark(self, rule: Ruling) -> str:
         """Why a rule was not met. One that passed needs no more words."""
-        return "" if rule.status == "pass" else rule.reason
+        return self.cut(rule.reason) if self.room.remarks and rule.status != "pass" else ""
 
     @cached_property
     def _findings(self) -> list[Finding]:

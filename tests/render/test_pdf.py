@@ -15,7 +15,7 @@ from tests.render.reading import bare, changed, open_pdf, pdf_of, printed, rende
 LOGO = (
     "data:image/svg+xml;base64,"
     + base64.b64encode(
-        b'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 30 10"><rect width="30" height="9"/></svg>'
+        b'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 3 1"><path d="M0 0h3v1z"/></svg>'
     ).decode()
 )
 

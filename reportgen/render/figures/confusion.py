@@ -55,7 +55,8 @@ class Matrix:
     @cached_property
     def name_width(self) -> float:
         widest = max(map(fonts.width, self.labels)) + 20 * self.numbered
-        return min(max(widest + 3 * _PADDING, 32), _NAME_WIDTH)
+        most = 2 * _NAME_WIDTH if self.fits_table and len(self.labels) > 3 else _NAME_WIDTH
+        return min(max(widest + 3 * _PADDING, 32), most)
 
     @cached_property
     def cell_width(self) -> float:

@@ -42,7 +42,10 @@ class Parts:
 
     @cached_property
     def _all_keys(self) -> list[str]:
-        held = dict.fromkeys(key for part in self.every for key in part.metrics)
+        """Less any that no part has a figure for: the reference table says why."""
+        pairs = [pair for part in self.every for pair in part.metrics.items()]
+        defined = [key for key, estimate in pairs if estimate.value is not None]
+        held = dict.fromkeys(defined or [key for key, _ in pairs])
         return list(dict.fromkeys([*(key for key in self.preferred if key in held), *held]))
 
     @property
