@@ -63,10 +63,18 @@ def metric(
     needs: Literal["labels", "scores"] = "labels",
     label: str | None = None,
     meaning: str | None = None,
+    lowest: float | None = None,
+    highest: float | None = None,
 ) -> Callable[[Callable[..., float]], Metric]:
     """Declare `function(y_true, y_pred)` as a metric. Its name is its key in policy rules."""
     return lambda function: custom_metric(
-        function, direction=direction, needs=needs, label=label, meaning=meaning
+        function,
+        direction=direction,
+        needs=needs,
+        label=label,
+        meaning=meaning,
+        lowest=lowest,
+        highest=highest,
     )
 
 

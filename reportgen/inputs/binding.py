@@ -23,14 +23,12 @@ _IDENTIFIER = re.compile(r"(?i:(.*[ _.-])?(id|uuid|index|key|row))|.*[a-z](ID|Id
 class Feed:
     """A model, and the table's columns that it is given, in its order.
 
-    `known_as` holds the model's own name for each. `absent` holds its inputs that the table
-    lacks and that it drops unread.
+    `known_as` holds the model's own name for each. Columns that it drops unread are left out.
     """
 
     model: Model
     specs: tuple[ColumnSpec, ...]
     known_as: tuple[str, ...]
-    absent: tuple[str, ...] = ()
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -55,7 +53,7 @@ def bind(table: Table, models: Sequence[Model], options: Options, slices: Sequen
     ignored = columns(table, names(options.ignore), "--ignore")
     features = columns(table, names(options.feature), "--feature")
     by_name = {
-        index: feed_by_name(table, model)
+        index: _feed_by_name(table, model)
         for index, model in enumerate(models)
         if model.inputs.named and (table.has_header or isinstance(model, Recorded))
     }
@@ -117,10 +115,10 @@ def rebind(binding: Binding, table: Table, *, beside: Table, inferred_order: boo
     )
 
 
-def feed_by_name(table: Table, model: Model) -> Feed:
-    found = [(spec, _find_input(table, spec.name)) for spec in model.inputs.columns or ()]
-    absent = [spec.name for spec, name in found if name is None]
-    if missing := [name for name in absent if name not in model.inputs.unused]:
+def _feed_by_name(table: Table, model: Model) -> Feed:
+    used = [spec for spec in model.inputs.columns or () if spec.name not in model.inputs.unused]
+    found = [(spec, _find_input(table, spec.name)) for spec in used]
+    if missing := [spec.name for spec, name in found if name is None]:
         present = {name for _, name in found}
         near = [(name, table.suggest(name)) for name in missing[:5]]
         hints = [f"{hint!r} to {name!r}" for name, hint in near if hint and hint not in present]
@@ -132,8 +130,7 @@ def feed_by_name(table: Table, model: Model) -> Feed:
     return Feed(
         model,
         tuple(replace(spec, name=name) for spec, name in found if name is not None),
-        tuple(spec.name for spec, name in found if name is not None),
-        tuple(absent),
+        tuple(spec.name for spec in used),
     )
 
 
@@ -199,7 +196,8 @@ def _infer_targets(
     if recorded and all(recorded):
         return [name for name in recorded if name]
     outputs = model.outputs.count or 1
-    left = [name for name in free if name not in sliced] or free
+    aside = {*sliced, *map(table.find, model.inputs.unused)}
+    left = [name for name in free if name not in aside] or [n for n in free if n in sliced]
     if inputs_known and len(left) == outputs and not any(map(_IDENTIFIER.fullmatch, left)):
         return left
     usual = called(table, free, TARGET_NAMES)
@@ -250,8 +248,7 @@ def _check_targets(
             f"--target names {len(targets):,} columns of {table.name}; the limit is "
             f"{MAX_OUTPUTS:,}. Evaluate the outputs in groups."
         )
-    unused = {name for model in models for name in map(table.find, model.inputs.unused)}
-    if shared := [name for name in targets if name in inputs - unused]:
+    if shared := [name for name in targets if name in inputs]:
         raise InputError(
             f"{quoted(shared)} in {table.name} cannot be both the target and what is evaluated "
             "against it. Name the column of true values with --target."

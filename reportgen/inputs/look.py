@@ -1,7 +1,7 @@
 """A team's own look, from the options that describe it."""
 
 import base64
-import mimetypes
+import io
 import re
 from pathlib import Path
 from typing import Literal
@@ -12,7 +12,6 @@ from reportgen.record.report import Look
 
 MAX_LOGO_BYTES = 1_000_000
 _PAPERS: dict[str, Literal["A4", "Letter"]] = {"a4": "A4", "letter": "Letter"}
-_SIGNATURES = {"image/png": b"\x89PNG", "image/jpeg": b"\xff\xd8\xff", "image/svg+xml": b"<svg"}
 
 
 def read_look(options: Options) -> Look:
@@ -40,9 +39,23 @@ def _logo(path: Path) -> str:
             data = file.read(MAX_LOGO_BYTES + 1)
     except OSError as error:
         raise InputError(f"Cannot read the logo {path}: {error.strerror}. Check --logo.") from None
-    kind = mimetypes.guess_type(path.name)[0] or ""
-    if kind not in _SIGNATURES or _SIGNATURES[kind] not in data[:4096]:
-        raise InputError(f"The logo {path} is not a PNG, JPEG or SVG image. Save it as one.")
     if len(data) > MAX_LOGO_BYTES:
         raise InputError(f"The logo {path} is over 1 MB, and the report is for email. Shrink it.")
-    return f"data:{kind};base64,{base64.b64encode(data).decode()}"
+    svg = path.suffix.casefold() == ".svg" and b"<svg" in data
+    kind = "svg+xml" if svg else _raster_kind(data, path)
+    return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
+
+
+def _raster_kind(data: bytes, path: Path) -> str:
+    from PIL import Image
+
+    try:
+        with Image.open(io.BytesIO(data), formats=["PNG", "JPEG"]) as image:
+            image.load()
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        raise InputError(
+            f"The logo {path} is not a PNG, JPEG or SVG image. Save it as one."
+        ) from None
+    if image.mode == "CMYK":
+        raise InputError(f"The logo {path} is in CMYK, which the PDF/A forbids. Save it as RGB.")
+    return "png" if image.format == "PNG" else "jpeg"

@@ -18,10 +18,7 @@ Place = Callable[[int], str]
 
 def model_frame(feed: Feed, features: pd.DataFrame) -> pd.DataFrame:
     """The feed's columns, under the names and in the order that the model knows."""
-    frame = features.set_axis(feed.known_as, axis=1).reset_index(drop=True)
-    if not feed.absent:
-        return frame
-    return frame.reindex(columns=[spec.name for spec in feed.model.inputs.columns or ()])
+    return features.set_axis(feed.known_as, axis=1).reset_index(drop=True)
 
 
 def ask(

@@ -64,6 +64,11 @@ def test_a_column_that_the_model_drops_may_be_absent():
     keep = make_column_transformer(("passthrough", ["a", "b", "c", "d"]))
     model = make_pipeline(keep, LogisticRegression(max_iter=500)).fit(X.assign(id=X.index), Y)
     assert accuracy(model, X.assign(species=Y)) == pytest.approx(ACCURACY)
+    report = reportgen.evaluate(model, X.assign(id=Y, species=Y), train=X.assign(species=Y))
+    assert report.readings[0].ignored == ["id"]
+    codes = {finding.code for finding in report.findings}
+    assert "train-test-overlap" in codes
+    assert "target-leakage" not in codes
 
 
 def test_feature_and_ignore_say_what_a_bare_model_takes():
