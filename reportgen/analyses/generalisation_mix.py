@@ -38,7 +38,7 @@ def comparable(evidence: Evidence, available: list[str]) -> tuple[list[str], str
 def _difference(train: Predictions, test: Predictions, classification: bool) -> str | None:
     """How the two sets of targets differ, if that is by enough to move a metric."""
     if not classification:
-        spreads = np.array([rows.truth.std(axis=0) for rows in (train, test)])
+        spreads = np.array([rows.truth.std(axis=0).mean() for rows in (train, test)])
         return "the spread of the target" if _far_apart(spreads).any() else None
     totals = [len(rows) if rows.weights is None else rows.weights.sum() for rows in (train, test)]
     shares = class_table([train, test], weighted=True)[1] / np.array(totals)[:, None]
