@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from reportgen.record.base import Task
+from reportgen.record.base import Code, Task
 from reportgen.record.report import Report
 from reportgen.render.figures import confusion, curves, residuals
 from reportgen.render.figures.parts import Parts
@@ -34,14 +34,19 @@ def _regression(report: Report) -> Iterator[Plot]:
 
 @dataclass(frozen=True)
 class Kind:
-    """`part` is what the task has several of, and `part_metrics` what their table shows."""
+    """`part` is what the task has several of, and `part_metrics` what their table shows.
+
+    `moot` lists the findings that cannot arise.
+    """
 
     name: str
     plots: Callable[[Report], Iterator[Plot]]
     part: tuple[str, str] = ("output", "outputs")
     part_metrics: tuple[str, ...] = ()
+    moot: tuple[Code, ...] = ()
 
 
+_OF_CLASSES = (Code.MISCALIBRATED, Code.IMBALANCE, Code.ABSENT_CLASS, Code.UNKNOWN_LABEL)
 _BY_LABEL = ("f1", "precision", "recall", "roc_auc", "average_precision")
 
 KINDS = {
@@ -57,9 +62,12 @@ KINDS = {
         _per_output,
         part_metrics=("accuracy", "balanced_accuracy", "f1_macro", "mcc"),
     ),
-    Task.REGRESSION: Kind("Regression", _regression),
+    Task.REGRESSION: Kind("Regression", _regression, moot=_OF_CLASSES),
     Task.MULTIOUTPUT_REGRESSION: Kind(
-        "Multi-output regression", _regression, part_metrics=("rmse", "mae", "bias", "r2")
+        "Multi-output regression",
+        _regression,
+        part_metrics=("rmse", "mae", "r2"),
+        moot=_OF_CLASSES,
     ),
 }
 

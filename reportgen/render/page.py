@@ -39,11 +39,7 @@ class Page:
 
     def for_screen(self) -> str:
         with blaming(self.templates):
-            script = "\n".join(
-                _source(name, self.templates)
-                for name in ("report.js", "slider.js")
-                if name in environment(None).list_templates()
-            )
+            script = "\n".join(_source(name, self.templates) for name in ("report.js", "slider.js"))
             digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
             css = [(media, _source(name, self.templates)) for media, name in _SHEETS]
             css.insert(0, ("all", fonts.faces()))
@@ -73,8 +69,6 @@ class Page:
         shared["m"] = env.get_template("macros.html").make_module(shared)
         sections = []
         for section in [] if summary_only else outline.sections(report):
-            if f"sections/{section.name}.html" not in env.list_templates():
-                continue
             partial = env.get_template(f"sections/{section.name}.html")
             body = Markup(partial.render(shared | section.context(report)).strip())
             if body or section.fields:

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from weasyprint import Document
 
 _VARIANT = "pdf/a-3b"
+_NO_GLYPH = re.compile(r"\.notdef glyph.*\(U\+(\w+)\)", re.DOTALL)
 
 
 class NoPangoError(ReportgenError):
@@ -103,10 +105,10 @@ def unprintable() -> Iterator[list[str]]:
     characters: list[str] = []
 
     def collect(entry: logging.LogRecord) -> bool:
-        if ".notdef" in str(entry.msg) and isinstance(entry.args, tuple):
-            characters.append(str(entry.args[0]))
-            return False
-        return True
+        found = _NO_GLYPH.match(entry.getMessage())
+        if found:
+            characters.append(chr(int(found[1], 16)))
+        return not found
 
     logger = logging.getLogger("weasyprint")
     level = logger.level

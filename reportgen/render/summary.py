@@ -36,7 +36,10 @@ ROOMS = (
     Room(30, 4, 0, 500),
     Room(30, 4, 0, 500, terse=True),
     Room(30, 3, 0, 400, terse=True, remarks=False),
-    *(Room(rules, 1, 0, 300, terse=True, remarks=False) for rules in (30, 22, 17, 13, 9, 5)),
+    *(
+        Room(rules, 1, 0, 300, terse=True, remarks=False)
+        for rules in (30, 24, 20, 16, 13, 11, 9, 7, 5)
+    ),
     Room(3, 1, 0, 120, terse=True, remarks=False),
     Room(1, 1, 0, 40, terse=True, remarks=False),
 )

@@ -55,6 +55,13 @@ def test_the_pdf_holds_its_record_and_numbers_its_pages(task):
         assert reports.report(task).id in text
 
 
+def test_weasyprint_draws_everything_that_it_is_given(caplog, tmp_path):
+    """It only logs an image or a style that it cannot use."""
+    (tmp_path / "custom.css").write_text("/* so that the style sheets are parsed afresh */")
+    documents(reports.report("regression"), ["pdf"], tmp_path)
+    assert [text for text in caplog.messages if "HarfBuzz" not in text] == []
+
+
 def test_contents_and_bookmarks_lead_to_the_sections():
     reader = pdf("binary")
     contents = printed(reader.pages[page_number(reader, "contents") - 1])

@@ -4,6 +4,7 @@ from typing import Any
 
 from reportgen.record.base import Code
 from reportgen.record.report import Report
+from reportgen.render.kinds import KINDS
 
 _CHECKS = {
     Code.NO_BETTER_THAN_BASELINE: "No better than baseline",
@@ -25,7 +26,8 @@ _CHECKS = {
 
 
 def context(report: Report) -> dict[str, Any]:
-    outcomes = dict.fromkeys(report.checked, ("pass", "Clear"))
+    outcomes = dict.fromkeys(report.checked, ("pass", "Not found"))
     outcomes |= {found.code: ("warning", "Found") for found in report.findings}
     unchecked = ("none", "Not run")
-    return {"checks": [(name, *outcomes.get(code, unchecked)) for code, name in _CHECKS.items()]}
+    shown = [code for code in _CHECKS if code in outcomes or code not in KINDS[report.task].moot]
+    return {"checks": [(_CHECKS[code], *outcomes.get(code, unchecked)) for code in shown]}
