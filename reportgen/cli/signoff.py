@@ -208,7 +208,7 @@ def send(
     ],
     to: Annotated[list[str], typer.Option(metavar="ADDRESS...", help="The recipients.")],
     sender: Annotated[str, typer.Option("--from", metavar="ADDRESS", help="The sender.")],
-    further: Annotated[list[str] | None, typer.Argument(metavar="", hidden=True)] = None,
+    further: Annotated[list[str] | None, typer.Argument(metavar="ADDRESS", hidden=True)] = None,
     eml: Annotated[Path | None, _file("Write a draft for a mail client; send nothing.")] = None,
 ) -> None:
     """Mail the PDF, with the verdict in the subject and a short summary.
@@ -253,7 +253,7 @@ def _conclude(checks: Sequence["Check"]) -> None:
     if failed:
         conclusion = line(f"Verification failed on {count(len(failed), 'check')}.", "bold red")
     else:
-        tally = f"{count(len(passed), 'check')} passed and none failed; {len(unchecked)} not made."
+        tally = f"{count(len(passed), 'check')} passed and none failed."
         conclusion = line(tally if passed else "Nothing could be checked.", "bold")
     rows = ((each.outcome, line(each.text)) for each in (*failed, *passed, *unchecked))
     _show(labelled(rows), conclusion)

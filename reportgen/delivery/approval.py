@@ -7,7 +7,7 @@ from pypdf import PdfReader
 
 WIDTH, HEIGHT = 160, 64  # in points, as the print style sheet draws them
 
-_SLACK = 24  # for a signature placed by hand in a PDF reader
+_SLACK = 12  # for a signature placed by hand in a PDF reader
 
 
 @dataclass(frozen=True)

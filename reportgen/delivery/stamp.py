@@ -5,7 +5,7 @@ from html import escape
 from reportgen.delivery.approval import HEIGHT, WIDTH
 from reportgen.errors import InputError, ReportgenError
 from reportgen.render import fonts, style
-from reportgen.render.pdf import NoPangoError, unprintable, lay_out
+from reportgen.render.pdf import NoPangoError, lay_out, unprintable
 from reportgen.render.system import install_line
 
 _SIZES = (8, 7, 6, 5)

@@ -16,6 +16,7 @@ from reportgen.record.verdict import Ruling, Status, Verdict, Waiver
 
 _WORST_FIRST = (Status.FAIL, Status.INCONCLUSIVE, Status.PASS)
 _PART_NOUNS = {Task.BINARY: "class", Task.MULTICLASS: "class", Task.MULTILABEL: "label"}
+_GROW_WITH_ROWS = ("rss", "max_error")
 _NEEDS = {
     Code.OVERFITTING: "--train",
     Code.TRAIN_TEST_OVERLAP: "--train",
@@ -80,8 +81,11 @@ def _ruling(
     deciding = min(found, key=lambda figure: _rank(limit, figure.estimate, rows))
     estimate = deciding.estimate
     status = limit.status(estimate)
-    needed = limit.rows_needed(estimate, rows) if status is Status.INCONCLUSIVE else None
-    observed, reason = limit.observed(estimate), _reason(limit, estimate, needed, rows)
+    can_settle = status is Status.INCONCLUSIVE and rule.metric not in _GROW_WITH_ROWS
+    needed = limit.rows_needed(estimate, rows) if can_settle else None
+    observed, reason = limit.observed(estimate), _reason(rule, limit, estimate, needed, report)
+    if limit.bound == "max_drop" and (estimate.value or 0) < 0:
+        observed += ", so a gain"
     if deciding.group is not None:
         observed += f" in {deciding.group}"
         reason = f"{_tally_groups(limit, found, status)} {reason}"
@@ -122,7 +126,9 @@ def _subject(rule: Rule, part: str | None, limit: Limit, against: str | None, ta
     return limit.info.label + scope + (f" in every group of {rule.slice}" if rule.slice else "")
 
 
-def _reason(limit: Limit, estimate: Estimate, needed: int | None, rows: int) -> str:
+def _reason(
+    rule: Rule, limit: Limit, estimate: Estimate, needed: int | None, report: Report
+) -> str:
     if estimate.value is None:
         return f"Not assessed: {(estimate.reason or 'it is undefined').rstrip('.')}."
     status = limit.status(estimate)
@@ -132,12 +138,16 @@ def _reason(limit: Limit, estimate: Estimate, needed: int | None, rows: int) -> 
         return f"The {'estimate' if limit.on == 'value' else 'whole interval'} meets the limit."
     if limit.worst_end(estimate) is None:
         return 'The estimate meets the limit but has no interval; on = "value" judges it alone.'
+    unsure = "The estimate meets the limit but its interval does not."
+    if rule.metric in _GROW_WITH_ROWS:
+        return f"{unsure} This metric grows with the rows, so more would not settle it."
     if needed is None:
         return "The estimate is exactly at the limit, so no number of rows would settle it."
-    training = ", with training rows in proportion" if limit.bound == "max_gap" else ""
+    also = ["training rows"] * (limit.bound == "max_gap") + ["groups"] * bool(report.group)
+    proviso = f", with {numbers.listing(also)} in proportion" if also else ""
     return (
-        "The estimate meets the limit but its interval does not. If the estimate holds, about "
-        f"{needed:,} test rows (now {rows:,}) would settle it{training}."
+        f"{unsure} If the estimate holds, about {needed:,} test rows "
+        f"(now {report.candidate.splits.test.rows:,}) would settle it{proviso}."
     )
 
 
@@ -163,7 +173,7 @@ def _forbid(code: Code, report: Report) -> Ruling:
     return Ruling(
         kind="forbid",
         subject=f"Finding {code}",
-        requirement="absent",
+        requirement="must be absent",
         observed=observed,
         status=status,
         reason=reason,

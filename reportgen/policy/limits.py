@@ -75,10 +75,9 @@ class Limit:
     def requirement(self) -> str:
         """The limit exactly as it was set: "at least 80%", "at most 2.5 points"."""
         shown = f"{self.value * self._scale:,.12g}".replace("-", "−")
-        points = " point" if shown == "1" else " points"
-        unit = (points if self.is_change else "%") if self.info.unit == "share" else ""
+        shown += "%" if self.info.unit == "share" else ""
         side = "at least" if self.bound == "min" else "at most"
-        return f"{side} {shown}{unit}"
+        return f"{side} {_in_points(shown) if self.is_change else shown}"
 
     def observed(self, estimate: Estimate) -> str:
         """The estimate and its interval, with the digits to show their side of the limit."""
@@ -93,12 +92,14 @@ class Limit:
             if not any(self._misleads(figure, places) for figure in figures):
                 break
             places += 1
+        # A plus sign on a loss would read as a gain.
         value, *shown = (
-            numbers.number(figure, self.info, places, signed=self.is_change) for figure in figures
+            numbers.number(figure, self.info, places, signed=self.is_change).removeprefix("+")
+            for figure in figures
         )
         interval = f" ({shown[0]} to {shown[1]})" if shown else ""
         if self.is_change:
-            return value.replace("%", " points") + interval.replace("%", "")
+            return _in_points(value) + interval.replace("%", "")
         return value + interval
 
     @property
@@ -108,3 +109,7 @@ class Limit:
     def _misleads(self, number: float, places: int) -> bool:
         rounded = round(number * self._scale, places) / self._scale
         return (self.margin(rounded) < 0) != (self.margin(number) < 0)
+
+
+def _in_points(percentage: str) -> str:
+    return percentage.replace("%", " point" if percentage.lstrip("−") == "1%" else " points")

@@ -33,8 +33,13 @@ def brief(report: Report) -> Brief:
     for key in report.headline:
         info = report.definitions[key]
         first, *others = (metrics.get(key, Estimate(value=None)) for metrics in measured)
-        cells = [numbers.with_interval(first, info), *(numbers.value(e, info) for e in others)]
-        rows.append([info.label, *cells])
+        leading = next((each for each in (first, *others) if each.value is not None), first)
+        places = numbers.decimals(leading, info)
+        beside = (
+            numbers.UNDEFINED if each.value is None else numbers.number(each.value, info, places)
+            for each in others
+        )
+        rows.append([info.label, numbers.with_interval(first, info), *beside])
     sections = {
         "Does it generalise?": report.generalisation,
         "Is it better than what we have?": report.leaderboard,

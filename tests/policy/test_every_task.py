@@ -1,0 +1,45 @@
+"""Policies and summaries on real evaluations."""
+
+import pytest
+
+from reportgen.render.markdown import markdown
+from tests.policy.records import judged, rule, verdict
+from tests.reports import TASKS, report
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_every_metric_takes_a_rule_that_the_recorded_figures_decide(task):
+    evaluated = report(task)
+    candidate, other = (model.splits for model in evaluated.models[:2])
+    for key, estimate in candidate.test.metrics.items():
+        if estimate.value is None:
+            continue
+        badness = {"higher": lambda x: -x, "lower": float, "zero": abs}[
+            evaluated.definitions[key].direction
+        ]
+        lines = f'min = {estimate.value!r}\nmax_gap = 0\nmax_drop = 0\non = "value"'
+        floor, gap, drop, *_ = verdict(rule(lines, key), evaluated).rules
+        assert floor.status == "pass", key
+        for ruling, reference in ((gap, candidate.train), (drop, other.test)):
+            if (loss := ruling.estimate).value is None:
+                assert ruling.status == "inconclusive", key
+                continue
+            expected = badness(estimate.value) - badness(reference.metrics[key].value)
+            assert loss.value == pytest.approx(expected, abs=1e-9), key
+            assert loss.low is None or loss.low - 1e-9 <= loss.value <= loss.high + 1e-9, key
+
+
+@pytest.mark.parametrize("task", [task for task in TASKS if task != "regression"])
+def test_a_rule_for_one_class_label_or_output_reaches_the_summary(task):
+    part = report(task).candidate.splits.test.parts[-1]
+    key, estimate = next(iter(part.metrics.items()))
+    result = judged(rule(f'min = {estimate.value!r}\nclass = "{part.name}"', key), report(task))
+    assert result.verdict.rules[0].estimate == estimate
+    assert result.verdict.rules[0].observed in markdown(result)
+
+
+@pytest.mark.parametrize("key", ["rss", "max_error"])
+def test_more_rows_are_not_advised_for_a_metric_that_grows_with_them(key):
+    value = report("regression").candidate.splits.test.metrics[key].value
+    (ruling,) = verdict(rule(f"max = {value * 1.001}", key), report("regression")).rules
+    assert (ruling.status, ruling.rows_needed) == ("inconclusive", None)
