@@ -70,7 +70,8 @@ def change(estimate: Estimate, info: MetricInfo) -> str:
         return UNDEFINED
     text = number(estimate.value, info, decimals(estimate, info), signed=True)
     ends = interval(estimate, info, signed=True).replace("%", "")
-    return text.replace("%", " points") + (f" ({ends})" if ends else "")
+    unit = " point" if text[1:] == "1%" else " points"
+    return text.replace("%", unit) + (f" ({ends})" if ends else "")
 
 
 def percent(share: float, places: int = 0) -> str:
