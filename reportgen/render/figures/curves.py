@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _NAMED_PARTS = 3
 _POINT = Style(INK)
 
-Lines = list[tuple[str, Style, Curves]]
+Lines = Sequence[tuple[Key, Curves]]
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def of_candidate(report: Report) -> Iterator[Plot]:
     test = report.candidate.splits.test
     if test.curves is None:
         return
-    lines = [(report.candidate.name, series(0), test.curves)]
+    lines = [(Key(report.candidate.name, series(0)), test.curves)]
     limits = {
         rule.metric: rule.limit
         for rule in report.verdict.rules
@@ -56,7 +56,7 @@ def of_candidate(report: Report) -> Iterator[Plot]:
             test.metrics[key].value if key in test.metrics else None for key in (kind.x, kind.y)
         )
         point = None if x is None or y is None else (x, y)
-        yield _plot(kind, lines, test.curves, point, (limits.get(kind.x), limits.get(kind.y)))
+        yield _plot("candidate", kind, lines, 185, point, (limits.get(kind.x), limits.get(kind.y)))
 
 
 def of_parts(report: Report, weakest_first: Sequence[Part]) -> Iterator[Plot]:
@@ -65,25 +65,31 @@ def of_parts(report: Report, weakest_first: Sequence[Part]) -> Iterator[Plot]:
     if pooled is None:
         return
     curves = [(part.name, part.curves) for part in weakest_first if part.curves]
-    lines: Lines = [("All pooled", series(0), pooled)]
+    lines = [(Key("All pooled", series(0)), pooled)]
     for index, (name, curve) in enumerate(curves):
-        named = index < _NAMED_PARTS
-        lines.append((name, class_series(index), curve) if named else ("Others", PALE, curve))
-    for kind in _KINDS:
-        yield _plot(kind, lines, pooled)
+        key = Key(name, class_series(index)) if index < _NAMED_PARTS else Key("Others", PALE)
+        lines.append((key, curve))
+    yield from overlaid("parts", lines, height=175)
+
+
+def overlaid(prefix: str, lines: Lines, height: float = 160) -> Iterator[Plot]:
+    """PREFIX-roc and PREFIX-precision_recall. The first line is on top, and sets chance."""
+    return (_plot(prefix, kind, lines, height) for kind in _KINDS)
 
 
 def _plot(
+    prefix: str,
     kind: _Kind,
     lines: Lines,
-    lead: Curves,
+    height: float,
     point: tuple[float, float] | None = None,
     limits: tuple[float | None, float | None] = (None, None),
 ) -> Plot:
-    chance = (0.0, 1.0) if kind.field == "roc" else (lead.prevalence, lead.prevalence)
-    legend = list(dict.fromkeys(Key(name, style) for name, style, _ in lines))
+    prevalence = lines[0][1].prevalence
+    chance = (0.0, 1.0) if kind.field == "roc" else (prevalence, prevalence)
+    legend = list(dict.fromkeys(key for key, _ in lines))
     legend.append(Key("Chance", REFERENCE))
-    alt = f"{kind.name} curves of {numbers.listing([key.label for key in legend])}."
+    alt = f"{kind.name} curves: {numbers.listing([key.label for key in legend])}."
     if point:
         legend.append(Key("Operating point", _POINT, "dot"))
         alt += (
@@ -93,7 +99,7 @@ def _plot(
     if limits != (None, None):
         legend.append(Key("Policy limit", LIMIT))
     draw = partial(_draw, kind=kind, lines=lines, chance=chance, point=point, limits=limits)
-    return Plot(kind.field, alt, draw, height=185, legend=legend)
+    return Plot(f"{prefix}-{kind.field}", alt, draw, height=height, legend=legend)
 
 
 def _draw(
@@ -108,9 +114,9 @@ def _draw(
     for rule, limit in zip((axes.axvline, axes.axhline), limits, strict=True):
         if limit is not None:
             rule(limit, **LIMIT.line)
-    for _, style, curves in reversed(lines):
+    for key, curves in reversed(lines):
         curve = getattr(curves, kind.field)
-        axes.plot(curve.x, curve.y, **style.line)
+        axes.plot(curve.x, curve.y, **key.style.line)
     if point:
         axes.plot(*point, **_POINT.dots)
     unit_square(axes, kind.x_label, kind.y_label)

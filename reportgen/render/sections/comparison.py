@@ -7,12 +7,12 @@ from typing import Any
 from reportgen.record.comparison import Leaderboard
 from reportgen.record.report import Report
 from reportgen.render.plot import Key, Plot
-from reportgen.render.sections.comparison_curves import overlaid
-from reportgen.render.style import Style, series
+from reportgen.render.figures.curves import overlaid
+from reportgen.render.style import PALE, series
 
 MOST_NAMED_CURVES = 4
 MOST_PARTS = 5
-_OTHERS = Key("Other models", Style("#c3cad4", (), "", 0.7))
+_OTHERS = Key("Other models", PALE)
 
 
 def plots(report: Report) -> Iterator[Plot]:
@@ -25,7 +25,7 @@ def plots(report: Report) -> Iterator[Plot]:
         for rank, (index, curves) in enumerate(drawn)
     ]
     if len(lines) > 1:
-        yield from overlaid("comparison", "of the compared models on the test rows", lines)
+        yield from overlaid("comparison", lines)
 
 
 def context(report: Report) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from reportgen.record.base import MetricInfo
 from reportgen.record.generalisation import CrossValidation, LearningCurve
 from reportgen.record.report import Report
 from reportgen.render.plot import Key, Plot, metric_axis, name_axis, whiskers
-from reportgen.render.sections.comparison_curves import overlaid
+from reportgen.render.figures.curves import overlaid
 from reportgen.render.style import GREY, MUTED, Style, series
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ def plots(report: Report) -> Iterator[Plot]:
             (Key("Test rows", series(0)), splits.test.curves),
             (Key("Training rows", _TRAINING), splits.train.curves),
         ]
-        yield from overlaid("generalisation", "on the training rows and the test rows", lines)
+        yield from overlaid("generalisation", lines)
     if validation := report.candidate.cross_validation:
         info = report.definitions[validation.metric]
         yield _folds(report, validation, info)
@@ -36,11 +36,7 @@ def plots(report: Report) -> Iterator[Plot]:
 
 def context(report: Report) -> dict[str, Any]:
     assert report.generalisation is not None
-    gaps = report.generalisation.gaps
-    leading = list(dict.fromkeys((report.generalisation.metric, *report.headline)))
-    measured = report.candidate.splits.test.metrics
-    others = [key for key in gaps if key not in leading and measured[key].value is not None]
-    return {"leading": leading, "others": others}
+    return {"leading": list(dict.fromkeys((report.generalisation.metric, *report.headline)))}
 
 
 def _folds(report: Report, validation: CrossValidation, info: MetricInfo) -> Plot:
@@ -58,7 +54,7 @@ def _folds(report: Report, validation: CrossValidation, info: MetricInfo) -> Plo
         name_axis(axes.yaxis, ["Each fold", "Their mean", "Test rows"])
         metric_axis(axes.xaxis, info)
 
-    return Plot("generalisation-folds", validation.answer, draw, height=130, grid="x")
+    return Plot("generalisation-folds", validation.answer, draw, height=140, grid="x")
 
 
 def _learning(curve: LearningCurve, info: MetricInfo) -> Plot:
@@ -76,4 +72,4 @@ def _learning(curve: LearningCurve, info: MetricInfo) -> Plot:
         metric_axis(axes.yaxis, info)
 
     legend = [key for key, _ in lines]
-    return Plot("generalisation-learning", curve.answer, draw, height=130, legend=legend)
+    return Plot("generalisation-learning", curve.answer, draw, height=140, legend=legend)
