@@ -9,7 +9,7 @@ GREY = "#8a94a3"
 GRID = "#e4e8ee"
 BLUE = "#1d58b0"
 PALE_BLUE = "#c9daf3"
-AMBER = "#b36b00"
+VIOLET = "#8a3fa8"
 ERROR = "#c97a00"
 RED = "#b3261e"  # for failure only
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from reportgen.record.comparison import Leaderboard
 from reportgen.record.report import Report
-from reportgen.render.plot import Key, Plot
 from reportgen.render.figures.curves import overlaid
+from reportgen.render.plot import Key, Plot
 from reportgen.render.style import PALE, series
 
 MOST_NAMED_CURVES = 4

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from reportgen.record.base import MetricInfo
 from reportgen.record.generalisation import CrossValidation, LearningCurve
 from reportgen.record.report import Report
-from reportgen.render.plot import Key, Plot, metric_axis, name_axis, whiskers
 from reportgen.render.figures.curves import overlaid
+from reportgen.render.plot import Key, Plot, metric_axis, name_axis, whiskers
 from reportgen.render.style import GREY, MUTED, Style, series
 
 if TYPE_CHECKING:

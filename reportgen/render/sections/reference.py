@@ -8,7 +8,7 @@ from reportgen.record.report import Report
 from reportgen.render import kinds
 from reportgen.render.figures import confusion
 
-_BESIDE_MEANINGS = 4
+_BESIDE_MEANINGS = 2
 _PER_TABLE = 5
 
 
@@ -17,21 +17,14 @@ class Column:
     """`model` is an index into the report's models; the baseline has none."""
 
     model: int | None
-    rows: str
     metrics: dict[str, Estimate]
 
 
 def context(report: Report) -> dict[str, Any]:
-    tests = [Column(i, "test", model.splits.test.metrics) for i, model in enumerate(report.models)]
-    trains = [
-        Column(index, "training", model.splits.train.metrics)
-        for index, model in enumerate(report.models[:1])
-        if model.splits.train
-    ]
-    others = [*trains, *tests[1:]]
-    beside = others if len(others) <= _BESIDE_MEANINGS - 2 else trains
+    own, *others = (Column(i, model.splits.test.metrics) for i, model in enumerate(report.models))
+    beside = others if len(others) <= _BESIDE_MEANINGS else []
     rest = others[len(beside) :]
-    tables = [[tests[0], *beside, Column(None, "test", report.baseline.metrics)]]
+    tables = [[own, *beside, Column(None, report.baseline.metrics)]]
     tables += [rest[start : start + _PER_TABLE] for start in range(0, len(rest), _PER_TABLE)]
     return {
         "tables": tables,

@@ -10,7 +10,7 @@ from reportgen.record.base import MetricInfo
 from reportgen.record.report import Report
 from reportgen.record.threshold import OperatingPoint, Sweep, TradeOff, spell
 from reportgen.render.plot import FULL, HALF, Key, Plot, percent_axis
-from reportgen.render.style import AMBER, BLUE, INK, LIMIT, MUTED, Style
+from reportgen.render.style import BLUE, INK, LIMIT, MUTED, VIOLET, Style
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,7 +19,7 @@ MOST_PARTS = 12
 COST = MetricInfo(label="Cost", meaning="Per 1,000 cases.", direction="lower", unit="target")
 _LINES = {
     "precision": Key("Precision", Style(BLUE, (), "", 1.6)),
-    "recall": Key("Recall", Style(AMBER, (5, 2), "", 1.6)),
+    "recall": Key("Recall", Style(VIOLET, (5, 2), "", 1.6)),
     "f1": Key("F1", Style(MUTED, (1.5, 1.5), "", 1.2)),
 }
 _CHOSEN = Style(INK, (), "", LIMIT.width)
@@ -103,4 +103,4 @@ def _plot(
         )
         percent_axis(axes.yaxis)
 
-    return Plot(name, alt, draw, width=width, height=150, legend=legend)
+    return Plot(name, alt, draw, width=width, height=165, legend=legend)

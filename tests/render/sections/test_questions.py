@@ -29,6 +29,7 @@ def test_each_section_shows_its_answer_and_figures(task):
 
     text = shown(page, "generalisation")
     assert report.generalisation.answer in text
+    text += shown(page, "reference")
     for key, gap in report.generalisation.gaps.items():
         assert gap.value is None or numbers.change(gap, report.definitions[key]) in text
 
@@ -88,4 +89,4 @@ def test_cross_validation_and_the_learning_curve_are_shown():
     text, result = shown(page_of(report), "generalisation"), report.candidate.cross_validation
     assert result.answer in text
     assert result.learning_curve.answer in text
-    assert "Mean of 3 folds" in text
+    assert "the mean of 3 folds" in shown(page_of(report), "reference")
