@@ -10,16 +10,20 @@ from reportgen.record.base import Task
 _STEPS = 200
 
 
+def doubt_of(rows: Predictions) -> np.ndarray | None:
+    """Higher where the model is less sure. None for a classifier with no scores."""
+    return _DOUBT[rows.task](rows)
+
+
 def expected_errors(
-    rows: Predictions, errors: np.ndarray, weights: np.ndarray
-) -> np.ndarray | None:
-    """Each row's error as its doubt alone foretells it. None for a classifier with no scores.
+    rows: Predictions, doubt: np.ndarray | None, errors: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """Each row's error as its doubt alone foretells it.
 
     Error may only rise with doubt, so that confident mistakes cannot explain themselves away.
     """
-    doubt = _DOUBT[rows.task](rows)
     if doubt is None:
-        return None
+        return np.full(len(rows), errors @ weights / (weights.sum() or 1))
     expected = np.zeros(len(rows))
     # Either side of a threshold has an error rate of its own.
     sides = [rows.predicted == 1, rows.predicted != 1] if rows.task is Task.BINARY else [True]

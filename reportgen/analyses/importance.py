@@ -14,7 +14,7 @@ from reportgen.metrics.predictions import Predictions
 from reportgen.record import numbers
 from reportgen.record.base import Skipped, Task
 from reportgen.record.importance import Importance, Reliance
-from reportgen.scoring.perturbations import Shape, answer_width, predict_shuffled
+from reportgen.scoring.perturbations import Shape, answer_width, check_pixels, predict_shuffled
 from reportgen.scoring.probe import Predictor
 
 TOPIC = "What it relies on"
@@ -28,6 +28,7 @@ MOST_REPEATS = 5
 FEWEST_ROWS = 20
 MOST_UNSCREENED = 100
 SCREENED = 30
+NARROWING = 4
 REGIONS_PER_SIDE = 4
 
 Blocks = dict[str, list[int]]
@@ -107,6 +108,8 @@ def analyse(evidence: Evidence) -> Outcome[Importance] | Skipped | None:
     scale, random = loss_scale(evidence), generator(evidence.seed, "importance")
     shuffler = Shuffler(evidence.probe.predictors[0], features, sampled, scale, random)
     width = max(features.shape[1], answer_width(sampled))
+    if evidence.image:
+        check_pixels(features, evidence.image)
     names = [str(name) for name in features.columns]
     blocks = _regions(evidence.image) if evidence.image else _singly(names, range(len(names)))
     limits = MOST_CELLS // width, PER_ROW * len(pool), PER_INPUT * (len(blocks) + 1)
@@ -157,8 +160,7 @@ def _screen(
 ) -> tuple[Blocks, int]:
     """The most promising columns, by shuffling ever smaller blocks, and the predictions used."""
     places, spent = list(range(len(names))), 0
-    kept_share = 4
-    rounds = max(round(np.log(len(names) / SCREENED) / np.log(kept_share)), 1)
+    rounds = max(round(np.log(len(names) / SCREENED) / np.log(NARROWING)), 1)
     for left in reversed(range(rounds)):
         parts = np.array_split(places, min(len(places), SCREENED))
         blocks = {str(place): part.tolist() for place, part in enumerate(parts)}
@@ -166,7 +168,7 @@ def _screen(
         spent += trial.predictions
         ranked = sorted(blocks, key=lambda name: -trial.rises[name].value)
         places = []
-        while ranked and len(places) < SCREENED * kept_share**left:
+        while ranked and len(places) < SCREENED * NARROWING**left:
             places += blocks[ranked.pop(0)]
     return _singly(names, sorted(places)), spent
 

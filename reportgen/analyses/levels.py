@@ -40,8 +40,8 @@ def as_numbers(column: pd.Series) -> np.ndarray:
 
 
 def spell(value: object) -> str:
-    """A value as people write it: 3 for 3.0, and no binary noise in the last digits."""
-    return f"{value + 0.0:.15g}" if isinstance(value, float) else str(value)
+    """A value as people write it: 3 for 3.0."""
+    return repr(float(value) + 0.0).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
 def round_edges(values: np.ndarray, shares: np.ndarray) -> np.ndarray:

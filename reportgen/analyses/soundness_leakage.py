@@ -11,7 +11,7 @@ import pandas as pd
 
 from reportgen.analyses.evidence import Evidence
 from reportgen.analyses.levels import as_numbers, is_date, is_number
-from reportgen.analyses.sampling import choose_rows, generator, independent_rows, weights_of
+from reportgen.analyses.sampling import generator, independent_rows, weights_of
 from reportgen.analyses.soundness_part import Checked
 from reportgen.analyses.targets import target_columns
 from reportgen.record import numbers
@@ -37,6 +37,7 @@ class Neighbours:
     first: np.ndarray
     second: np.ndarray
     weights: np.ndarray
+    pairs: float
     distinct: int
     categorical: bool
 
@@ -66,18 +67,20 @@ def check_leakage(evidence: Evidence) -> Checked | Skipped | None:
         reason = "A file of predictions does not show the model's inputs."
         return Skipped(topic=TOPIC, reason=reason, option="reportgen build")
     outputs = evidence.test.candidate.truth[0].size
+    if sample.features.empty:
+        return None
     if outputs > MOST_OUTPUTS:
         return Skipped(topic=TOPIC, reason=f"It is checked for up to {MOST_OUTPUTS} outputs.")
 
-    random = generator(evidence.seed, "leakage")
+    sampled, random = evidence.test.candidate.take(sample.rows), generator(evidence.seed, "leakage")
     most = max(MOST_CELLS // (sample.features.shape[1] * outputs), FEWEST_SAMPLED_ROWS)
     # Shuffled, or a file sorted by its target would make a constant column look telling.
-    picked = random.permutation(choose_rows(len(sample.rows), most, random))
-    rows = evidence.test.candidate.take(sample.rows[picked])
+    picked = random.permutation(np.flatnonzero(weights_of(sampled)))[:most]
+    rows = sampled.take(picked)
     weights = weights_of(rows)
-    units = independent_rows(weights)
-    targets = [_target(column, weights) for column in target_columns(rows)] if units else []
-    targets = [each for each in targets if _can_judge(each, units)]
+    pairs = independent_rows(weights[1:] * weights[:-1])
+    targets = [_target(column, weights) for column in target_columns(rows)] if pairs else []
+    targets = [each for each in targets if _can_judge(each, pairs)]
     if not targets:
         return Skipped(topic=TOPIC, reason="Too few test rows differ in their target.")
 
@@ -118,12 +121,13 @@ def _neighbours(column: pd.Series, weights: np.ndarray, groups: np.ndarray | Non
     if groups is not None:
         apart = groups[first] != groups[second]
         first, second = first[apart], second[apart]
-    return Neighbours(first, second, weights[first] * weights[second], distinct, categorical)
+    joint = weights[first] * weights[second]
+    return Neighbours(first, second, joint, independent_rows(joint), distinct, categorical)
 
 
 def _tell(name: str, neighbours: Neighbours, target: Target) -> Tell:
     weights = neighbours.weights
-    if not _can_judge(target, len(weights) + 1) or not weights.any():
+    if not _can_judge(target, neighbours.pairs):
         return Tell(name, 0, suspect=False, copy=False)
     steps = target.values[neighbours.first] - target.values[neighbours.second]
     if not target.classes:

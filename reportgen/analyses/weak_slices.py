@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reportgen.analyses.doubt import expected_errors
+from reportgen.analyses.doubt import doubt_of, expected_errors
 from reportgen.analyses.evidence import Evidence, Outcome
 from reportgen.analyses.row_errors import ErrorScale, error_scale
 from reportgen.analyses.sampling import generator, groups_of, mean_of, weights_of
 from reportgen.analyses.weak_slices_search import Column, Search, Suspect, searchable
+from reportgen.metrics.predictions import Predictions
 from reportgen.record import numbers
 from reportgen.record.base import Code, Finding, Severity, Skipped
 from reportgen.record.slices import WeakSlice, WeakSlices
@@ -20,20 +21,27 @@ FEWEST_ROWS = 20
 SMALLEST_SHARE = 0.01
 FEWEST_GROUPS = 10
 MOST_SLICES = 3
-SIGNIFICANCE = 0.005
+SIGNIFICANCE = 0.01
 TIMES_EXPECTED = 1.5
 POINTS_OVER_EXPECTED = 0.05
+OWN_SAY = 0.1
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
     """What is known of each sampled row. `capped` errors keep a few outliers from deciding."""
 
+    predictions: Predictions
+    doubt: np.ndarray | None
     errors: np.ndarray
     capped: np.ndarray
-    expected: np.ndarray
     weights: np.ndarray
     groups: np.ndarray | None
+
+    def expected(self, suspected: np.ndarray | bool = False) -> np.ndarray:
+        """Suspected rows set their own standard only where no other rows are like them."""
+        weights = self.weights * np.where(suspected, OWN_SAY, 1)
+        return expected_errors(self.predictions, self.doubt, self.capped, weights)
 
 
 def analyse(evidence: Evidence) -> Outcome[WeakSlices] | Skipped:
@@ -58,17 +66,13 @@ def analyse(evidence: Evidence) -> Outcome[WeakSlices] | Skipped:
     scale = error_scale(evidence)
     errors, weights = scale.of(sampled), weights_of(sampled)
     capped = errors if scale.is_share else np.minimum(errors, np.quantile(errors, 0.99))
-    expected = expected_errors(sampled, capped, weights)
-    explained = expected is not None
-    if expected is None:
-        expected = np.full(len(errors), mean_of(capped, weights).value)
-    rows = Rows(errors, capped, expected, weights, groups)
+    rows = Rows(sampled, doubt_of(sampled), errors, capped, weights, groups)
 
     units = np.arange(len(sampled)) if groups is None else groups
     held_back = (generator(evidence.seed, "weak slices").permutation(units.max() + 1) % 2)[
         units
     ] > 0
-    search = Search((capped - expected) * weights, weights, fewest)
+    search = Search((capped - rows.expected()) * weights, weights, fewest)
     suspects = search.suspects(columns, np.flatnonzero(~held_back), MOST_SLICES)
     slices = _confirm(suspects, rows, held_back, scale)
 
@@ -81,7 +85,7 @@ def analyse(evidence: Evidence) -> Outcome[WeakSlices] | Skipped:
         sampled_rows=len(sampled) if len(sampled) < len(evidence.test) else None,
         slices=slices,
     )
-    findings = (_finding(slices, scale, explained),) if slices else ()
+    findings = (_finding(slices, scale, rows.doubt is not None),) if slices else ()
     return Outcome(section, findings, (Code.WEAK_SLICE,))
 
 
@@ -89,7 +93,11 @@ def _columns(evidence: Evidence, fewest_rows: int) -> list[Column]:
     sample = evidence.test.sample
     named = {name: column.iloc[sample.rows] for name, column in evidence.test.slices.items()}
     inputs = {} if evidence.image else dict(sample.features.items())
-    columns = (searchable(name, values, fewest_rows) for name, values in (named | inputs).items())
+    columns = (
+        searchable(name, values, fewest_rows)
+        for name, values in (named | inputs).items()
+        if name not in evidence.targets
+    )
     return [column for column in columns if column]
 
 
@@ -100,8 +108,9 @@ def _confirm(
     unexplained = held_back.copy()
     for suspect in suspects:
         holds = suspect.holds()
+        expected = rows.expected(holds)
         # A slice that is weak only where it overlaps an earlier one says nothing new.
-        p_value = _p_value(rows, holds & unexplained, scale) * len(suspects)
+        p_value = _p_value(rows, expected, holds & unexplained, scale) * len(suspects)
         inside, outside = holds & held_back, ~holds & held_back
         if p_value >= SIGNIFICANCE:
             continue
@@ -122,20 +131,20 @@ def _confirm(
                 if scale.is_share and np.isin(rows.errors, (0, 1)).all()
                 else error.estimate(),
                 error_elsewhere=elsewhere.value,
-                expected=mean_of(rows.expected[inside], weights).value,
+                expected=mean_of(expected[inside], weights).value,
                 p_adjusted=p_value,
             )
         )
     return confirmed
 
 
-def _p_value(rows: Rows, inside: np.ndarray, scale: ErrorScale) -> float:
+def _p_value(rows: Rows, expected: np.ndarray, inside: np.ndarray, scale: ErrorScale) -> float:
     """The evidence that these rows err more than expected; 1 if too few or too little more."""
     weights = rows.weights[inside]
     groups = None if rows.groups is None else rows.groups[inside]
-    excess = mean_of((rows.capped - rows.expected)[inside], weights, groups)
-    expected = mean_of(rows.expected[inside], weights).value
-    least = max((TIMES_EXPECTED - 1) * expected, POINTS_OVER_EXPECTED if scale.is_share else 0)
+    excess = mean_of((rows.capped - expected)[inside], weights, groups)
+    usual = mean_of(expected[inside], weights).value
+    least = max((TIMES_EXPECTED - 1) * usual, POINTS_OVER_EXPECTED if scale.is_share else 0)
     if inside.sum() < FEWEST_ROWS or excess.units < FEWEST_GROUPS or excess.value < least:
         return 1.0
     return excess.p_above_zero()

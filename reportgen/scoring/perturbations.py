@@ -53,8 +53,7 @@ def _gather(features: pd.DataFrame, sources: Iterable[np.ndarray]) -> pd.DataFra
     return pd.DataFrame(columns)
 
 
-def as_images(features: pd.DataFrame, shape: Shape) -> np.ndarray:
-    """Pixel columns as an array of (rows, height, width, channels)."""
+def check_pixels(features: pd.DataFrame, shape: Shape) -> None:
     option = "--image " + "x".join(map(str, shape if shape[2] > 1 else shape[:2]))
     if features.shape[1] != np.prod(shape):
         raise InputError(
@@ -64,6 +63,11 @@ def as_images(features: pd.DataFrame, shape: Shape) -> np.ndarray:
     for name, dtype in features.dtypes.items():
         if dtype.kind not in "iufb":
             raise InputError(f"{option} needs numbers as pixels, but column '{name}' holds none.")
+
+
+def as_images(features: pd.DataFrame, shape: Shape) -> np.ndarray:
+    """Pixel columns as an array of (rows, height, width, channels)."""
+    check_pixels(features, shape)
     return features.to_numpy(dtype=float, na_value=np.nan).reshape(len(features), *shape)
 
 

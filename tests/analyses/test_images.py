@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from reportgen.analyses import examples, images
+from reportgen.analyses import examples, images, importance
 from reportgen.errors import InputError
 from reportgen.record.base import Code
 from tests.analyses.diagnosing import Asked, binary, codes, evidence, regression, scored
@@ -53,11 +53,12 @@ def test_a_model_of_other_columns_is_left_out_by_name():
     assert outcome.skipped[0].reason.startswith("other takes columns")
 
 
-def test_the_wrong_size_is_refused():
+@pytest.mark.parametrize("analysis", [images, importance])
+def test_the_wrong_size_is_refused(analysis):
     features, truth = dots()
     test = scored(binary(truth, truth), features)
     with pytest.raises(InputError, match="--image 28x28 needs 784 pixel columns"):
-        images.analyse(evidence(test, looking_at([0]), image=(28, 28, 1)))
+        analysis.analyse(evidence(test, looking_at([0]), image=(28, 28, 1)))
 
 
 def denoising(**more):
