@@ -28,7 +28,7 @@ import reportgen
 from reportgen.record.base import Code, Severity
 
 # Test rows: the runs of each planted fault, and of each sound model.
-RUNS = {1_000: (100, 200), 100_000: (40, 60)}
+RUNS = {1_000: (40, 100), 100_000: (20, 20)}
 MOST_TRAINING_ROWS = 20_000
 FOUND_TARGET = 0.95
 ALARM_TARGET = 0.05

@@ -182,6 +182,6 @@ def _answer(inputs: list[Reliance], *, of_image: bool) -> str:
     ]
     if not clear:
         return f"No single {'region' if of_image else 'column'} makes a clear difference to it."
-    if of_image:
-        return f"It relies most on the pixels in {clear[0]}."
-    return f"It relies most on {numbers.listing(clear)}."
+    leading = clear == [each.name for each in inputs[: len(clear)]]
+    named = f"the pixels in {clear[0]}" if of_image else numbers.listing(clear)
+    return f"It {'relies most' if leading else 'clearly relies'} on {named}."

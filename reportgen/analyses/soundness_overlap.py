@@ -19,6 +19,7 @@ CRITICAL_SHARE = 0.05
 SIGNIFICANCE = 0.001
 FINE_COLUMNS = 3
 FINE_VALUES = 50
+_ROWS_AT_ONCE = 1_000_000
 _ROWS = "Rows seen in training"
 _GROUPS = "Groups seen in training"
 
@@ -83,8 +84,11 @@ def _shared(
     hashes: np.ndarray, ours: np.ndarray, theirs: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The values that both sorted arrays hold, and which of `hashes` are among them."""
-    places = np.searchsorted(theirs, ours)
-    shared = pd.unique(ours[theirs.take(places, mode="clip") == ours])
+    parts = np.array_split(ours, len(ours) // _ROWS_AT_ONCE + 1)
+    found = [
+        part[theirs.take(np.searchsorted(theirs, part), mode="clip") == part] for part in parts
+    ]
+    shared = pd.unique(np.concatenate(found))
     return shared, pd.Series(hashes, copy=False).isin(shared).to_numpy()
 
 
