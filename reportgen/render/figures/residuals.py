@@ -27,20 +27,12 @@ def plots(residuals: Residuals) -> Iterator[Plot]:
     spread = f"Nine in ten residuals lie between {low} and {high}."
     perfect = Key("No error", LIMIT)
     shading = [Key("Few", Style(_SHADES[0]), "dot"), Key("Many", Style(_SHADES[-1]), "dot")]
-    yield Plot(
-        "predicted-by-actual",
-        f"Predicted against actual values. {spread}",
-        partial(_predicted_by_actual, residuals=residuals),
-        height=185,
-        legend=[*shading, perfect],
-    )
-    yield Plot(
-        "residual-by-predicted",
-        f"Residuals against predicted values. {spread}",
-        partial(_residual_by_predicted, residuals=residuals),
-        height=185,
-        legend=[*shading, perfect],
-    )
+    for name, subject, draw in (
+        ("predicted-by-actual", "Predicted against actual values", _predicted_by_actual),
+        ("residual-by-predicted", "Residuals against predicted values", _residual_by_predicted),
+    ):
+        sketch = partial(draw, residuals=residuals)
+        yield Plot(name, f"{subject}. {spread}", sketch, height=185, legend=[*shading, perfect])
     yield Plot(
         "residuals",
         f"The distribution of residuals. {spread}",
