@@ -28,10 +28,10 @@ class Difference:
 
 
 def paired(a: Measurement, b: Measurement, key: str) -> Difference | None:
-    """Compare two models on the same rows. None when either has no value or no interval."""
+    """Compare two models on the same rows. None without two units, values and intervals."""
     if (a.resampling.rows, a.resampling.seed) != (b.resampling.rows, b.resampling.seed):
         raise ValueError("A paired test needs measurements of the same rows with the same seed.")
-    if key not in a.spreads or key not in b.spreads:
+    if a.resampling.units < 2 or key not in a.spreads or key not in b.spreads:
         return None
     metric, first, second = a.metrics[key], a.spreads[key], b.spreads[key]
     if first is None or second is None:

@@ -51,6 +51,9 @@ class Reading:
     def resampled(self) -> np.ndarray:
         if self.metric.interval is Interval.REPEATED:
             return repeated(self.metric, self.sample.predictions, self.resampling)[:, None]
+        if self.metric.interval in (Interval.STUDENTISED, Interval.ROOT):
+            # Through influences: a ratio explodes in resamples that nearly lose its denominator.
+            return self.resampling.resampled(self.resampling.linear(self.value, self.influence))
         return self.resampling.resampled(self.figures.series)
 
     @cached_property

@@ -127,3 +127,12 @@ def test_opposite_rankings_of_four_rows_could_be_luck():
     found = compared(right, wrong, "roc_auc")
     assert found.p_value >= 0.125
     assert found.estimate.low < 0
+
+
+def test_an_output_that_hardly_varies_does_not_blow_up_a_difference():
+    a, b = (made(Task.MULTIOUTPUT_REGRESSION, 300, model=model) for model in (0, 1))
+    for p in (a, b):
+        p.predicted[:, 0] = (p.predicted[:, 0] - p.truth[:, 0]) / 100
+        p.truth[:, 0] = np.arange(300) == 0
+    found = compared(a, b, "r2").estimate
+    assert found.high - found.low < 0.2
