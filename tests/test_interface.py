@@ -8,6 +8,7 @@ import pytest
 from sklearn.datasets import load_breast_cancer
 from sklearn.metrics import f1_score
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
 
 import reportgen
 from reportgen import InputError
@@ -87,3 +88,13 @@ def test_keywords_are_listed_and_checked():
     )
     with pytest.raises(InputError, match="Did you mean 'against'"):
         reportgen.evaluate(MODEL, (X, Y), agianst=MODEL)
+
+
+def test_an_own_metric_gets_several_outputs_in_the_models_own_labels():
+    def hit_score(y_true, y_pred):
+        return f1_score(y_true, y_pred, average="micro")
+
+    labels = pd.DataFrame({"benign": Y == 1, "big": X.iloc[:, 0] > 14})
+    model = KNeighborsClassifier().fit(X, labels)
+    found = reportgen.evaluate(model, (X, labels), metric=hit_score).metrics
+    assert found["hit_score"].value == pytest.approx(hit_score(labels, model.predict(X)))

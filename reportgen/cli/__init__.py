@@ -1,5 +1,7 @@
 """The command line: arguments in, exit status out. Heavy imports stay inside the commands."""
 
+import atexit
+import gc
 import os
 import sys
 from typing import Annotated
@@ -41,6 +43,10 @@ def _common(
 
 
 def main() -> None:
+    # Imports make millions of objects that stay. Searching them for cycles, as we go and again at
+    # exit, would take a fifth of a small build.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="reportgen")
     except Exception as error:

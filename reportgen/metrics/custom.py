@@ -99,24 +99,18 @@ def _takes_weights(function: Callable[..., Any]) -> bool:
         return False
 
 
-def _class_values(predictions: Predictions) -> np.ndarray:
-    values = (*predictions.class_values, *predictions.classes[len(predictions.class_values) :])
-    mixed = len({isinstance(value, str) for value in values}) > 1
-    return np.array(values, object if mixed else None)
-
-
 def _spelled(codes: np.ndarray, predictions: Predictions) -> np.ndarray:
     """Always a copy, so that the function cannot alter what other metrics see."""
     if predictions.output_classes:
-        names = (np.array([*classes, "other"]) for classes in predictions.output_classes)
+        names = predictions.output_labels()
         return np.column_stack([own[column] for own, column in zip(names, codes.T, strict=True)])
     if predictions.classes and codes.ndim == 1:
-        return _class_values(predictions).take(codes)
+        return predictions.labels().take(codes)
     return codes.copy()
 
 
 def _scores(sample: Sample) -> np.ndarray:
     if sample.truth.ndim == sample.scores.ndim:
         return sample.scores.copy()
-    known = _class_values(sample.predictions)[: sample.scores.shape[1]]
+    known = sample.predictions.labels()[: sample.scores.shape[1]]
     return sample.scores[:, np.argsort(known)]

@@ -22,8 +22,8 @@ class Predictions:
 
     The last `unknown_classes` of `classes` are labels that the model does not know. Their rows
     are wrong whatever it predicts, in a binary task too, where their codes are 2 and up.
-    `predicted` is None for bare scores with no threshold. `class_values` holds the labels as
-    the model spells them, for refits and users' own metrics. `groups` holds codes from 0.
+    `predicted` is None for bare scores with no threshold. `class_values` and `output_values`
+    hold the labels as the model spells them. `groups` holds codes from 0.
     """
 
     task: Task
@@ -36,11 +36,19 @@ class Predictions:
     unknown_classes: int = 0
     outputs: tuple[str, ...] = ()
     output_classes: tuple[tuple[str, ...], ...] = ()
+    output_values: tuple[tuple[object, ...], ...] = ()
     weights: np.ndarray | None = None
     groups: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.truth)
+
+    def labels(self) -> np.ndarray:
+        """Each class as the model spells it."""
+        return _as_array(self.class_values or self.classes)
+
+    def output_labels(self) -> list[np.ndarray]:
+        return [_as_array(values) for values in self.output_values or self.output_classes]
 
     def take(self, rows: np.ndarray | slice) -> "Predictions":
         """The same predictions for some of the rows."""
@@ -56,3 +64,9 @@ class Predictions:
             weights=part(self.weights),
             groups=part(self.groups),
         )
+
+
+def _as_array(labels: tuple[object, ...]) -> np.ndarray:
+    """Numbers stay numbers beside a stray word."""
+    mixed = len({isinstance(label, str) for label in labels}) > 1
+    return np.array(labels, object if mixed else None)

@@ -129,27 +129,44 @@ def binary_ece(sample: Sample) -> Figures:
     return _calibration_error(sample, sample.scores, sample.truth == 1)
 
 
-def _standing(sample: Sample) -> tuple[np.ndarray, np.ndarray]:
-    """For each row, how many classes score above the true one, and how many level with it."""
+def _rank_of_truth(sample: Sample) -> np.ndarray:
+    """For each row, how many classes come before the true one.
+
+    As in scikit-learn, a tie goes to the label that sorts last, whatever the order of display.
+    """
+    width = sample.scores.shape[1]
+    seniority = _seniority(sample)
 
     def counted(rows: slice) -> np.ndarray:
         scores, truth = _columns(sample, rows), sample.truth[rows]
         own = _of_truth(scores, truth, np.nan)[:, None]
-        above = np.where(truth < scores.shape[1], (scores > own).sum(axis=1), scores.shape[1])
-        return np.column_stack([above, np.maximum((scores == own).sum(axis=1), 1)])
+        wins_ties = seniority > seniority[np.minimum(truth, width - 1)][:, None]
+        before = (scores > own) | ((scores == own) & wins_ties)
+        return np.where(truth < width, before.sum(axis=1), width)
 
-    above, level = _per_row(sample, counted).T
-    return above, level
+    return _per_row(sample, counted)
 
 
-def _among_top(sample: Sample, k: int) -> np.ndarray:
-    """Ties share the credit, so that the order of the classes changes nothing."""
-    above, level = sample.shared(_standing)
-    return np.clip((k - above) / level, 0, 1)
+def _seniority(sample: Sample) -> np.ndarray:
+    labels = sample.predictions.labels()[: sample.scores.shape[1]].tolist()
+    order = sorted(range(len(labels)), key=lambda at: (isinstance(labels[at], str), labels[at]))
+    return np.argsort(order)
+
+
+def _top_is_right(sample: Sample) -> np.ndarray:
+    """Classes that tie for the top share the credit."""
+
+    def credit(rows: slice) -> np.ndarray:
+        scores = _columns(sample, rows)
+        top = scores.max(axis=1)
+        on_top = _of_truth(scores, sample.truth[rows], np.nan) == top
+        return on_top / (scores == top[:, None]).sum(axis=1)
+
+    return _per_row(sample, credit)
 
 
 def _top_class_error(sample: Sample) -> Figures:
-    return _calibration_error(sample, sample.scores.max(axis=1), _among_top(sample, 1))
+    return _calibration_error(sample, sample.scores.max(axis=1), _top_is_right(sample))
 
 
 multiclass_ece = replace(
@@ -177,4 +194,5 @@ def top_k_accuracy(sample: Sample) -> Figures:
     if k >= sample.scores.shape[1]:
         raise Undefined("The model knows too few classes for this to mean anything.")
     sample.note(f"Top-k accuracy counts the model's first {k} choices.")
-    return proportion(sample.totals.sum(_among_top(sample, k).__getitem__), sample.totals.weight)
+    among_top = (_rank_of_truth(sample) < k).astype(float)
+    return proportion(sample.totals.sum(among_top.__getitem__), sample.totals.weight)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from reportgen.scoring.coded import code_type, text
 from reportgen.scoring.gathered import Outputs, Said
 from reportgen.scoring.scheme import Scheme
 
+T = TypeVar("T")
 EVEN_ODDS = 0.5
 Scores = tuple[np.ndarray | None, bool]
 
@@ -61,21 +63,25 @@ def with_said(
 def on_common_classes(models: Sequence[Predictions]) -> tuple[Predictions, ...]:
     """Give every model the classes that any of them needs, so that their tables line up."""
     widest = max(models, key=lambda predictions: len(predictions.classes))
-    by_output = tuple(
-        max(each, key=len) for each in zip(*(p.output_classes for p in models), strict=True)
-    )
+    shown = _longest_of_each([predictions.output_classes for predictions in models])
+    values = _longest_of_each([predictions.output_values for predictions in models])
     return tuple(
         replace(
             predictions,
             classes=widest.classes,
             class_values=widest.class_values,
-            output_classes=by_output,
+            output_classes=shown,
+            output_values=values,
             unknown_classes=predictions.unknown_classes
             + len(widest.classes)
             - len(predictions.classes),
         )
         for predictions in models
     )
+
+
+def _longest_of_each(lists: Sequence[Sequence[tuple[T, ...]]]) -> tuple[tuple[T, ...], ...]:
+    return tuple(max(each, key=len) for each in zip(*lists, strict=True))
 
 
 def _array(scheme: Scheme, outputs: Outputs) -> np.ndarray:
@@ -94,7 +100,10 @@ def _with_classes(scheme: Scheme, predictions: Predictions, known: Sequence[int]
     sizes = np.maximum(used, known)
     if len(scheme.classes) > 1:
         shown = tuple(each.shown[:size] for each, size in zip(scheme.classes, sizes, strict=True))
-        return replace(predictions, output_classes=shown)
+        values = tuple(
+            each.values[: len(names)] for each, names in zip(scheme.classes, shown, strict=True)
+        )
+        return replace(predictions, output_classes=shown, output_values=values)
     classes, size = scheme.classes[0], max(int(sizes[0]), len(predictions.classes))
     return replace(
         predictions,

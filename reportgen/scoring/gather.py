@@ -14,6 +14,7 @@ from reportgen.inputs.models.interface import Answer
 from reportgen.inputs.tables import Batch, Table
 from reportgen.scoring.asking import Place, ask
 from reportgen.scoring.coded import Coded
+from reportgen.scoring.frames import side_by_side, values_of
 from reportgen.scoring.gathered import Gathered, Outputs, Said, Tally, join
 from reportgen.scoring.hashing import row_hashes, value_hashes
 from reportgen.scoring.sampling import Draw, draw
@@ -87,9 +88,8 @@ class Rows:
     def frame(self, specs: Sequence[ColumnSpec]) -> pd.DataFrame:
         key = tuple(self._index[_identity(spec)] for spec in specs)
         if key not in self._frames:
-            columns = {at: self.batch.columns[index] for at, index in enumerate(key)}
-            frame = pd.DataFrame(columns, index=pd.RangeIndex(len(self.batch)))
-            frame.columns = pd.Index([spec.name for spec in specs])
+            columns = [values_of(self.batch.columns[index]) for index in key]
+            frame = side_by_side(columns, [spec.name for spec in specs], len(self.batch))
             if len(self.kept) < len(frame):
                 frame = frame.iloc[self.kept].reset_index(drop=True)
             self._frames[key] = frame

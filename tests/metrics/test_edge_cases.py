@@ -63,13 +63,6 @@ def test_absent_and_unknown_classes():
     assert known["log_loss"].value == pytest.approx(-np.log([0.7, 0.3, 0.8]).mean())
 
 
-def test_tied_scores_share_a_place_in_the_top_k():
-    p = made(Task.MULTICLASS, width=5)
-    assert estimates(replace(p, scores=p.scores * 0 + 0.2))["top_k_accuracy"].value == (
-        pytest.approx(2 / 5)
-    )
-
-
 def test_values_that_scikit_learn_makes_up_are_undefined():
     found = estimates(amounts([0, 1], [1, 1]))
     assert found["mape"].reason.startswith("1 target is zero")

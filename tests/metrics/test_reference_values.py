@@ -94,8 +94,8 @@ def multiclass(y, p, s, w):
         "log_loss": sk.log_loss(y, s, sample_weight=w),
         "brier": np.average(((hot - s) ** 2).sum(axis=1), weights=w),
     }
-    if np.diff(np.sort(s)).all():  # scikit-learn breaks ties by the order of the classes
-        found["top_k_accuracy"] = sk.top_k_accuracy_score(y, s, k=2, sample_weight=w)
+    found["top_k_accuracy"] = sk.top_k_accuracy_score(y, s, k=2, sample_weight=w)
+    if np.diff(np.sort(s)).all():
         found["ece"] = calibration_error(s.max(axis=1), p == y, w)
     return found
 
@@ -184,7 +184,7 @@ def test_values_equal_the_reference(task, seed, rows, ties, weighted):
     p = replace(p, weights=w / 1 if weighted else None)
     wanted = reference(REFERENCES[task], p.truth, p.predicted, p.scores, w)
     measured = {key: e.value for key, e in measure(p, seed=0).estimates.items()}
-    assert set(measured) - set(wanted) <= ({"top_k_accuracy", "ece"} if ties else set())
+    assert set(measured) - set(wanted) <= ({"ece"} if ties else set())
     for key in [key for key, value in wanted.items() if np.isnan(value)]:
         assert measured[key] is None
         del wanted[key]
