@@ -20,7 +20,10 @@ class Section:
     fields: tuple[str, ...] = ()
 
     def answer(self, report: Report) -> str | None:
-        """The result that heads the section: that of the first field that the record holds."""
+        """The result that heads the section: its module's choice, or else the first field's."""
+        choose = getattr(_module(self.name), "answer", None)
+        if chosen := choose and choose(report):
+            return chosen
         parts = (getattr(report, field) for field in self.fields)
         return next((part.answer for part in parts if part is not None), None)
 

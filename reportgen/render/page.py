@@ -21,7 +21,7 @@ _SHEETS = (
     ("print", "print.css"),
     ("all", "custom.css"),
 )
-_TEXT = re.compile(r"(?<=>)[^<>]{25,}(?=<)")
+_TEXT = re.compile(r"(?<=>)[^<>]{25,}(?=<(?!/style))")
 _LONG_WORD = re.compile(r"\S{25,}")
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 

@@ -3,6 +3,7 @@
 import html
 import io
 import re
+import subprocess
 from functools import cache
 
 from pypdf import PdfReader
@@ -37,6 +38,15 @@ def squeezed(text):
 
 def printed(*pages):
     return squeezed("".join(page.extract_text() for page in pages))
+
+
+def word_boxes(content):
+    """For each page, the left edge, right edge and foot of each word, as Poppler finds them."""
+    command = ["pdftotext", "-bbox", "-", "-"]
+    found = subprocess.run(command, input=content, capture_output=True, check=True).stdout
+    box = re.compile(rb'xMin="(\S+)" yMin="\S+" xMax="(\S+)" yMax="(\S+)"')
+    pages = found.split(b"<page ")[1:]
+    return [[tuple(map(float, edges)) for edges in box.findall(page)] for page in pages]
 
 
 def shown(page, section=None):

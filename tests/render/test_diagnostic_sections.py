@@ -18,6 +18,7 @@ import reportgen
 from reportgen.record.base import Code
 from reportgen.render import documents
 from tests.analyses.diagnosing import logistic_world
+from tests.render.reading import shown
 from tests.reports import TASKS, sample
 
 
@@ -55,6 +56,9 @@ def test_planted_faults_reach_the_page_and_no_row_or_identifier_does():
     text = page(report)
     for words in (report.weak_slices.slices[0].condition, "Stability index", "1,900 not seen"):
         assert words in text
+    sliced = reportgen.evaluate(model, test.assign(shop=test.index % 2), target="y", slice="shop")
+    section = shown(page(sliced), "slices")
+    assert section.index(sliced.weak_slices.answer) < section.index(sliced.slices.answer)
     assert report.examples is None
     assert "secret" not in text + report.model_dump_json()
 

@@ -10,7 +10,16 @@ import pytest
 from reportgen.record.storage import dumps
 from reportgen.render import documents, fonts, system
 from tests import reports
-from tests.render.reading import bare, changed, open_pdf, pdf_of, printed, rendered, squeezed
+from tests.render.reading import (
+    bare,
+    changed,
+    open_pdf,
+    pdf_of,
+    printed,
+    rendered,
+    squeezed,
+    word_boxes,
+)
 
 LOGO = (
     "data:image/svg+xml;base64,"
@@ -73,6 +82,14 @@ def test_contents_and_bookmarks_lead_to_the_sections():
         page = page_number(reader, name)
         assert re.search(rf"{squeezed(title)}\.+{page}", contents)
         assert [at for label, at in bookmarks.items() if label.endswith(title)] == [page]
+
+
+@pytest.mark.skipif(not shutil.which("pdftotext"), reason="Poppler is not installed")
+@pytest.mark.parametrize("task", reports.TASKS)
+def test_no_text_leaves_the_margins_and_no_page_but_the_last_is_half_empty(task):
+    pages = word_boxes(rendered(task).files["report.pdf"])
+    assert all(left > 45 and right < 550 for page in pages for left, right, _ in page)
+    assert all(max(foot for *_, foot in page if foot < 795) > 450 for page in pages[:-1])
 
 
 def test_only_the_embedded_font_is_needed():

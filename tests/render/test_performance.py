@@ -2,12 +2,12 @@
 
 import re
 import shutil
-import subprocess
 from functools import cache
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
 
 import reportgen
 from reportgen.record.performance import Confusion
@@ -15,7 +15,16 @@ from reportgen.render import documents, outline
 from reportgen.render.drawing import draw
 from reportgen.render.figures.confusion import Matrix
 from reportgen.render.plot import FULL
-from tests.render.reading import bare, open_pdf, page_of, pdf_of, printed, shown, squeezed
+from tests.render.reading import (
+    bare,
+    open_pdf,
+    page_of,
+    pdf_of,
+    printed,
+    shown,
+    squeezed,
+    word_boxes,
+)
 
 AWKWARD = ["<script>alert(1)</script>", "$10_$20", "[/b]", "_x", '"}</style>&amp;', "W" * 300]
 
@@ -69,6 +78,28 @@ def test_bare_scores_get_curves_and_no_matrix():
     assert "Actual" not in text
 
 
+def test_a_label_that_the_model_does_not_know_gets_its_own_row():
+    frame = scored(600, 0.4)
+    model = LogisticRegression().fit(frame[["margin"]], frame.y.map({0: "no", 1: "yes"}))
+    test = pd.DataFrame({"margin": [-3, 5, 5], "y": ["no", "yes", "maybe"]})
+    text = shown(page_of(reportgen.evaluate(model, test, target="y")), "performance")
+    assert "maybe 0 0% 1 100%" in text
+    assert "count as errors" in text
+
+
+def test_display_names_replace_the_labels_throughout():
+    report = reportgen.score(
+        scored(600, 0.4).replace({"y": {0: "cls_a", 1: "cls_b"}}),
+        target="y",
+        score="margin",
+        threshold=1,
+        class_name={"cls_a": "Stays", "cls_b": "Leaves"},
+    )
+    text = shown(page_of(report))
+    assert "positive class Leaves" in text
+    assert "cls_" not in text.partition("Options")[0]
+
+
 def test_the_size_does_not_grow_with_the_rows():
     small, large = (len(page_of(binary(rows))) for rows in (5_000, 100_000))
     assert large < 1.1 * small
@@ -89,9 +120,7 @@ def test_awkward_labels_stay_text():
 def test_long_labels_stay_within_the_margins():
     names = [letter * 200 for letter in "WMi"] + ["many words " * 30]
     content = documents(classified(names), ["pdf"]).files["report.pdf"]
-    boxes = subprocess.run(["pdftotext", "-bbox", "-", "-"], input=content, capture_output=True)
-    edges = [float(edge) for edge in re.findall(rb'xM(?:in|ax)="([-\d.]+)"', boxes.stdout)]
-    assert 45 < min(edges) < max(edges) < 550
+    assert all(left > 45 and right < 550 for page in word_boxes(content) for left, right, _ in page)
 
 
 def test_every_cell_of_a_thirty_class_matrix_is_in_the_pdf():

@@ -1,1 +1,1 @@
-"""One module per section: `plots(report)` lists its plots, `context(report)` feeds its partial."""
+"""One module per section, with any of `plots`, `context` and `answer`: see outline.Section."""

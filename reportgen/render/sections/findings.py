@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from reportgen.record.base import Code
+from reportgen.record.base import Code, Severity
 from reportgen.record.report import Report
 from reportgen.render.kinds import KINDS
 
@@ -27,7 +27,9 @@ _CHECKS = {
 
 def context(report: Report) -> dict[str, Any]:
     outcomes = dict.fromkeys(report.checked, ("pass", "Not found"))
-    outcomes |= {found.code: ("warning", "Found") for found in report.findings}
+    for severity in Severity:  # the gravest last, so that it stands
+        codes = (found.code for found in report.findings if found.severity is severity)
+        outcomes |= dict.fromkeys(codes, (severity.value, "Found"))
     unchecked = ("none", "Not run")
     shown = [code for code in _CHECKS if code in outcomes or code not in KINDS[report.task].moot]
     return {"checks": [(_CHECKS[code], *outcomes.get(code, unchecked)) for code in shown]}

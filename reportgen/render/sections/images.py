@@ -38,7 +38,7 @@ def plots(report: Report) -> Iterator[Plot]:
             f"images-{response.change}",
             f"{label} of each model against the amount of {response.change}.",
             partial(_draw, report, robustness, which),
-            height=125,
+            height=135,
             legend=legend if len(legend) > 1 else (),
         )
 

@@ -17,3 +17,9 @@ def context(report: Report) -> dict[str, Any]:
         for column in columns
     }
     return {"shown": shown, "decimals": decimals}
+
+
+def answer(report: Report) -> str | None:
+    """A weak slice heads the section, even where the chosen groups show no gap."""
+    weak = report.weak_slices
+    return weak.answer if weak and weak.slices else None
