@@ -1,12 +1,13 @@
 """Changed copies of rows, and a model's predictions for many of them in few calls."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
 from reportgen.errors import InputError
 from reportgen.metrics.predictions import Predictions
+from reportgen.scoring.frames import side_by_side, values_of
 from reportgen.scoring.probe import Predictor
 
 CELLS_PER_CALL = 4_000_000
@@ -28,12 +29,15 @@ def predict_shuffled(
     """For each block of columns, predictions for `rows` with that block taken from `donors`."""
     width = max(features.shape[1], answer_width(like))
     per_call = max(CELLS_PER_CALL // (len(rows) * width), 1)
+    columns = [values_of(column) for _, column in features.items()]
     for start in range(0, len(blocks), per_call):
         stacked = blocks[start : start + per_call]
         swapped = np.zeros((features.shape[1], len(stacked), 1), bool)
         for place, block in enumerate(stacked):
             swapped[list(block), place] = True
-        frame = _gather(features, (np.where(each, donors, rows).ravel() for each in swapped))
+        sources = (np.where(each, donors, rows).ravel() for each in swapped)
+        taken = [column.take(source) for column, source in zip(columns, sources, strict=True)]
+        frame = side_by_side(taken, list(features.columns), len(stacked) * len(rows))
         answers = predictor.predict(frame, like.take(np.tile(rows, len(stacked))), scores=scores)
         for place in range(len(stacked)):
             yield answers.take(slice(place * len(rows), (place + 1) * len(rows)))
@@ -42,15 +46,6 @@ def predict_shuffled(
 def answer_width(predictions: Predictions) -> int:
     """How many numbers a model gives for one row."""
     return (predictions.truth if predictions.scores is None else predictions.scores)[0].size
-
-
-def _gather(features: pd.DataFrame, sources: Iterable[np.ndarray]) -> pd.DataFrame:
-    """A frame in which each column comes from rows of its own, with its type kept."""
-    columns = {
-        name: pd.Series(column.array.take(rows), dtype=column.dtype, copy=False)
-        for (name, column), rows in zip(features.items(), sources, strict=True)
-    }
-    return pd.DataFrame(columns)
 
 
 def check_pixels(features: pd.DataFrame, shape: Shape) -> None:

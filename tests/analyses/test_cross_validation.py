@@ -12,8 +12,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import reportgen
-from reportgen.analyses.cross_validation_folds import arrival, earliest
-from reportgen.analyses.cross_validation_spread import fold_mean
+from reportgen.analyses.cross_validation.folds import arrival, earliest
+from reportgen.analyses.cross_validation.spread import fold_mean
 from reportgen.errors import InputError
 from tests.analyses.questions import noisy
 

@@ -8,10 +8,10 @@ from scipy.special import logit, ndtr
 from scipy.stats import binomtest
 from sklearn.metrics import confusion_matrix, f1_score, precision_recall_curve
 
-from reportgen.analyses import threshold, threshold_choice
-from reportgen.analyses.threshold_choice import Chooser, Wish, deal_folds, plain_threshold
-from reportgen.analyses.threshold_counts import Cases, Tally
-from reportgen.analyses.threshold_points import chosen_points
+from reportgen.analyses import threshold
+from reportgen.analyses.threshold.choice import Chooser, Wish, deal_folds, plain_threshold
+from reportgen.analyses.threshold.counts import Cases, Tally
+from reportgen.analyses.threshold.points import chosen_points
 from reportgen.errors import InputError
 from reportgen.record.base import Skipped
 from reportgen.record.threshold import Counts, spell
@@ -209,7 +209,7 @@ def test_one_positive_row_promises_nothing():
 def test_thinned_candidates_lose_almost_nothing(monkeypatch):
     rows = noisy(5000)
     exact = trade_off(rows, validation=rows, min_recall=0.9).chosen
-    monkeypatch.setattr(threshold_choice, "MOST_CANDIDATES", 300)
+    monkeypatch.setattr(threshold.choice, "MOST_CANDIDATES", 300)
     thinned = trade_off(rows, validation=rows, min_recall=0.9).chosen
     assert thinned.metrics["recall"].value >= 0.9
     assert thinned.threshold == pytest.approx(exact.threshold, abs=0.01)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from reportgen.analyses import threshold_wording as wording
 from reportgen.analyses.evidence import Evidence, Goal, Outcome
-from reportgen.analyses.threshold_choice import Wish, deal_folds
-from reportgen.analyses.threshold_counts import Cases
-from reportgen.analyses.threshold_points import chosen_points, given_point, own_point, sweep
+from reportgen.analyses.threshold import wording
+from reportgen.analyses.threshold.choice import Wish, deal_folds
+from reportgen.analyses.threshold.counts import Cases
+from reportgen.analyses.threshold.points import chosen_points, given_point, own_point, sweep
 from reportgen.errors import InputError
 from reportgen.record.base import Skipped, Task
 from reportgen.record.numbers import count

@@ -5,7 +5,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 
 import numpy as np
 
-from reportgen.analyses.threshold_counts import Cases
+from reportgen.analyses.threshold.counts import Cases
 from reportgen.record.threshold import Aim, Costs
 
 FOLDS = 10

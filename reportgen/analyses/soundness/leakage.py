@@ -12,7 +12,7 @@ import pandas as pd
 from reportgen.analyses.evidence import Evidence
 from reportgen.analyses.levels import as_numbers, is_date, is_number
 from reportgen.analyses.sampling import generator, independent_rows, weights_of
-from reportgen.analyses.soundness_part import Checked
+from reportgen.analyses.soundness.part import Checked
 from reportgen.analyses.targets import target_columns
 from reportgen.record import numbers
 from reportgen.record.base import Code, Severity, Skipped

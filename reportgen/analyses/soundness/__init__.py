@@ -3,10 +3,10 @@
 import numpy as np
 
 from reportgen.analyses.evidence import Evidence, Outcome
-from reportgen.analyses.soundness_drift import check_drift
-from reportgen.analyses.soundness_leakage import check_leakage
-from reportgen.analyses.soundness_overlap import check_groups, check_rows
-from reportgen.analyses.soundness_part import Checked
+from reportgen.analyses.soundness.drift import check_drift
+from reportgen.analyses.soundness.leakage import check_leakage
+from reportgen.analyses.soundness.overlap import check_groups, check_rows
+from reportgen.analyses.soundness.part import Checked
 from reportgen.metrics.predictions import Predictions
 from reportgen.record import numbers
 from reportgen.record.base import Code, Severity, Skipped, Task

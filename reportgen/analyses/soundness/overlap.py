@@ -8,7 +8,7 @@ import pandas as pd
 from reportgen.analyses.evidence import Evidence
 from reportgen.analyses.levels import as_numbers, is_number
 from reportgen.analyses.sampling import groups_of, mean_of, weights_of
-from reportgen.analyses.soundness_part import Checked
+from reportgen.analyses.soundness.part import Checked
 from reportgen.record import numbers
 from reportgen.record.base import Code, Estimate, Severity, Skipped
 from reportgen.record.soundness import Overlap

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from reportgen.analyses.threshold_choice import Chooser, Wish, plain_threshold
-from reportgen.analyses.threshold_counts import EVERY, FN, FP, Cases, Tally
+from reportgen.analyses.threshold.choice import Chooser, Wish, plain_threshold
+from reportgen.analyses.threshold.counts import EVERY, FN, FP, Cases, Tally
 from reportgen.record.base import Estimate
 from reportgen.record.threshold import Band, ChosenOn, Costs, OperatingPoint, Sweep
 

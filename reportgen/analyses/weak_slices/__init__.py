@@ -8,7 +8,7 @@ from reportgen.analyses.doubt import doubt_of, expected_errors
 from reportgen.analyses.evidence import Evidence, Outcome
 from reportgen.analyses.row_errors import ErrorScale, error_scale
 from reportgen.analyses.sampling import generator, groups_of, mean_of, weights_of
-from reportgen.analyses.weak_slices_search import Column, Search, Suspect, searchable
+from reportgen.analyses.weak_slices.search import Column, Search, Suspect, searchable
 from reportgen.metrics.predictions import Predictions
 from reportgen.record import numbers
 from reportgen.record.base import Code, Finding, Severity, Skipped

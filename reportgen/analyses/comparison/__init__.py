@@ -2,9 +2,9 @@
 
 from weakref import WeakKeyDictionary
 
-from reportgen.analyses.comparison_changes import changes
+from reportgen.analyses.comparison.changes import changes
 from reportgen.analyses.evidence import Evidence, Outcome
-from reportgen.analyses.generalisation_scale import span
+from reportgen.analyses.generalisation.scale import span
 from reportgen.record import numbers
 from reportgen.record.base import Skipped
 from reportgen.record.comparison import Comparison, Conclusion, Leaderboard, Matchup

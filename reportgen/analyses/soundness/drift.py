@@ -22,7 +22,7 @@ from reportgen.analyses.sampling import (
     independent_rows,
     weights_of,
 )
-from reportgen.analyses.soundness_part import Checked
+from reportgen.analyses.soundness.part import Checked
 from reportgen.analyses.targets import target_columns
 from reportgen.metrics.predictions import Predictions
 from reportgen.record import numbers

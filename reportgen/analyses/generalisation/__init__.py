@@ -1,8 +1,8 @@
 """Does the model generalise? Its training figures against its test figures, with no refit."""
 
 from reportgen.analyses.evidence import Evidence, Outcome
-from reportgen.analyses.generalisation_mix import comparable
-from reportgen.analyses.generalisation_scale import GROWS_WITH_ROWS, advantage, yardstick
+from reportgen.analyses.generalisation.mix import comparable
+from reportgen.analyses.generalisation.scale import GROWS_WITH_ROWS, advantage, yardstick
 from reportgen.record import numbers
 from reportgen.record.base import Code, Estimate, Finding, Severity, Skipped
 from reportgen.record.generalisation import GapConclusion, Generalisation

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from reportgen.analyses.cross_validation_spread import fold_mean
-from reportgen.analyses.generalisation_scale import advantage, yardstick
+from reportgen.analyses.cross_validation.spread import fold_mean
+from reportgen.analyses.generalisation.scale import advantage, yardstick
 from reportgen.record import numbers
 from reportgen.record.base import Estimate, MetricInfo
 from reportgen.record.generalisation import DataConclusion, LearningCurve, LearningStep

@@ -5,12 +5,12 @@ from statistics import fmean
 
 import numpy as np
 
-from reportgen.analyses import cross_validation_folds as folding
-from reportgen.analyses.cross_validation_learning import SHARES, Trial, learning_curve
-from reportgen.analyses.cross_validation_spread import fold_mean
+from reportgen.analyses.cross_validation import folds as folding
+from reportgen.analyses.cross_validation.learning import SHARES, Trial, learning_curve
+from reportgen.analyses.cross_validation.spread import fold_mean
 from reportgen.analyses.evidence import Evidence, Outcome
-from reportgen.analyses.generalisation_mix import class_table
-from reportgen.analyses.generalisation_scale import GROWS_WITH_ROWS
+from reportgen.analyses.generalisation.mix import class_table
+from reportgen.analyses.generalisation.scale import GROWS_WITH_ROWS
 from reportgen.errors import InputError
 from reportgen.metrics.predictions import Predictions
 from reportgen.record import numbers

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from reportgen.analyses.evidence import Evidence, Outcome
-from reportgen.analyses.examples_gallery import gallery
+from reportgen.analyses.examples.gallery import gallery
 from reportgen.analyses.targets import class_names
 from reportgen.metrics.predictions import Predictions
 from reportgen.record.base import Skipped, Task
