@@ -33,7 +33,10 @@ def number(value: float, info: MetricInfo, places: int, *, signed: bool = False)
     perfect = _perfect(info)
     # On a scale with no unit, a difference this small is the rounding of floats.
     noise = 0 if info.unit == "target" else 1e-14
-    if perfect is not None and not signed and abs(value - perfect) > noise:
+    if signed and abs(value) > noise:
+        # Which side of zero a difference lies on decides conclusions, so it must show.
+        places = next((p for p in range(places, places + 3) if round(shown, p)), places)
+    elif perfect is not None and not signed and abs(value - perfect) > noise:
         limit = min(max(places, 0) + 4, _MOST_DECIMALS)
         while round(shown, places) == perfect * scale:
             if places >= limit:

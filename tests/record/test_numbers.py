@@ -42,7 +42,7 @@ def test_no_error_rounds_to_zero(value):
 
 def test_a_difference_of_shares_is_in_points():
     estimate = Estimate(value=0.031, low=-0.004, high=0.059)
-    assert numbers.change(estimate, SHARE) == "+3 points (0 to +6)"
+    assert numbers.change(estimate, SHARE) == "+3 points (−0.4 to +6)"
 
 
 def test_wording_helpers():
