@@ -21,14 +21,17 @@ def decimals(estimate: Estimate, info: MetricInfo) -> int:
         supported = 0
     if info.unit == "share":
         return min(max(supported, 0), 3)
-    return min(max(supported, 2), 5) if info.unit == "score" else supported
+    if info.unit == "score":
+        return min(max(supported, 2), 5)
+    # A lone digit, as in 50,000, reads as a guess, so such a value gets a second.
+    return supported + (0 < abs(estimate.value or 0) < 10.0 ** (1 - supported))
 
 
 def number(value: float, info: MetricInfo, places: int, *, signed: bool = False) -> str:
     """One value of a metric, with more decimals where rounding would make it look perfect."""
     scale = _scale(info)
     shown = value * scale
-    if abs(shown) >= 1e9 or (shown and places > _MOST_DECIMALS):
+    if abs(round(shown, places)) >= 1e9 or (shown and places > _MOST_DECIMALS):
         return _scientific(shown, places, signed)
     perfect = _perfect(info)
     # On a scale with no unit, a difference this small is the rounding of floats.
