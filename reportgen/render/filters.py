@@ -82,7 +82,8 @@ def thousands(amount: float) -> str:
 
 def file_size(size: int) -> str:
     power = min((len(str(size)) - 1) // 3, 3)
-    return f"{size / 1000**power:.{1 if power else 0}f} {('bytes', 'kB', 'MB', 'GB')[power]}"
+    amount = size / 1000**power
+    return f"{amount:.{int(power > 0 and amount < 10)}f}\u00a0{('B', 'kB', 'MB', 'GB')[power]}"
 
 
 def timestamp(moment: datetime, pattern: str = "%Y-%m-%dT%H:%M:%SZ") -> str:

@@ -38,7 +38,7 @@ ROOMS = (
     Room(30, 3, 0, 400, terse=True, remarks=False),
     *(
         Room(rules, 1, 0, 300, terse=True, remarks=False)
-        for rules in (30, 24, 20, 16, 13, 11, 9, 7, 5)
+        for rules in (30, 24, 20, 18, 15, 12, 9, 7, 5)
     ),
     Room(3, 1, 0, 120, terse=True, remarks=False),
     Room(1, 1, 0, 40, terse=True, remarks=False),
@@ -65,6 +65,11 @@ class Summary:
         if len(rules) <= self.room.rules:
             return rules
         return sorted(rules, key=lambda rule: _OUTCOMES.index(rule.outcome))[: self.room.rules]
+
+    @property
+    def others_passed(self) -> bool:
+        """Whether every rule that page 1 leaves out was met."""
+        return all(r in self.rules or r.status == "pass" for r in self.report.verdict.rules)
 
     @property
     def rules_are_whole(self) -> bool:
