@@ -3,6 +3,7 @@
 import numpy as np
 
 from reportgen.analyses.evidence import Evidence, Outcome
+from reportgen.analyses.generalisation.scale import advantage
 from reportgen.record import numbers
 from reportgen.record.base import Code, Finding, Severity, Task
 from reportgen.record.performance import Baseline
@@ -17,6 +18,7 @@ _PROOF_OF_SKILL = {
     Task.MULTILABEL: ("roc_auc_macro", "hamming_loss"),
     Task.MULTIOUTPUT_CLASSIFICATION: ("hamming_loss",),
 }
+_CORRELATIONS = ("pearson", "spearman")
 _CODE = Code.NO_BETTER_THAN_BASELINE
 
 
@@ -29,37 +31,53 @@ def analyse(evidence: Evidence) -> Outcome[Baseline]:
     section = Baseline(name=name, description=description, metrics=measured.estimates)
     one_class = evidence.kind.is_classification and bool((test.truth == test.truth[0]).all())
     keys = () if one_class else _PROOF_OF_SKILL.get(test.task, evidence.headline)
-    for key in keys:
-        difference = paired(evidence.measured[0], measured, key)
-        if difference is None or difference.estimate.value is None:
-            continue
-        sign = 1 if evidence.definitions[key].direction == "higher" else -1
-        gain = sign * difference.estimate.value
-        ends = (difference.estimate.low, difference.estimate.high)
-        proven = all(end is not None and sign * end > 0 for end in ends)
-        finding = (
-            _never_varies(evidence, name)
-            if proven
-            else _unproven(evidence, measured, name, key, gain)
-        )
-        return Outcome(section, (finding,) if finding else (), (_CODE,))
-    return Outcome(section)
+    leads = {key: lead for key in keys if (lead := _lead(evidence, measured, key))}
+    if not leads:
+        return Outcome(section)
+    key, (least, gain, _) = next(iter(leads.items()))
+    # One wild row can leave the squared error in doubt when the typical error is not.
+    if least > 0 or (gain > 0 and "mae" in leads and leads["mae"][0] > 0):
+        check = _never_varies if evidence.kind.is_classification else _does_not_follow
+        finding = check(evidence, name)
+    else:
+        finding = _unproven(evidence, measured, name, key, gain)
+    return Outcome(section, (finding,) if finding else (), (_CODE,))
+
+
+def _lead(evidence: Evidence, trivial: Measurement, key: str) -> tuple[float, float, float] | None:
+    difference, info = paired(evidence.measured[0], trivial, key), evidence.definitions[key]
+    return advantage(difference.estimate, info) if difference and info.direction != "zero" else None
 
 
 def _unproven(
     evidence: Evidence, trivial: Measurement, name: str, key: str, gain: float
 ) -> Finding:
-    info = evidence.definitions[key]
-    figures = (
-        f"its {numbers.in_sentence(info.label)} is "
-        f"{numbers.with_interval(evidence.measured[0].estimates[key], info)}, against "
-        f"{numbers.value(trivial.estimates[key], info)}"
-    )
+    info, own = evidence.definitions[key], evidence.measured[0].estimates[key]
+    label, against = numbers.in_sentence(info.label), numbers.value(trivial.estimates[key], info)
     if gain > 0:
-        message = f"These rows do not show that the model beats “{name}”: {figures}."
+        # Its own interval is left out, as the test of the difference does not go by it.
+        message = (
+            f"These rows do not show that the model beats “{name}”: its {label} is "
+            f"{numbers.value(own, info)}, against {against}, a lead that could be chance."
+        )
         return Finding(code=_CODE, severity=Severity.WARNING, message=message)
-    message = f"The model is no better than “{name}”: {figures}."
+    message = (
+        f"The model is no better than “{name}”: its {label} is "
+        f"{numbers.with_interval(own, info)}, against {against}."
+    )
     return Finding(code=_CODE, severity=Severity.CRITICAL, message=message)
+
+
+def _does_not_follow(evidence: Evidence, name: str) -> Finding | None:
+    """On skewed or shifted targets, a better constant beats the mean with no skill at all."""
+    estimates, truth = evidence.measured[0].estimates, evidence.test.candidate.truth
+    if any((estimates[key].low or 0) > 0 for key in _CORRELATIONS) or (truth == truth[0]).all():
+        return None
+    message = (
+        f"The model’s predictions do not clearly rise and fall with the true values, so its lead "
+        f"over “{name}” may be only that of a better fixed guess."
+    )
+    return Finding(code=_CODE, severity=Severity.WARNING, message=message)
 
 
 def _never_varies(evidence: Evidence, name: str) -> Finding | None:

@@ -28,6 +28,7 @@ FEWEST_ROWS = 50
 FEWEST_ROWS_TO_QUOTE = 25
 ERROR_THAT_MATTERS = 0.05
 SIGNIFICANCE = 0.001
+DOUBT = 0.05
 METRICS = ("ece", "brier", "log_loss")
 
 
@@ -85,7 +86,13 @@ def analyse(evidence: Evidence) -> Outcome[Calibration] | Skipped | None:
         metrics={key: estimates[key] for key in METRICS if key in estimates},
         sampled_rows=len(rows) if len(rows) < len(candidate) else None,
     )
-    return Outcome(section, findings, (Code.MISCALIBRATED,))
+    # A large error that the rows can neither confirm nor dismiss must not pass a policy.
+    in_doubt = not findings and _error(bins) >= claims.limit and _p_value(bins) < DOUBT
+    return Outcome(section, findings, () if in_doubt else (Code.MISCALIBRATED,))
+
+
+def _error(bins: list[JudgedBin]) -> float:
+    return sum(each.error for each in bins)
 
 
 def _positive_class(rows: Predictions, scores: np.ndarray) -> Claims:
@@ -158,11 +165,15 @@ def _bins(claims: Claims) -> list[JudgedBin]:
     return bins
 
 
-def _conclude(claims: Claims, bins: list[JudgedBin]) -> tuple[str, tuple[Finding, ...]]:
+def _p_value(bins: list[JudgedBin]) -> float:
     from scipy.special import chdtrc
 
-    p_value = chdtrc(len(bins), sum(each.gap**2 / each.variance for each in bins))
-    if p_value < SIGNIFICANCE and sum(each.error for each in bins) >= claims.limit:
+    return float(chdtrc(len(bins), sum(each.gap**2 / each.variance for each in bins)))
+
+
+def _conclude(claims: Claims, bins: list[JudgedBin]) -> tuple[str, tuple[Finding, ...]]:
+    p_value = _p_value(bins)
+    if p_value < SIGNIFICANCE and _error(bins) >= claims.limit:
         worst = max(bins, key=lambda each: each.error * abs(each.gap))
         answer = f"Its probabilities mislead: {_in_words(claims, worst)}."
         advice = "Recalibrate it before anyone reads its scores as chances."
@@ -175,7 +186,7 @@ def _conclude(claims: Claims, bins: list[JudgedBin]) -> tuple[str, tuple[Finding
     noise = sum(each.share * each.variance**0.5 for each in bins)
     if p_value < SIGNIFICANCE:
         opening = "Its probabilities are slightly off"
-    elif noise > claims.limit or sum(each.error for each in bins) >= claims.limit:
+    elif noise > claims.limit or _error(bins) >= claims.limit:
         opening = "Too few rows to be sure of its probabilities"
     else:
         opening = "Its probabilities hold up"

@@ -148,11 +148,14 @@ def _regions(shape: Shape) -> Blocks:
     pixels = np.arange(np.prod(shape)).reshape(shape)
     bands = (np.array_split(np.arange(side), min(side, REGIONS_PER_SIDE)) for side in shape[:2])
     return {
-        f"rows {y[0] + 1}–{y[-1] + 1}, columns {x[0] + 1}–{x[-1] + 1}": (
-            pixels[np.ix_(y, x)].ravel().tolist()
-        )
+        f"{_band('row', y)}, {_band('column', x)}": pixels[np.ix_(y, x)].ravel().tolist()
         for y, x in product(*bands)
     }
+
+
+def _band(noun: str, places: np.ndarray) -> str:
+    first, last = places[0] + 1, places[-1] + 1
+    return f"{noun} {first}" if first == last else f"{noun}s {first}–{last}"
 
 
 def _screen(

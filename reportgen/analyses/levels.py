@@ -3,13 +3,21 @@
 import math
 import re
 from dataclasses import dataclass
+from decimal import ROUND_FLOOR, Context
 
 import numpy as np
 import pandas as pd
 
 MISSING = "(missing)"
 _ROWS_FOR_EDGES = 4_000
-_IDENTIFIER_WORDS = {"id", "uuid", "guid", "email", "ssn", "iban", "surname", "username"}
+_PERSON = "user|customer|client|patient|member|employee|student|person|account|applicant"
+# Matched against a column's name as lower-case words with a space on either side of each.
+_IDENTIFIER = re.compile(
+    rf" (ids?|uuid|guid|e ?mail|ssn|iban|surname|passport|({_PERSON})id) "
+    rf"| ({_PERSON}|first|last|full|given|family) ?name "
+    rf"| ({_PERSON}|phone|card) (no|number|ref|key) "
+    rf"|^ ({_PERSON}|name|address|phone) $"
+)
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 
@@ -55,15 +63,24 @@ def round_edges(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
     # A cut on the lowest value would leave nothing below it, so it moves to the next value.
     cuts = np.maximum(cuts, known[np.searchsorted(known, known[0], side="right")])
     below, above = (known[(np.clip(shares + by, 0, 1) * last).astype(int)] for by in (-0.02, 0.02))
-    rounded = list(map(_round_within, cuts.tolist(), below.tolist(), above.tolist()))
-    return np.unique(np.where(np.array(rounded) > known[0], rounded, cuts))
+    previous = known[np.searchsorted(known, cuts) - 1]
+    short = list(map(_shorten, cuts.tolist(), previous.tolist()))
+    rounded = list(map(_round_within, short, below.tolist(), above.tolist()))
+    return np.unique(np.where(np.array(rounded) > known[0], rounded, short))
+
+
+def _shorten(cut: float, previous: float) -> float:
+    """A number that parts the same values as the cut, which may be one row's exact value."""
+    floors = (Context(digits, ROUND_FLOOR).create_decimal(repr(cut)) for digits in range(4, 17))
+    return next((number for number in map(float, floors) if number > previous), cut)
 
 
 def _round_within(cut: float, low: float, high: float) -> float:
     if not 0 < high - low < math.inf:
         return cut
     places = -math.floor(math.log10(high - low))
-    return next((n for p in (places - 1, places) if low <= (n := round(cut, p)) <= high), cut)
+    near = round(cut, places - 1), round(cut, places), round(low / 2 + high / 2, places)
+    return next((number for number in near if low <= number <= high), cut)
 
 
 def number_levels(values: np.ndarray, shares: np.ndarray) -> Levels:
@@ -90,7 +107,7 @@ def category_levels(column: pd.Series, most: int, fewest_rows: int) -> Levels:
 
 def is_identifier(column: pd.Series) -> bool:
     """Whether a column names its rows, or is free text, rather than measuring or sorting them."""
-    if any(word.lower() in _IDENTIFIER_WORDS for word in _WORD.findall(str(column.name))):
+    if _IDENTIFIER.search(f" {' '.join(_WORD.findall(str(column.name))).lower()} "):
         return True
     if is_date(column):
         return False

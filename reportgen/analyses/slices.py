@@ -1,15 +1,12 @@
 """How does the candidate do in each group of a column that the user named?"""
 
-from dataclasses import dataclass
-from itertools import pairwise
 from statistics import NormalDist
 
 import numpy as np
-import pandas as pd
 
 from reportgen.analyses.evidence import Evidence, Outcome
-from reportgen.analyses.levels import MISSING, as_numbers, is_number, number_levels, spell
-from reportgen.errors import InputError
+from reportgen.analyses.grouping import Grouping, group_rows
+from reportgen.analyses.sampling import independent_rows, weights_of
 from reportgen.metrics.predictions import Predictions
 from reportgen.metrics.totals import Z
 from reportgen.record import numbers
@@ -25,18 +22,10 @@ from reportgen.record.slices import (
 )
 from reportgen.stats.intervals import share
 
-MOST_GROUPS = 100
-MOST_UNBINNED_NUMBERS = 24
 FEWEST_ROWS_FOR_GAPS = 30
-QUINTILES = np.arange(1, 5) / 5
-
-
-@dataclass(frozen=True, eq=False)
-class Grouping:
-    """Each row's place in `names`."""
-
-    codes: np.ndarray
-    names: list[str]
+POINTS_THAT_MATTER = 0.05
+ERROR_RATIO_THAT_MATTERS = 1.2
+RATE_RATIO_THAT_MATTERS = 1.5
 
 
 def analyse(evidence: Evidence) -> Outcome[Slices] | None:
@@ -47,49 +36,8 @@ def analyse(evidence: Evidence) -> Outcome[Slices] | None:
     return Outcome(Slices(answer=_answer(evidence, columns), columns=columns))
 
 
-def group_rows(name: str, column: pd.Series) -> Grouping:
-    """A group for each value or, for many numbers, each fifth; and one for missing values."""
-    if is_number(column) and column.nunique() > MOST_UNBINNED_NUMBERS:
-        levels = number_levels(as_numbers(column), QUINTILES)
-        assert levels.edges is not None
-        codes, names = levels.codes, _range_names(levels.edges)
-    else:
-        found, values = pd.factorize(column)
-        _refuse_identifiers(name, len(values), len(column))
-        spelled = [spell(value) for value in values]
-        order = sorted(range(len(values)), key=lambda place: _natural(spelled[place]))
-        codes = np.append(np.argsort(order), len(order)).astype(np.uint8)[found]
-        names = [spelled[place] for place in order]
-    missing = MISSING
-    while missing in names:
-        missing = f"({missing})"
-    return Grouping(codes, [*names, missing])
-
-
-def _natural(text: str) -> tuple[bool, float, str, str]:
-    numeric = text.removeprefix("-").replace(".", "", 1).isdecimal()
-    return not numeric, float(text) if numeric else 0, text.casefold(), text
-
-
-def _range_names(edges: np.ndarray) -> list[str]:
-    cuts = [spell(float(edge)) for edge in edges]
-    if not cuts:
-        return ["any value"]
-    between = [f"{low} to under {high}" for low, high in pairwise(cuts)]
-    return [f"under {cuts[0]}", *between, f"{cuts[-1]} or more"]
-
-
-def _refuse_identifiers(name: str, values: int, rows: int) -> None:
-    if values > MOST_GROUPS or values > max(10, rows / 2):
-        raise InputError(
-            f"--slice {name}: the column has {values:,} different values in {rows:,} rows, too "
-            f"many to report on (at most {MOST_GROUPS}, with two rows each on average). Slice by "
-            "a coarser column; if it identifies customers or the like, give it to --group."
-        )
-
-
 def _measure_column(evidence: Evidence, name: str, grouping: Grouping) -> SlicedColumn:
-    groups = []
+    groups, too_small = [], []
     for code, label in enumerate(grouping.names):
         rows = np.flatnonzero(grouping.codes == code)
         if len(rows):
@@ -102,14 +50,16 @@ def _measure_column(evidence: Evidence, name: str, grouping: Grouping) -> Sliced
                     selection_rate=_selection_rate(inside),
                 )
             )
-    large = [group for group in groups if group.rows >= FEWEST_ROWS_FOR_GAPS]
+            if round(independent_rows(weights_of(inside))) < FEWEST_ROWS_FOR_GAPS:
+                too_small.append(label)
+    large = [group for group in groups if group.name not in too_small]
     keys = compared_metrics(evidence.headline, selects=groups[0].selection_rate is not None)
     gaps = (_gap(key, _info(evidence, key), large) for key in keys)
     return SlicedColumn(
         column=name,
         groups=groups,
         gaps=[gap for gap in gaps if gap],
-        too_small=[group.name for group in groups if group.rows < FEWEST_ROWS_FOR_GAPS],
+        too_small=too_small,
     )
 
 
@@ -123,8 +73,11 @@ def _info(evidence: Evidence, key: str) -> MetricInfo:
     return SELECTION_INFO if key == SELECTION_RATE else evidence.definitions[key]
 
 
-def _gap(key: str, info: MetricInfo, groups: list[SliceGroup]) -> SliceGap | None:
-    """The range over groups, from Newcombe's intervals for all pairs, Bonferroni-widened."""
+def _gap(key: str, info: MetricInfo, groups: list[SliceGroup], among: int = 1) -> SliceGap | None:
+    """The range over groups, from Newcombe's intervals for all pairs, Bonferroni-widened.
+
+    It is widened further for being picked from `among` such gaps.
+    """
     found = {
         group.name: (each.value, each.low, each.high)
         for group in groups
@@ -136,7 +89,7 @@ def _gap(key: str, info: MetricInfo, groups: list[SliceGroup]) -> SliceGap | Non
     names = list(found)
     value, low, high = np.array(list(found.values())).T
     pairs = len(names) * (len(names) - 1) / 2
-    widening = NormalDist().inv_cdf(1 - 0.025 / pairs) / Z
+    widening = NormalDist().inv_cdf(1 - 0.025 / pairs / among) / Z
     down, up = (value - low) * widening, (high - value) * widening
     differences = value[:, None] - value
     others = ~np.eye(len(names), dtype=bool)
@@ -158,23 +111,50 @@ def _gap(key: str, info: MetricInfo, groups: list[SliceGroup]) -> SliceGap | Non
 
 def _answer(evidence: Evidence, columns: list[SlicedColumn]) -> str:
     gaps = [(column, gap) for column in columns for gap in column.gaps]
-    # Groups with different true rates ought to be selected at different rates, so errors lead.
-    clear = sorted(
-        ((column, gap) for column, gap in gaps if gap.difference.low),
-        key=lambda pair: (pair[1].metric == SELECTION_RATE, -_clarity(pair[1])),
-    )
     named = numbers.listing([column.column for column in columns])
     if not gaps:
         return f"The groups of {named} are too few or too small to compare."
+    clear = [pair for pair in gaps if _is_clear(evidence, *pair, among=len(gaps))]
     if not clear:
-        return f"No clear gap between the groups of {named}."
-    column, gap = clear[0]
-    info = _info(evidence, gap.metric)
-    shown = {each.name: numbers.value(each.estimate(gap.metric), info) for each in column.groups}
-    return (
-        f"{info.label} differs by {column.column}: {shown[gap.highest]} for “{gap.highest}” "
-        f"but {shown[gap.lowest]} for “{gap.lowest}”."
+        alone = any(gap.difference.low for _, gap in gaps)
+        return (
+            f"No clear gap between the groups of {named}{', given how many were compared' * alone}."
+        )
+    large = [pair for pair in clear if _matters(evidence, *pair)]
+    if not large:
+        return f"The only clear gaps between the groups of {named} are small."
+    # Groups with different true rates ought to be selected at different rates, so errors lead.
+    column, gap = min(
+        large, key=lambda pair: (pair[1].metric == SELECTION_RATE, -_clarity(pair[1]))
     )
+    info = _info(evidence, gap.metric)
+    ends = _extremes(column, gap)
+    places = max(numbers.decimals(each, info) for each in ends)
+    low, high = (numbers.number(each.value or 0, info, places) for each in ends)
+    return (
+        f"{info.label} differs by {column.column}: {high} for “{gap.highest}” "
+        f"but {low} for “{gap.lowest}”."
+    )
+
+
+def _extremes(column: SlicedColumn, gap: SliceGap) -> tuple[Estimate, Estimate]:
+    by_name = {group.name: group.estimate(gap.metric) for group in column.groups}
+    return by_name[gap.lowest], by_name[gap.highest]
+
+
+def _is_clear(evidence: Evidence, column: SlicedColumn, gap: SliceGap, among: int) -> bool:
+    large = [group for group in column.groups if group.name not in column.too_small]
+    widened = _gap(gap.metric, _info(evidence, gap.metric), large, among)
+    return bool(widened and widened.difference.low)
+
+
+def _matters(evidence: Evidence, column: SlicedColumn, gap: SliceGap) -> bool:
+    info = _info(evidence, gap.metric)
+    low, high = (each.value or 0 for each in _extremes(column, gap))
+    if info.highest != 1:
+        return high >= ERROR_RATIO_THAT_MATTERS * low
+    rate = info.unit == "share" and high >= RATE_RATIO_THAT_MATTERS * low
+    return rate or high - low >= POINTS_THAT_MATTER
 
 
 def _clarity(gap: SliceGap) -> float:

@@ -9,11 +9,12 @@ from reportgen.metrics.shape import class_shares
 from reportgen.record.base import Task
 
 Baseline = tuple[str, str, Predictions]
+_STANDARD_ERRORS = 3
 
 
 def majority_class(test: Predictions, train: Predictions | None = None) -> Baseline:
-    source, where = _source(test, train)
     known = len(test.classes) - test.unknown_classes
+    source, where = _source(test, None if train and _rebalanced(test, train, known) else train)
     shares = class_shares(source)[:known]
     prior = shares / shares.sum() if shares.any() else np.full(known, 1 / known)
     commonest = int(prior.argmax())
@@ -58,6 +59,13 @@ def mean_target(test: Predictions, train: Predictions | None = None) -> Baseline
         f"Predicts the mean of the {where} rows for every case.",
         _constant(test, _mean(source)),
     )
+
+
+def _rebalanced(test: Predictions, train: Predictions, known: int) -> bool:
+    """Whether training's commonest class is plainly a lesser one here, and so too easy to beat."""
+    rows = class_shares(test)[:known] * len(test)
+    theirs, most = rows[class_shares(train)[:known].argmax()], rows.max()
+    return bool(most - theirs > max(theirs, _STANDARD_ERRORS * np.sqrt(most + theirs)))
 
 
 def _source(test: Predictions, train: Predictions | None) -> tuple[Predictions, str]:

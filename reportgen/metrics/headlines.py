@@ -1,7 +1,13 @@
 """Each task's metrics in the order that they deserve a reader's attention."""
 
 from reportgen.metrics.predictions import Predictions
-from reportgen.metrics.shape import RARE, class_shares, rare_positive, spans_magnitudes
+from reportgen.metrics.shape import (
+    RARE,
+    class_shares,
+    hardly_varying,
+    rare_positive,
+    spans_magnitudes,
+)
 
 Order = tuple[tuple[str, ...], tuple[str, ...]]  # the first choices, and their stand-ins
 
@@ -38,6 +44,10 @@ def multioutput_classification(predictions: Predictions) -> Order:
     return ("hamming_loss", "subset_accuracy", "balanced_accuracy"), ()
 
 
-def regression(predictions: Predictions) -> Order:
-    first = ("rmse", "mae", "r2")
+def multioutput_regression(predictions: Predictions) -> Order:
+    return regression(predictions, "r2_weighted" if hardly_varying(predictions).any() else "r2")
+
+
+def regression(predictions: Predictions, explained: str = "r2") -> Order:
+    first = ("rmse", "mae", explained)
     return (("rmsle", *first) if spans_magnitudes(predictions) else first), ("median_ae", "bias")

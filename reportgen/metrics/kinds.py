@@ -166,7 +166,7 @@ _KINDS = {
     ),
     Task.MULTIOUTPUT_REGRESSION: TaskKind(
         metrics=outputs.METRICS,
-        order=headlines.regression,
+        order=headlines.multioutput_regression,
         baseline=baselines.mean_target,
         scarcity=scarcity.few_large_errors,
         is_classification=False,

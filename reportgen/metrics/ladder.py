@@ -6,6 +6,7 @@ from reportgen.metrics.totals import chunks
 
 _CACHED_RUNGS = 256
 _SORTED_RUN = 1 << 19
+_KEYS_AT_ONCE = 1 << 12
 
 
 class Ladder:
@@ -130,10 +131,19 @@ def _cells(positive: np.ndarray, scores: np.ndarray, rungs: np.ndarray) -> np.nd
         rows = slice(start, start + _SORTED_RUN)
         run = scores[rows]
         # Searching a long ladder is several times quicker with the keys in order.
-        order = np.argsort(run) if size > _CACHED_RUNGS else slice(None)
-        keys = run[order]
-        place = np.searchsorted(rungs, keys)
-        place += (rungs.take(place, mode="clip") == keys) * (size + 1)
-        cell[rows][order] = place
-        cell[rows] += positive[rows] * size
+        if size > _CACHED_RUNGS:
+            order = np.argsort(run)
+            for first in range(0, len(run), _KEYS_AT_ONCE):
+                some = order[first : first + _KEYS_AT_ONCE]
+                keys = run[some]
+                cell[rows][some] = _places(rungs, keys, *rungs.searchsorted(keys[[0, -1]]))
+        else:
+            cell[rows] = _places(rungs, run, 0, size)
+        cell[rows] += positive[rows] * cell.dtype.type(size)
     return cell
+
+
+def _places(rungs: np.ndarray, keys: np.ndarray, start: int, stop: int) -> np.ndarray:
+    """The cells of negatives with these scores, all of which fall from `start` to `stop`."""
+    place = rungs[start:stop].searchsorted(keys) + start
+    return place + (rungs.take(place, mode="clip") == keys) * (len(rungs) + 1)

@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from reportgen.metrics import regression
-from reportgen.metrics.declaration import Figures, Metric, Sample, Undefined
-from reportgen.metrics.shape import part_names
-from reportgen.record.numbers import listing
+from reportgen.metrics.declaration import Figures, Metric, Sample, Undefined, metric
+from reportgen.metrics.residuals import pairs
+from reportgen.metrics.shape import hardly_varying, part_names
+from reportgen.record.numbers import count, listing
 
 
 def _names(sample: Sample, figures: Figures) -> str:
@@ -36,6 +37,11 @@ def _mean_with_stand_ins(sample: Sample, figures: Figures) -> Figures:
             "explained variance, such an output counts as 1 if it is predicted exactly, else 0."
         )
         figures = replace(figures, undefined={})
+    if figures.defined.any() and (flat := int(hardly_varying(sample.predictions).sum())):
+        sample.note(
+            f"The target hardly varies in {count(flat, 'output')}, so a few rows can swing the "
+            "means of R² and explained variance beyond their intervals. Go by variance-weighted R²."
+        )
     return figures.averaged()
 
 
@@ -73,4 +79,22 @@ def _over_outputs(single: Metric) -> Metric:
     )
 
 
-METRICS = tuple(_over_outputs(single) for single in regression.METRICS)
+@metric(
+    "r2_weighted",
+    "Variance-weighted R²",
+    "The share of all the outputs' variation that the model explains, taken together.",
+    "1 − Σ MSE / Σ variance of y, over the outputs that vary",
+    lowest=None,
+)
+def r2_weighted(sample: Sample) -> Figures:
+    values = pairs(sample)
+    if values.constant_actual.all():
+        raise Undefined(regression.CONSTANT_TARGET)
+    unexplained, variance = (
+        each[:, ~values.constant_actual].sum(axis=1, keepdims=True)
+        for each in (values.squared_error, values.actual_variance)
+    )
+    return Figures(1 - unexplained / variance)
+
+
+METRICS = (*map(_over_outputs, regression.METRICS), r2_weighted)

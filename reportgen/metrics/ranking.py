@@ -121,11 +121,14 @@ class _Ranked:
 def _ranked(sample: Sample) -> _Ranked:
     areas, precisions = _Collector(sample), _Collector(sample)
     pairs = _Pairs(sample) if sample.truth.ndim < sample.scores.ndim else None
-    for column, ladder in _ladders(sample):
-        areas.add(column, ladder, *ladder.roc_auc())
-        precisions.add(column, ladder, *ladder.average_precision())
-        if pairs:
-            pairs.add(ladder)
+    if pairs and not sample.scores.strides[0]:
+        _all_tied(sample, areas, precisions, pairs)
+    else:
+        for column, ladder in _ladders(sample):
+            areas.add(column, ladder, *ladder.roc_auc())
+            precisions.add(column, ladder, *ladder.average_precision())
+            if pairs:
+                pairs.add(ladder)
     if sample.predictions.unknown_classes:
         sample.note("Ranking metrics count rows with a label unknown to the model as negatives.")
     return _Ranked(
@@ -133,6 +136,17 @@ def _ranked(sample: Sample) -> _Ranked:
         replace(precisions.figures(precisions.rows, precisions.values), variance=None),
         pairs.figures() if pairs else None,
     )
+
+
+def _all_tied(sample: Sample, areas: _Collector, precisions: _Collector, pairs: _Pairs) -> None:
+    """The trivial model repeats one row of scores, so no class needs a pass over the rows."""
+    totals, rows = sample.totals, precisions.rows
+    areas.values[:], pairs.credit[:] = 0.5, 1
+    by_block = totals.block_sums_by(sample.truth.__getitem__, len(sample.predictions.classes))
+    weight, own = by_block.sum(axis=1), by_block.T[: len(rows)]
+    precisions.values[:] = own.sum(axis=1) / weight.sum()
+    scale = np.sqrt(rows / np.maximum(rows - 1, 1)) / weight.sum()
+    precisions.influence[:] = (own - np.outer(precisions.values, weight)) * scale[:, None]
 
 
 def _macro(sample: Sample, figures: Figures) -> Figures:

@@ -5,11 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from reportgen.metrics.predictions import Predictions
+from reportgen.metrics.totals import chunks
 from reportgen.record.base import Task
 
 RARE = 0.2
 _SPAN = 100
 _MOST_VALUES = 200_000
+_MOSTLY = 0.9
+_FEWEST_SAMPLED_ROWS = 500
 
 
 def informative(predictions: Predictions) -> Predictions:
@@ -24,7 +27,7 @@ def informative(predictions: Predictions) -> Predictions:
 
 def class_shares(predictions: Predictions) -> np.ndarray:
     """Each class's share of the weight, where a row has one class."""
-    weight = np.bincount(predictions.truth, predictions.weights, len(predictions.classes))
+    weight = _by_class(predictions, predictions.weights)
     return weight / (weight.sum() or 1)
 
 
@@ -39,8 +42,18 @@ def part_names(predictions: Predictions) -> tuple[str, ...]:
 def true_rows(predictions: Predictions) -> np.ndarray:
     """How many rows truly have each class or label."""
     if predictions.truth.ndim == 1:
-        return np.bincount(predictions.truth, minlength=len(predictions.classes))
+        return _by_class(predictions, None)
     return np.count_nonzero(predictions.truth, axis=0)
+
+
+def _by_class(predictions: Predictions, weights: np.ndarray | None) -> np.ndarray:
+    """In chunks, as counting copies the codes to 64 bits."""
+    truth, size = predictions.truth, len(predictions.classes)
+    counts = (
+        np.bincount(truth[rows], None if weights is None else weights[rows], size)
+        for rows in chunks(len(truth))
+    )
+    return sum(counts, np.zeros(size, np.intp))
 
 
 def rare_positive(predictions: Predictions) -> bool:
@@ -62,3 +75,14 @@ def spans_magnitudes(predictions: Predictions) -> bool:
     small, middle, large = 1 + np.quantile(values, [0.01, 0.5, 0.99])
     mostly_zero = middle == 1
     return bool(large >= _SPAN * small and large >= 5 * middle and not mostly_zero)
+
+
+def hardly_varying(predictions: Predictions) -> np.ndarray:
+    """Which outputs have one value in nine rows of ten, as an image's edge pixels do."""
+    truth = predictions.truth
+    sampled = truth[
+        :: max(len(truth) // max(_MOST_VALUES // truth.shape[1], _FEWEST_SAMPLED_ROWS), 1)
+    ]
+    if not len(sampled):
+        return np.zeros(truth.shape[1], bool)
+    return (sampled == np.median(sampled, axis=0)).mean(axis=0) >= _MOSTLY

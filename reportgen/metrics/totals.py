@@ -77,6 +77,11 @@ class Totals:
 
     def sum_by(self, codes: RowValues, size: int, values: RowValues | None = None) -> np.ndarray:
         """The weight, or weighted sum of `values`, under each code: (versions, size)."""
+        return self.versions(self.block_sums_by(codes, size, values))
+
+    def block_sums_by(
+        self, codes: RowValues, size: int, values: RowValues | None = None
+    ) -> np.ndarray:
         sums = np.zeros(self.block_count * size)
         for rows in chunks(self.rows):
             cells = np.asarray(codes(rows), np.intp)
@@ -86,7 +91,7 @@ class Totals:
             if values is not None:
                 amounts = values(rows) if amounts is None else amounts * values(rows)
             sums += np.bincount(cells, amounts, len(sums))
-        return self.versions(sums.reshape(self.block_count, size))
+        return sums.reshape(self.block_count, size)
 
     @cached_property
     def effective_rows(self) -> float:

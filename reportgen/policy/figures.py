@@ -9,6 +9,8 @@ from reportgen.record.base import Estimate, MetricInfo
 from reportgen.record.performance import Split
 from reportgen.record.report import ModelResult, Report
 
+GROWS_WITH_ROWS = ("rss", "max_error")
+
 
 @dataclass(frozen=True)
 class Figure:
@@ -80,7 +82,7 @@ def gap(key: str, part: str | None, report: Report) -> Figure:
     if splits.train is None or report.generalisation is None:
         return Figure(Estimate.undefined("the report has no training rows; build it with --train"))
     train, test = _estimate(splits.train, part, key), _estimate(splits.test, part, key)
-    if part is None:
+    if part is None or key in GROWS_WITH_ROWS:
         difference = report.generalisation.gaps.get(key, Estimate.undefined("it has no gap"))
     else:
         difference = _unpaired_difference(train, test)

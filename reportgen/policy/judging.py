@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from reportgen.errors import InputError
 from reportgen.policy import figures
-from reportgen.policy.figures import Figure
+from reportgen.policy.figures import GROWS_WITH_ROWS, Figure
 from reportgen.policy.limits import Limit
 from reportgen.policy.rules import Policy, Rule
 from reportgen.record import numbers
@@ -16,13 +16,14 @@ from reportgen.record.verdict import Ruling, Status, Verdict, Waiver
 
 _WORST_FIRST = (Status.FAIL, Status.INCONCLUSIVE, Status.PASS)
 _PART_NOUNS = {Task.BINARY: "class", Task.MULTICLASS: "class", Task.MULTILABEL: "label"}
-_GROW_WITH_ROWS = ("rss", "max_error")
 _NEEDS = {
-    Code.OVERFITTING: "--train",
-    Code.TRAIN_TEST_OVERLAP: "--train",
-    Code.DRIFT: "--train",
+    Code.OVERFITTING: "--train, and enough rows to tell",
+    Code.TRAIN_TEST_OVERLAP: "--train and the model itself",
+    Code.DRIFT: "--train, the model itself and enough rows",
     Code.SHIFT_SENSITIVE: "--image",
-    Code.MISCALIBRATED: "a model that gives probabilities",
+    Code.MISCALIBRATED: "a model that gives probabilities, and enough rows to tell",
+    Code.TARGET_LEAKAGE: "the model itself, and enough rows",
+    Code.WEAK_SLICE: "columns to search, and enough rows",
 }
 
 
@@ -81,7 +82,7 @@ def _ruling(
     deciding = min(found, key=lambda figure: _rank(limit, figure.estimate, rows))
     estimate = deciding.estimate
     status = limit.status(estimate)
-    can_settle = status is Status.INCONCLUSIVE and rule.metric not in _GROW_WITH_ROWS
+    can_settle = status is Status.INCONCLUSIVE and rule.metric not in GROWS_WITH_ROWS
     needed = limit.rows_needed(estimate, rows) if can_settle else None
     observed, reason = limit.observed(estimate), _reason(rule, limit, estimate, needed, report)
     if limit.bound == "max_drop" and (estimate.value or 0) < 0:
@@ -139,7 +140,7 @@ def _reason(
     if limit.worst_end(estimate) is None:
         return 'The estimate meets the limit but has no interval; on = "value" judges it alone.'
     unsure = "The estimate meets the limit but its interval does not."
-    if rule.metric in _GROW_WITH_ROWS:
+    if rule.metric in GROWS_WITH_ROWS:
         return f"{unsure} This metric grows with the rows, so more would not settle it."
     if needed is None:
         return "The estimate is exactly at the limit, so no number of rows would settle it."
@@ -169,7 +170,7 @@ def _forbid(code: Code, report: Report) -> Ruling:
     else:
         need = f" It needs {_NEEDS[code]}." if code in _NEEDS else ""
         status, observed = Status.INCONCLUSIVE, "not assessed"
-        reason = f"Not assessed: this evaluation could not look for it.{need}"
+        reason = f"Not assessed: this evaluation could not rule it out.{need}"
     return Ruling(
         kind="forbid",
         subject=f"Finding {code}",

@@ -54,7 +54,7 @@ def measure(
     kind = kind_of(predictions.task)
     metrics = _chosen(kind, keys, custom)
     resampling = Resampling.of(predictions, seed)
-    sample = Sample(predictions, resampling)
+    sample = Sample(predictions, resampling if kind.is_classification else resampling.undrawn())
     parts = _parts(kind, sample, resampling) if keys is None and kind.part_metrics else []
     estimates, spreads = {}, {}
     for key, metric in metrics.items():

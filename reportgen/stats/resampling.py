@@ -4,6 +4,7 @@ A unit is a row, or a whole group. Past a thousand, units are dealt at random in
 blocks. A resample gives each block a random weight, so its cost does not grow with the rows.
 """
 
+from copy import copy
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -14,6 +15,7 @@ from reportgen.metrics.totals import Totals
 RESAMPLES = 1000
 MOST_BLOCKS = 1000
 _NUDGE = 2.0**-7
+_MOST_SHUFFLED = 200_000
 
 
 def generator(seed: int, stream: int) -> np.random.Generator:
@@ -67,9 +69,16 @@ class Resampling(Totals):
     def is_blocked(self) -> bool:
         return self.units > self.block_count
 
+    def undrawn(self) -> "Resampling":
+        """The same blocks with no resampled versions, for figures known by their influences."""
+        twin = copy(self)
+        twin.__dict__.pop("weight", None)
+        twin.resamples = 0
+        return twin
+
     def versions(self, block_sums: np.ndarray) -> np.ndarray:
-        exact = block_sums.sum(axis=0)
-        return np.vstack([exact, exact, exact + _NUDGE * block_sums, self.draws @ block_sums])
+        exact, drawn = block_sums.sum(axis=0), self.draws[: self.resamples] @ block_sums
+        return np.vstack([exact, exact, exact + _NUDGE * block_sums, drawn])
 
     def linear(self, value: np.ndarray, block_influence: np.ndarray) -> np.ndarray:
         series = self.versions(block_influence)
@@ -83,7 +92,7 @@ class Resampling(Totals):
 
     def influence(self, series: np.ndarray) -> np.ndarray:
         """How much each block moves a figure: (blocks, columns)."""
-        return (series[2:-RESAMPLES] - series[0]) / _NUDGE
+        return (series[2 : 2 + self.block_count] - series[0]) / _NUDGE
 
     def resampled(self, series: np.ndarray) -> np.ndarray:
         """A sum, or a figure made of sums, in each resample: (resamples, columns)."""
@@ -98,6 +107,8 @@ def renumbered(groups: np.ndarray) -> tuple[np.ndarray, int]:
 
 @lru_cache(maxsize=2)
 def _dealt(units: int, seed: int) -> np.ndarray:
+    if units > _MOST_SHUFFLED:  # blocks this full come out nearly even by chance
+        return generator(seed, 0).integers(MOST_BLOCKS, size=units, dtype=np.int16)
     blocks = np.resize(np.arange(MOST_BLOCKS, dtype=np.int16), units)
     if units > MOST_BLOCKS:
         generator(seed, 0).shuffle(blocks)

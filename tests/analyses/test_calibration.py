@@ -89,3 +89,8 @@ def test_what_cannot_be_assessed():
     assert isinstance(analyse(evidence(replace(rows, probabilities=False))), Skipped)
     assert isinstance(analyse(evidence(rows.take(slice(10)))), Skipped)
     assert analyse(evidence(regression(chance, chance))) is None
+
+
+def test_a_large_error_that_few_rows_cannot_confirm_is_not_ruled_out():
+    outcome = analyse(evidence(binary(np.arange(60) < 41, np.full(60, 0.85))))
+    assert (outcome.findings, outcome.checked) == ((), ())

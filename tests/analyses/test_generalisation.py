@@ -116,3 +116,14 @@ def test_test_rows_of_one_class_give_gaps_but_no_judgement():
     assert outcome.section.gaps["accuracy"].low > 0.05
     assert (outcome.findings, outcome.checked) == ((), ())
     assert outcome.section.conclusion == "cannot tell"
+
+
+def test_a_large_gap_that_few_rows_cannot_confirm_is_not_ruled_out():
+    outcome = analyse(noisy(1000, 2), noisy(16, 0.5, seed=1))
+    assert outcome.section.gaps["roc_auc"].value > 0.1
+    assert (outcome.section.conclusion, outcome.checked) == ("cannot tell", ())
+
+
+def test_the_finding_gives_a_rise_in_error_as_a_positive_gap():
+    (finding,) = analyse(regression(1000, 0.4), regression(500, 1, seed=1)).findings
+    assert "a gap of 0." in finding.message

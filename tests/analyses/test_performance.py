@@ -87,3 +87,46 @@ def test_curves_of_classes_enclose_their_auc():
     for at, part in enumerate(test.parts):
         wanted = metrics.roc_auc_score(truth == at, shares[:, at])
         assert metrics.auc(part.curves.roc.x, part.curves.roc.y) == pytest.approx(wanted, abs=0.01)
+
+
+def test_a_better_constant_is_no_skill_on_a_skewed_target():
+    random = np.random.default_rng(1)
+    truth = np.exp(random.normal(8, 2, 2000))
+    for wobble in (0, 0.01):
+        report = scored(truth, np.exp(random.normal(8, wobble, 2000)))
+        assert report.metrics["rmsle"].high < report.baseline.metrics["rmsle"].low
+        assert severities(report)["no-better-than-baseline"] == "warning"
+
+
+def test_one_wild_row_does_not_put_a_good_regression_in_doubt():
+    random = np.random.default_rng(1)
+    truth = random.normal(size=300)
+    said = truth + random.normal(0, 0.2, 300)
+    said[0] += 14
+    report = scored(truth, said)
+    assert report.metrics["rmse"].high > report.baseline.metrics["rmse"].value
+    assert "no-better-than-baseline" not in severities(report)
+
+
+def test_rebalanced_training_rows_do_not_weaken_the_baseline():
+    truth, rebalanced = np.arange(2000) < 100, np.arange(1000) < 510
+    train = pd.DataFrame({"y": rebalanced, "prediction": rebalanced})
+    report = scored(truth, np.roll(truth, 20), train=train)
+    assert report.baseline.metrics["accuracy"].value == pytest.approx(0.95)
+    assert "test rows" in report.baseline.description
+    assert "scores 95" in report.performance.accuracy_note
+
+
+def test_an_output_that_hardly_varies_does_not_swing_the_leading_r2():
+    random = np.random.default_rng(1)
+    truth = np.column_stack([random.normal(size=(500, 2)), 0.1 * (np.arange(500) == 0)])
+    said = truth + random.normal(0, 0.3, truth.shape)
+    frame = pd.DataFrame(np.hstack([truth, said]), columns=[*"abc", *"ABC"])
+    report = reportgen.score(frame, target=[*"abc"], prediction=[*"ABC"])
+    wanted = metrics.r2_score(truth, said, multioutput="variance_weighted")
+    found = report.metrics[report.headline[-1]]
+    assert found.value == pytest.approx(wanted)
+    assert wanted - 0.05 < found.low < found.high < wanted + 0.05
+    assert f"explains {wanted:.0%}" in report.performance.answer
+    assert report.metrics["r2"].value == pytest.approx(metrics.r2_score(truth, said))
+    assert any("hardly varies in 1 output" in note for note in report.candidate.splits.test.notes)

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from sklearn.metrics import recall_score, roc_auc_score
 from statsmodels.stats.proportion import confint_proportions_2indep
 
-from reportgen.analyses.slices import analyse, group_rows
+from reportgen.analyses.grouping import group_rows
+from reportgen.analyses.slices import analyse
 from reportgen.errors import InputError
 from tests.analyses.diagnosing import binary, evidence, logistic_world, regression, scored
 
@@ -86,3 +87,48 @@ def test_identifiers_are_refused_without_being_named(rows):
     with pytest.raises(InputError, match="--slice customer") as refusal:
         group_rows("customer", pd.Series([f"secret{row}" for row in range(rows)]))
     assert "secret" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("rows", [12, 40, 150, 400])
+def test_cuts_are_round_and_never_one_rows_exact_value(rows):
+    for seed in range(100):
+        column = pd.Series(np.random.default_rng(seed).normal(size=rows))
+        names = group_rows("x", column).names
+        assert len(names) > 3
+        assert max(len(word) for name in names[:-1] for word in name.split()) < 12
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+@pytest.mark.parametrize(
+    ("step", "form"), [("h", "%Y-%m-%d"), ("D", "%Y-%m"), ("3D", "%Y Q%q"), ("W", "%Y")]
+)
+def test_many_dates_fall_into_calendar_periods(step, form, as_text):
+    dates = pd.Series(pd.date_range("2023-01-01", periods=250, freq=step))
+    column = (dates.astype(str) if as_text else dates).mask(dates.index == 7).astype("category")
+    grouping = group_rows("opened", column)
+    wanted = dates.dt.to_period("D").dt.strftime(form).mask(dates.index == 7, "(missing)")
+    assert [grouping.names[code] for code in grouping.codes] == wanted.tolist()
+    assert grouping.names[:-1] == sorted(grouping.names[:-1])
+
+
+def test_picking_among_columns_and_metrics_makes_few_false_claims():
+    claims = 0
+    for seed in range(30):
+        _, chance, truth = logistic_world(600, seed)
+        random = np.random.default_rng([seed, 1])
+        columns = {name: random.integers(2, size=600) for name in "abcd"}
+        section = analyse(evidence(scored(binary(truth, chance), slices=columns))).section
+        claims += "differs" in section.answer
+    assert claims <= 3
+
+
+def test_a_real_gap_that_is_small_is_called_small():
+    said = np.repeat([0.9, 0.1, 0.9, 0.1], [18_000, 2_000, 17_600, 2_400])
+    section = sliced(binary(np.ones(40_000), said), np.repeat(["a", "b"], 20_000))
+    assert section.answer == "The only clear gaps between the groups of region are small."
+
+
+def test_a_group_that_one_row_outweighs_is_too_small():
+    _, chance, truth = logistic_world(300)
+    rows = binary(truth, chance, weights=np.where(np.arange(300) == 0, 1e4, 1))
+    assert sliced(rows, np.repeat(list("abc"), 100)).columns[0].too_small == ["a"]

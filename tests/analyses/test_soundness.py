@@ -234,3 +234,14 @@ def test_a_class_of_many_rows_from_few_groups_is_too_small_to_judge():
     groups = np.arange(2_000) // 10
     outcome = check(file_of(world(2_000, 0)[0], (groups < 5).astype(int), groups=groups))
     assert "“yes” has fewer than 10 test groups" in outcome.section.checks[-1].result
+
+
+@pytest.mark.parametrize("alone", [True, False])
+def test_a_category_that_nearly_gives_the_class_away_leaks_unless_others_are_strong(alone):
+    features, truth = world(2_000, 0)
+    random = np.random.default_rng(1)
+    side = truth ^ (np.arange(2_000) % 60 == 0)
+    features["status"] = np.array(list("abcdef"))[3 * side + random.integers(3, size=2_000)]
+    if not alone:
+        features["strong"] = truth + random.normal(0, 0.3, 2_000)
+    assert codes(check(file_of(features, truth))) == [Code.TARGET_LEAKAGE] * alone

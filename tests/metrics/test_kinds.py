@@ -89,3 +89,27 @@ def test_thinned_curves_keep_their_areas(rows, positives, ties):
 def test_one_class_has_no_curves():
     assert curves(np.zeros(3), np.arange(3.0), None) is None
     assert curves(np.array([0, 1]), np.arange(2.0), np.array([1.0, 0])) is None
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_the_trivial_models_shortcut_equals_the_long_way(weighted):
+    test = made(Task.MULTICLASS, 1500, weighted=weighted)
+    test = replace(test, truth=np.minimum(test.truth, 2), groups=np.arange(1500) // 2)
+    trivial = kind_of(test.task).baseline(test)[2]
+    short, long = (
+        measure(each, seed=0).estimates
+        for each in (trivial, replace(trivial, scores=trivial.scores.copy()))
+    )
+    for key in ("roc_auc_ovr", "roc_auc_ovo", "average_precision_macro"):
+        assert short[key].model_dump() == pytest.approx(long[key].model_dump())
+
+
+def test_long_ladders_in_random_blocks_agree_with_scikit_learn():
+    p = made(Task.BINARY, 600_000)
+    p = replace(p, scores=p.scores.round(5))
+    found = measure(p, seed=0, keys=("roc_auc", "average_precision", "brier")).estimates
+    assert found["roc_auc"].value == pytest.approx(sk.roc_auc_score(p.truth, p.scores), abs=1e-12)
+    wanted = sk.average_precision_score(p.truth, p.scores)
+    assert found["average_precision"].value == pytest.approx(wanted, abs=1e-12)
+    error = np.std((p.scores - p.truth) ** 2) / np.sqrt(len(p))
+    assert found["brier"].high - found["brier"].low == pytest.approx(2 * 1.96 * error, rel=0.15)

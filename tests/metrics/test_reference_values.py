@@ -152,7 +152,11 @@ def regression(y, p, s, w):
 def several_amounts(y, p, s, w):
     each = [regression(truth, said, s, w) for truth, said in zip(y.T, p.T, strict=True)]
     means = {key: np.mean([output[key] for output in each]) for key in each[0]}
-    return means | {"rss": means["rss"] * len(each), "r2": sk.r2_score(y, p, sample_weight=w)}
+    return means | {
+        "rss": means["rss"] * len(each),
+        "r2": sk.r2_score(y, p, sample_weight=w),
+        "r2_weighted": sk.r2_score(y, p, sample_weight=w, multioutput="variance_weighted"),
+    }
 
 
 REFERENCES = dict(

@@ -43,3 +43,13 @@ def test_more_rows_are_not_advised_for_a_metric_that_grows_with_them(key):
     value = report("regression").candidate.splits.test.metrics[key].value
     (ruling,) = verdict(rule(f"max = {value * 1.001}", key), report("regression")).rules
     assert (ruling.status, ruling.rows_needed) == ("inconclusive", None)
+
+
+@pytest.mark.parametrize("key", ["rss", "max_error"])
+def test_one_outputs_sum_or_maximum_has_no_gap_to_pass_on(key):
+    evaluated = report("multioutput_regression")
+    assert evaluated.candidate.splits.train is not None
+    output = evaluated.candidate.splits.test.parts[0].name
+    (ruling,) = verdict(rule(f'class = "{output}"\nmax_gap = 1e9', key), evaluated).rules
+    assert ruling.status == "inconclusive"
+    assert "grows with the number of rows" in ruling.reason

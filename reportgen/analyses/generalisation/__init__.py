@@ -19,6 +19,7 @@ _BY_DESIGN = (
     "A forest, like other models of this kind, fits its training rows by design, so a gap is "
     "expected."
 )
+_CAUSES = "Either it has learnt noise, or the two sets of rows differ in kind."
 _TRUST = "The test figure is the one to trust."
 
 
@@ -51,21 +52,18 @@ def analyse(evidence: Evidence) -> Outcome[Generalisation] | Skipped:
     }
     metric = next((key for key in judged if verdicts[key] == "overfits"), judged[0])
     conclusion = verdicts[metric]
-    figures = _figures(evidence, metric)
+    figures, info = _figures(evidence, metric), evidence.definitions[metric]
+    least, loss, most = advantage(gaps[metric], info)
 
     findings: tuple[Finding, ...] = ()
     if conclusion == "overfits":
-        gap = numbers.change(gaps[metric], evidence.definitions[metric])
-        cause = (
-            _BY_DESIGN
-            if by_design
-            else ("Either it has learnt noise, or the two sets of rows differ in kind.")
-        )
+        gap = numbers.change(Estimate(value=loss, low=least, high=most), info).replace("+", "")
+        cause = _BY_DESIGN if by_design else _CAUSES
         message = f"The model does worse on new rows: {figures}, a gap of {gap}. {cause} {_TRUST}"
         findings = (Finding(code=Code.OVERFITTING, severity=Severity.WARNING, message=message),)
     elif by_design:
         notes.append(f"{_BY_DESIGN} {_TRUST}")
-    if _test_clearly_better(evidence, metric, gaps[metric]):
+    if most < 0 and -loss >= _material(evidence, metric):
         notes.append(
             "The model does clearly better on the test rows than on its training rows. "
             "Check that the test rows are no easier than those it will meet in use."
@@ -77,7 +75,9 @@ def analyse(evidence: Evidence) -> Outcome[Generalisation] | Skipped:
         conclusion=conclusion,
         notes=notes,
     )
-    return Outcome(section, findings, checked=(Code.OVERFITTING,))
+    # A large gap that the rows can neither confirm nor dismiss must not pass a policy.
+    in_doubt = conclusion == "cannot tell" and loss >= _material(evidence, metric)
+    return Outcome(section, findings, () if in_doubt else (Code.OVERFITTING,))
 
 
 _OPENINGS: dict[GapConclusion, str] = {
@@ -142,11 +142,6 @@ def _judge(evidence: Evidence, key: str, gap: Estimate, significant: bool) -> Ga
     if significant and least > 0:
         return "overfits" if loss >= material else "small gap"
     return "no gap" if most <= material else "cannot tell"
-
-
-def _test_clearly_better(evidence: Evidence, key: str, gap: Estimate) -> bool:
-    _, loss, most = advantage(gap, evidence.definitions[key])
-    return most < 0 and -loss >= _material(evidence, key)
 
 
 def _figures(evidence: Evidence, key: str) -> str:

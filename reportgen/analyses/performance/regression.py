@@ -20,14 +20,14 @@ def single(evidence: Evidence, test: Split, baseline: Baseline) -> Outcome[Perfo
         answer = f"Nine in ten predictions are {ratios} times the actual value"
     else:
         answer = f"Predictions are off by {_typical_error(evidence, test)} on average"
-    return Outcome(Performance(answer=answer + _explained(test), residuals=residuals))
+    return Outcome(Performance(answer=answer + _explained(evidence, test), residuals=residuals))
 
 
 def multioutput(evidence: Evidence, test: Split, baseline: Baseline) -> Outcome[Performance]:
     outputs = len(evidence.test.candidate.outputs)
     answer = (
         f"Across {outputs:,} outputs, predictions are off by {_typical_error(evidence, test)} "
-        f"on average{_explained(test)}"
+        f"on average{_explained(evidence, test)}"
     )
     return Outcome(Performance(answer=answer, residuals=_residuals(evidence)))
 
@@ -42,8 +42,8 @@ def _typical_error(evidence: Evidence, test: Split) -> str:
     return numbers.value(test.metrics["mae"], evidence.definitions["mae"])
 
 
-def _explained(test: Split) -> str:
-    r2 = test.metrics["r2"].value
+def _explained(evidence: Evidence, test: Split) -> str:
+    r2 = test.metrics["r2_weighted" if "r2_weighted" in evidence.headline else "r2"].value
     if r2 is None:
         return "."
     if r2 <= 0:

@@ -4,7 +4,7 @@ Rows are sorted by the column. If it gives the target away, neighbours have the 
 it says nothing, they differ as much as any two rows. No model is fitted, so nothing can overfit.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -55,10 +55,13 @@ class Target:
 
 @dataclass(frozen=True)
 class Tell:
+    """A category that `nearly` gives a class away is a suspect where no other column is strong."""
+
     column: str
     explained: float
     suspect: bool
     copy: bool
+    nearly: bool = False
 
 
 def check_leakage(evidence: Evidence) -> Checked | Skipped | None:
@@ -141,7 +144,10 @@ def _tell(name: str, neighbours: Neighbours, target: Target) -> Tell:
         differing = max(differing - (neighbours.distinct - 1) / len(weights), 0)
     explained = 1 - differing / target.spread
     suspect = explained >= (CLASS_COPIED if mirrors_classes else CLASS_GIVEN_AWAY)
-    return Tell(name, explained, suspect, suspect and (mirrors_classes or neighbours.categorical))
+    copy = suspect and (mirrors_classes or neighbours.categorical)
+    return Tell(
+        name, explained, suspect, copy, neighbours.categorical and explained >= CLASS_COPIED
+    )
 
 
 def _judge(target: Target, tells: list[Tell]) -> list[TellingColumn]:
@@ -150,6 +156,8 @@ def _judge(target: Target, tells: list[Tell]) -> list[TellingColumn]:
     Where several measurements tell the target, and most or some others nearly do, the problem is
     an easy one. A copy of the target is never excused.
     """
+    if sum(each.explained >= STRONG for each in tells) == 1:
+        tells = [replace(each, suspect=each.suspect or each.nearly) for each in tells]
     suspects = [each for each in tells if each.suspect]
     measurements = [each for each in suspects if not each.copy]
     others_strong = any(each.explained >= STRONG for each in tells if not each.suspect)
