@@ -45,12 +45,12 @@ def value(estimate: Estimate, metric: MetricInfo, places: int | None = None) -> 
 
 
 def as_baseline(estimate: Estimate | None, metric: MetricInfo, beside: Estimate) -> int | None:
-    """The decimals for a baseline. An exact one, such as 0.5, takes those of its neighbour."""
+    """The decimals for a baseline: at most its neighbour's, and those for an exact one like 0.5."""
     if estimate is None or estimate.value is None:
         return None
     theirs = numbers.decimals(beside, metric)
     exact = abs(_rounded(estimate.value, metric, theirs) - estimate.value) < 1e-12
-    return theirs if exact else None
+    return theirs if exact else min(theirs, numbers.decimals(estimate, metric))
 
 
 def _rounded(amount: float, metric: MetricInfo, places: int) -> float:

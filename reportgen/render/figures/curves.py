@@ -56,7 +56,7 @@ def of_candidate(report: Report) -> Iterator[Plot]:
             test.metrics[key].value if key in test.metrics else None for key in (kind.x, kind.y)
         )
         point = None if x is None or y is None else (x, y)
-        yield _plot("candidate", kind, lines, 185, point, (limits.get(kind.x), limits.get(kind.y)))
+        yield _plot("candidate", kind, lines, 170, point, (limits.get(kind.x), limits.get(kind.y)))
 
 
 def of_parts(report: Report, weakest_first: Sequence[Part]) -> Iterator[Plot]:

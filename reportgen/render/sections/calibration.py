@@ -36,4 +36,4 @@ def plots(report: Report) -> Iterator[Plot]:
         Key("Share of predictions", Style(PALE_BLUE), "area"),
     ]
     alt = f"Reliability diagram. {calibration.answer}"
-    yield Plot("calibration-curve", alt, draw, height=165, legend=legend)
+    yield Plot("calibration-curve", alt, draw, height=150, legend=legend)

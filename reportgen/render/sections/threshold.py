@@ -103,4 +103,4 @@ def _plot(
         )
         percent_axis(axes.yaxis)
 
-    return Plot(name, alt, draw, width=width, height=165, legend=legend)
+    return Plot(name, alt, draw, width=width, height=145, legend=legend)
