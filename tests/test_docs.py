@@ -47,6 +47,13 @@ def test_python_examples(page, run_in_demo):
     run_in_demo(sys.executable, "-c", "\n".join(blocks(page, "python")))
 
 
+def test_the_readmes_commands(run_in_demo):
+    _, tests, *usage = blocks(ROOT / "README.md", "sh")
+    assert tests in (ROOT / ".ci/run").read_text()
+    run_in_demo("bash", "-e", "-c", "\n".join(usage))
+    assert (run_in_demo.folder / "report/report.pdf").exists()
+
+
 def test_the_example_settings(run_in_demo):
     (run_in_demo.folder / "reportgen.toml").write_text(blocks(ROOT / "docs/command.md", "toml")[0])
     run_in_demo("reportgen", "build", "model.pkl", "test.csv")
