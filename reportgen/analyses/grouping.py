@@ -43,7 +43,9 @@ def group_rows(name: str, column: pd.Series) -> Grouping:
         assert levels.edges is not None
         codes, names = levels.codes, _range_names(levels.edges)
     else:
-        spelled = (_periods(values) if many else None) or [spell(value) for value in values]
+        spelled = (_periods(values, min(most, MOST_PERIODS)) if many else None) or [
+            spell(value) for value in values
+        ]
         names = sorted(set(spelled), key=_natural)
         if len(names) > most:
             raise InputError(
@@ -60,7 +62,7 @@ def group_rows(name: str, column: pd.Series) -> Grouping:
     return Grouping(codes, [*names, missing])
 
 
-def _periods(values: pd.Index) -> list[str] | None:
+def _periods(values: pd.Index, most: int) -> list[str] | None:
     """The day, month, quarter, year or decade of each date, as written: the finest that is few."""
     text = pd.Index(np.asarray(values.astype(str)))
     if not text.str.match(r"\d{4}-\d\d-\d\d($|[ T])").all():
@@ -70,7 +72,7 @@ def _periods(values: pd.Index) -> list[str] | None:
         days = [date.fromisoformat(day) for day in written]
     except ValueError:
         return None
-    few = (period for period in _PERIODS if len(set(map(period, days))) <= MOST_PERIODS)
+    few = (period for period in _PERIODS if len(set(map(period, days))) <= most)
     return np.array(list(map(next(few, _PERIODS[-1]), days)), object)[found].tolist()
 
 

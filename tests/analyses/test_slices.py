@@ -132,3 +132,8 @@ def test_a_group_that_one_row_outweighs_is_too_small():
     _, chance, truth = logistic_world(300)
     rows = binary(truth, chance, weights=np.where(np.arange(300) == 0, 1e4, 1))
     assert sliced(rows, np.repeat(list("abc"), 100)).columns[0].too_small == ["a"]
+
+
+def test_a_dozen_dates_are_grouped_too():
+    column = pd.Series(pd.date_range("2023-01-01", periods=12, freq="MS"))
+    assert group_rows("opened", column).names[:-1] == [f"2023 Q{n}" for n in (1, 2, 3, 4)]

@@ -1,7 +1,10 @@
 """Policies and summaries on real evaluations."""
 
+import numpy as np
+import pandas as pd
 import pytest
 
+import reportgen
 from reportgen.render.markdown import markdown
 from tests.policy.records import judged, rule, verdict
 from tests.reports import TASKS, report
@@ -47,9 +50,8 @@ def test_more_rows_are_not_advised_for_a_metric_that_grows_with_them(key):
 
 @pytest.mark.parametrize("key", ["rss", "max_error"])
 def test_one_outputs_sum_or_maximum_has_no_gap_to_pass_on(key):
-    evaluated = report("multioutput_regression")
-    assert evaluated.candidate.splits.train is not None
-    output = evaluated.candidate.splits.test.parts[0].name
-    (ruling,) = verdict(rule(f'class = "{output}"\nmax_gap = 1e9', key), evaluated).rules
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(1000, 4)), columns=[*"abAB"])
+    evaluated = reportgen.score(rows[:50], target=["a", "b"], prediction=["A", "B"], train=rows)
+    (ruling,) = verdict(rule('class = "a"\nmax_gap = 1e9', key), evaluated).rules
     assert ruling.status == "inconclusive"
     assert "grows with the number of rows" in ruling.reason
