@@ -34,11 +34,14 @@ def read_settings(path: Path, *, predictions: bool) -> dict[str, Any]:
     except ValueError as error:
         raise InputError(f"{path} is not valid TOML in UTF-8: {error}. Correct it.") from None
     if path.name == "pyproject.toml" or "tool" in content:
-        content = content.get("tool", {}).get("reportgen", {})
+        for key in ("tool", "reportgen"):
+            content = content.get(key, {})
+            if not isinstance(content, dict):
+                raise InputError(f"{path}: {key} is not a table. Put options in [tool.reportgen].")
     settings = {key.replace("-", "_"): value for key, value in content.items()}
     # --train may come from the command line, so a lone `cv` is no fault yet.
     options = {key: value for key, value in settings.items() if key not in OUTPUT_SETTINGS}
-    parse_options({"train": ""} | options, str(path))
+    parse_options({"train": path} | options, str(path))
     for key in settings.keys() & _PATHS:
         settings[key] = _beside(path, key, settings[key])
     foreign = MODEL_OPTIONS if predictions else PREDICTION_OPTIONS

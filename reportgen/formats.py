@@ -9,7 +9,11 @@ DEFAULT_FORMATS = "html,pdf,json"
 
 
 def parse_formats(given: str | Collection[str]) -> set[str]:
-    listed = given if isinstance(given, str) else ",".join(map(str, given))
+    listed = (
+        ",".join(map(str, given))
+        if isinstance(given, list | tuple | set | frozenset)
+        else str(given)
+    )
     formats = {name.strip().casefold() for name in listed.split(",")} - {""}
     if not formats or not formats <= set(FORMATS):
         raise InputError(

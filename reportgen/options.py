@@ -2,12 +2,21 @@
 
 import difflib
 import re
+import reprlib
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from reportgen.errors import InputError
 from reportgen.record.base import Task
@@ -27,6 +36,10 @@ FIGURE_OPTIONS = (
     *("separator", "decimal", "date_order", "sheet", "encoding", "header"),
     *("class_name", "class_order", *PREDICTION_OPTIONS),
 )
+_MAY_BE_BLANK = ("title", "notes")
+_LISTS = ("slice", "feature", "ignore", "prediction", "score", "class_order")
+# A class such as <=50K, or a name such as "age >= 65", holds an equals sign of its own.
+_PAIR = re.compile(r"(.*[^<>!=])=([^=].*)", re.DOTALL)
 _IMAGE = re.compile(r"([1-9]\d*)[x×]([1-9]\d*)(?:[x×]([134]))?", re.IGNORECASE)
 
 
@@ -89,6 +102,17 @@ class Options(BaseModel):
     scheduler: str | None = None
     config: FilePath | None = None
 
+    @field_validator("*", mode="before")
+    @classmethod
+    def _plain(cls, value: Any, info: ValidationInfo) -> Any:
+        name = str(info.field_name)
+        # An unset shell variable must not switch a policy off, or stand for the current folder.
+        if name not in _MAY_BE_BLANK and any(isinstance(v, str) and not v for v in many(value)):
+            raise InputError(f"{flag(name)} is empty. Give it a value, or leave it out.")
+        # Names come as X.columns, and classes as model.classes_.
+        listed = name in _LISTS or (name == "target" and type(value).__name__ == "Index")
+        return value.tolist() if listed and hasattr(value, "tolist") else value
+
     @model_validator(mode="after")
     def _agree(self) -> Self:
         goals = [flag(name) for name in GOALS[:-1] if getattr(self, name) is not None]
@@ -132,7 +156,8 @@ def parse_options(given: Mapping[str, Any], source: str | None = None) -> Option
             remedy = f"Did you mean '{near[0]}'?" if near else "See reportgen build --help."
             problem = f"There is no option '{key}'. {remedy}"
         else:
-            problem = f"{key if source else flag(key)} cannot be {given[key]!r}. {first['msg']}."
+            shown = reprlib.repr(given[key])
+            problem = f"{key if source else flag(key)} cannot be {shown}. {first['msg']}."
         raise InputError(f"{source}: {problem}" if source else problem) from None
 
 
@@ -153,9 +178,9 @@ def pairs(value: str | Sequence[str] | Mapping[Label, str], form: str) -> list[t
     """The two sides of options written as KEY=VALUE. `form` is an example, for messages."""
     if isinstance(value, Mapping):
         return [(str(key), text) for key, text in value.items()]
-    # A class such as <=50K holds an equals sign more often than a column does.
-    split = [text.rpartition("=") for text in names(value)]
-    for left, _, right in split:
-        if not left or not right:
-            raise InputError(f"'{left}{_}{right}' needs both sides: write it as {form}.")
-    return [(left, right) for left, _, right in split]
+    split = []
+    for text in names(value):
+        if (match := _PAIR.fullmatch(text)) is None:
+            raise InputError(f"'{text}' needs both sides: write it as {form}.")
+        split.append((match[1], match[2]))
+    return split

@@ -8,7 +8,7 @@ from reportgen.errors import InputError
 from reportgen.inputs.columns import ColumnKind, ColumnSpec
 from reportgen.inputs.limits import MAX_OUTPUTS
 from reportgen.inputs.models.interface import Model
-from reportgen.inputs.recorded import Recorded
+from reportgen.inputs.recorded import PREDICTION_NAMES, SCORE_NAMES, Recorded
 from reportgen.inputs.selection import called, column, columns, quoted
 from reportgen.inputs.tables import Table
 from reportgen.options import Options, names
@@ -52,6 +52,8 @@ def bind(table: Table, models: Sequence[Model], options: Options, slices: Sequen
     sliced = tuple(dict.fromkeys(columns(table, slices, "--slice or the policy")))
     ignored = columns(table, names(options.ignore), "--ignore")
     features = columns(table, names(options.feature), "--feature")
+    if len(set(features)) < len(features):
+        raise InputError(f"--feature names a column of {table.name} twice. Name each once.")
     by_name = {
         index: _feed_by_name(table, model)
         for index, model in enumerate(models)
@@ -81,57 +83,32 @@ def bind(table: Table, models: Sequence[Model], options: Options, slices: Sequen
     return Binding(feeds, tuple(targets), weight, group, sliced)
 
 
-def rebind(binding: Binding, table: Table, *, beside: Table, inferred_order: bool) -> Binding:
-    """The same parts, in another table. `beside` is the table that `binding` was made for."""
-
-    def same(name: str) -> str:
-        if table.has_header == beside.has_header:
-            return column(table, name, beside.name)
-        if len(table.columns) != len(beside.columns):
-            raise InputError(
-                f"Only one of {table.name} and {beside.name} has a header, and they differ in "
-                "width, so their columns cannot be matched. Give both the same header."
-            )
-        return table.columns[beside.columns.index(name)]
-
-    feeds = tuple(
-        replace(feed, specs=tuple(replace(spec, name=same(spec.name)) for spec in feed.specs))
-        for feed in binding.feeds
-    )
-    for feed in feeds:
-        in_file_order = tuple(name for name in table.columns if name in set(feed.columns))
-        if inferred_order and not feed.model.inputs.named and feed.columns != in_file_order:
-            raise InputError(
-                f"{table.name} and {beside.name} hold their columns in different orders, and "
-                f"{feed.model.origin.name} does not record which it was trained on. "
-                "List them in the training order with --feature."
-            )
-    return Binding(
-        feeds,
-        tuple(map(same, binding.targets)),
-        same(binding.weight) if binding.weight else None,
-        same(binding.group) if binding.group else None,
-        tuple(map(same, binding.slices)),
-    )
-
-
 def _feed_by_name(table: Table, model: Model) -> Feed:
     used = [spec for spec in model.inputs.columns or () if spec.name not in model.inputs.unused]
     found = [(spec, _find_input(table, spec.name)) for spec in used]
     if missing := [spec.name for spec, name in found if name is None]:
-        present = {name for _, name in found}
-        near = [(name, table.suggest(name)) for name in missing[:5]]
-        hints = [f"{hint!r} to {name!r}" for name, hint in near if hint and hint not in present]
-        remedy = f"Rename {', '.join(hints)}?" if hints else "Add what is missing to the file."
+        spare = set(table.columns) - {name for _, name in found}
         raise InputError(
             f"{table.name} lacks {count(len(missing), 'column')} that {model.origin.name} "
-            f"takes: {quoted(missing)}. {remedy}"
+            f"takes: {quoted(missing)}. {_remedy_for(missing, table, spare)}"
         )
     return Feed(
         model,
         tuple(replace(spec, name=name) for spec, name in found if name is not None),
         tuple(spec.name for spec in used),
     )
+
+
+def _remedy_for(missing: Sequence[str], table: Table, spare: set[str]) -> str:
+    prefixes = tuple(f"{name}_" for name in spare)
+    if len(missing) > 1 and all(name.startswith(prefixes) for name in missing):
+        return (
+            "They look made from its columns, as by get_dummies. Give the rows as they were "
+            "prepared for training, or save a Pipeline that prepares them."
+        )
+    near = [(name, table.suggest(name)) for name in missing[:5]]
+    hints = [f"{hint!r} to {name!r}" for name, hint in near if hint in spare]
+    return f"Rename {', '.join(hints)}?" if hints else "Add what is missing to the file."
 
 
 def _find_input(table: Table, name: str) -> str | None:
@@ -198,7 +175,10 @@ def _infer_targets(
     outputs = model.outputs.count or 1
     aside = {*sliced, *map(table.find, model.inputs.unused)}
     left = [name for name in free if name not in aside] or [n for n in free if n in sliced]
-    if inputs_known and len(left) == outputs and not any(map(_IDENTIFIER.fullmatch, left)):
+    # A model judged against saved predictions, perhaps its own, would look perfect.
+    said = (*PREDICTION_NAMES, *(SCORE_NAMES if isinstance(model, Recorded) else ()))
+    doubtful = any(map(_IDENTIFIER.fullmatch, left)) or called(table, left, said)
+    if inputs_known and len(left) == outputs and not doubtful:
         return left
     usual = called(table, free, TARGET_NAMES)
     if isinstance(model, Recorded):

@@ -4,36 +4,42 @@ import glob
 import hashlib
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
 from reportgen.errors import InputError
-from reportgen.inputs.tables import ReadOptions, Table, open_table
+from reportgen.inputs.tables import NoRowsError, ReadOptions, Table, open_table
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """`head` is the first part, opened. `paths` is empty for a table held in memory."""
+    """`head` is the first part with rows, opened. `paths` is empty for a table held in memory.
+
+    `targets` names the columns that were given apart from the rest, as the y of a pair (X, y).
+    """
 
     name: str
     head: Table
     paths: tuple[Path, ...]
     options: ReadOptions
     expected: tuple[str, ...]
+    targets: tuple[str, ...] = ()
 
     @property
     def parts(self) -> int:
         return max(len(self.paths), 1)
 
-    def part(self, index: int) -> Table:
-        if index == 0:
+    def part(self, index: int) -> Table | None:
+        """None for a part with no rows, as Spark and Dask write after a filter."""
+        if not self.paths or self.paths[index] == self.head.path:
             return self.head
-        return open_table(self.paths[index], self.options, expected=self.expected)
+        try:
+            return open_table(self.paths[index], self.options, expected=self.expected)
+        except NoRowsError:
+            return None
 
 
 def open_dataset(
@@ -44,8 +50,15 @@ def open_dataset(
         head = open_table(source, options, name=f"{role} data", expected=expected)
         return Dataset(head.name, head, (), options, tuple(expected))
     paths = part_paths(Path(source))
-    head = open_table(paths[0], options, expected=expected)
+    head = _first_with_rows(paths, options, expected)
     return Dataset(Path(source).absolute().name, head, paths, options, tuple(expected))
+
+
+def _first_with_rows(paths: Sequence[Path], options: ReadOptions, expected: Sequence[str]) -> Table:
+    for path in paths[:-1]:
+        with suppress(NoRowsError):
+            return open_table(path, options, expected=expected)
+    return open_table(paths[-1], options, expected=expected)
 
 
 def part_paths(source: Path) -> tuple[Path, ...]:
@@ -55,7 +68,8 @@ def part_paths(source: Path) -> tuple[Path, ...]:
     elif not source.exists() and glob.has_magic(str(source)):
         found = [Path(name) for name in glob.glob(str(source), recursive=True)]  # noqa: PTH207
     else:
-        return (source,)
+        # Workers on a cluster have another current folder.
+        return (source.absolute() if source.is_file() else source,)
     files = sorted((path.absolute() for path in found if path.is_file()), key=_natural)
     if not files:
         raise InputError(
@@ -78,34 +92,6 @@ def joint_checksum(digests: Sequence[str]) -> str:
     if len(digests) == 1:
         return digests[0]
     return hashlib.sha256("".join(f"{digest}\n" for digest in digests).encode()).hexdigest()
-
-
-def with_target(
-    features: Any, target: Any, inputs: Sequence[str], targets: Sequence[str]
-) -> tuple[pd.DataFrame, list[str]]:
-    """One frame from the X and y of scikit-learn, and the names of y's columns in it.
-
-    Columns with no names take those of `inputs` and `targets`, if there are as many.
-    """
-    x, y = _frame(features, "x", inputs), _frame(target, "target", targets)
-    if len(x) != len(y):
-        raise InputError(
-            f"The data has {len(x):,} rows and the target {len(y):,}. Give one target per row."
-        )
-    return pd.concat([x.drop(columns=y.columns, errors="ignore"), y], axis=1), list(y.columns)
-
-
-def _frame(values: Any, stem: str, names: Sequence[str]) -> pd.DataFrame:
-    if hasattr(values, "to_pandas"):
-        values = values.to_pandas()
-    elif hasattr(values, "toarray"):
-        values = values.toarray()
-    frame = pd.DataFrame(values if hasattr(values, "iloc") else np.asarray(values)).infer_objects()
-    if not all(isinstance(name, str) for name in frame.columns):
-        numbered = [f"{stem}{index}" for index in range(frame.shape[1])]
-        made_up = numbered if len(numbered) > 1 else [stem]
-        frame = frame.set_axis(names if len(names) == len(made_up) else made_up, axis=1)
-    return frame.reset_index(drop=True)
 
 
 def _is_marker(path: Path) -> bool:

@@ -1,5 +1,6 @@
 """Predictions that another program wrote into a table, standing in for its model."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,8 +15,8 @@ from reportgen.inputs.tables import Table
 from reportgen.options import Options, names, pairs
 from reportgen.record.numbers import count
 
-_PREDICTION_NAMES = ("prediction", "predicted", "pred", "y_pred", "yhat", "y_hat")
-_SCORE_NAMES = ("score", "probability", "proba", "prob", "y_score", "y_prob", "y_proba")
+PREDICTION_NAMES = ("prediction", "predicted", "pred", "y_pred", "yhat", "y_hat")
+SCORE_NAMES = ("score", "probability", "proba", "prob", "y_score", "y_prob", "y_proba")
 
 
 @dataclass(frozen=True)
@@ -61,19 +62,20 @@ class Recorded(Model):
 
 def recorded_models(table: Table, options: Options) -> list[Recorded]:
     """The models that --prediction, --score and --probability describe, the candidate first."""
-    outputs = max(len(columns(table, names(options.target), "--target")), 1)
-    predictions = columns(table, names(options.prediction), "--prediction")
-    scores = columns(table, names(options.score), "--score")
+    targets = columns(table, names(options.target), "--target")
+    outputs = max(len(targets), 1)
+    predictions = _chosen(table, names(options.prediction), outputs, "--prediction")
+    scores = _chosen(table, names(options.score), outputs, "--score")
     by_class = _by_class(table, options)
     if not (predictions or scores or by_class):
-        predictions, scores = _usual_columns(table)
+        predictions, scores = _usual_columns(table, targets)
     if by_class and (scores or outputs > 1):
         raise InputError(
             "--probability is for the classes of a single target, and replaces --score. "
             "For several labels, give one --score for each --target."
         )
-    hard = _per_model(predictions, outputs, "--prediction")
-    soft = by_class or [Columns(scores=group) for group in _per_model(scores, outputs, "--score")]
+    hard = _per_model(predictions, targets, "--prediction")
+    soft = by_class or [Columns(scores=group) for group in _per_model(scores, targets, "--score")]
     if hard and soft and len(hard) != len(soft):
         raise InputError(
             f"There are predictions for {count(len(hard), 'model')} and scores for {len(soft)}, "
@@ -88,13 +90,42 @@ def recorded_models(table: Table, options: Options) -> list[Recorded]:
     return [Recorded(own, outputs) for own in owns]
 
 
-def _per_model(chosen: Sequence[str], outputs: int, option: str) -> list[tuple[str, ...]]:
+def _chosen(table: Table, patterns: Sequence[str], outputs: int, option: str) -> list[str]:
+    matched = [columns(table, [pattern], option) for pattern in patterns]
+    for pattern, found in zip(patterns, matched, strict=True):
+        if len(found) > outputs > 1:
+            raise InputError(
+                f"{option} {pattern!r} matches {len(found):,} columns of {table.name} for "
+                f"{outputs:,} targets, so they cannot be paired. Give one glob for each model."
+            )
+    return [name for found in matched for name in found]
+
+
+def _per_model(chosen: Sequence[str], targets: Sequence[str], option: str) -> list[tuple[str, ...]]:
+    outputs = max(len(targets), 1)
     if len(chosen) % outputs:
         raise InputError(
             f"There are {outputs:,} targets, but {option} names {count(len(chosen), 'column')}. "
             "Give one for each target, in the same order."
         )
-    return [tuple(chosen[start : start + outputs]) for start in range(0, len(chosen), outputs)]
+    groups = [chosen[start : start + outputs] for start in range(0, len(chosen), outputs)]
+    return [_paired(group, targets) for group in groups]
+
+
+def _paired(group: Sequence[str], targets: Sequence[str]) -> tuple[str, ...]:
+    """In the targets' order, where the names say so: p_cat goes with y_cat, wherever it stands."""
+    by_stem, wanted = dict(zip(_stems(group), group, strict=True)), _stems(targets)
+    numbered = all(name.isdigit() for name in group)
+    if len(by_stem) == len(group) and sorted(by_stem) == sorted(wanted) and not numbered:
+        return tuple(by_stem[stem] for stem in wanted)
+    return tuple(group)
+
+
+def _stems(group: Sequence[str]) -> list[tuple[str, ...]]:
+    """The words and numbers of each name, without those that all the names have."""
+    words = [re.findall(r"[^\W\d_]+|\d+", name.casefold()) for name in group]
+    shared = set.intersection(*map(set, words)) if words else set()
+    return [tuple(word for word in own if word not in shared) for own in words]
 
 
 def _by_class(table: Table, options: Options) -> list[Columns]:
@@ -107,9 +138,10 @@ def _by_class(table: Table, options: Options) -> list[Columns]:
     return [Columns(scores=tuple(found.values()), classes=tuple(found)) for found in models]
 
 
-def _usual_columns(table: Table) -> tuple[list[str], list[str]]:
-    predictions = called(table, table.columns, _PREDICTION_NAMES)
-    scores = called(table, table.columns, _SCORE_NAMES)
+def _usual_columns(table: Table, targets: Sequence[str]) -> tuple[list[str], list[str]]:
+    others = [name for name in table.columns if name not in targets]
+    predictions = called(table, others, PREDICTION_NAMES)
+    scores = called(table, others, SCORE_NAMES)
     if len(predictions) > 1 or len(scores) > 1 or not (predictions or scores):
         raise InputError(
             f"Cannot tell which column of {table.name} holds the model's output. Name it with "

@@ -1,12 +1,14 @@
 """Opening the models and data sets that an evaluation names."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from reportgen.errors import InputError
-from reportgen.inputs.dataset import Dataset, open_dataset, with_target
+from reportgen.inputs.arrays import column_names, with_target
+from reportgen.inputs.dataset import Dataset, open_dataset
 from reportgen.inputs.models import load_model
 from reportgen.inputs.models.interface import Model
 from reportgen.inputs.recorded import recorded_models
@@ -33,29 +35,39 @@ def open_sources(model: Any, data: Any, options: Options) -> Sources:
     }
     models = [] if model is None else _load_models(model, options)
     inputs = [spec.name for m in models[:1] if m.inputs.named for spec in m.inputs.columns or ()]
-    if _holds_values(options.target):
+    if _holds_values(options.target, data):
         given["test"] = (data, options.target)
         options = options.model_copy(update={"target": ()})
-    for role, source in given.items():
-        if isinstance(source, tuple):
-            given[role], targets = with_target(source[0], source[-1], inputs, names(options.target))
-            options = options.model_copy(update={"target": targets}) if role == "test" else options
+    paired = {role: source for role, source in given.items() if isinstance(source, tuple)}
+    named = [column_names(side) for pair in paired.values() for side in pair[:1]]
+    apart: dict[Role, list[str]] = {}
+    for role, pair in paired.items():
+        lent = inputs or next(filter(None, named), [])
+        given[role], apart[role] = with_target(pair, role, lent, names(options.target))
+        if role == "test":
+            options = options.model_copy(update={"target": apart[role]})
 
     reading = ReadOptions(**options.model_dump(include=set(ReadOptions.__dataclass_fields__)))
     expected = [*inputs, *_named_columns(options)]
     datasets = {
-        role: open_dataset(source, reading, role=role, expected=expected)
+        role: replace(
+            open_dataset(source, reading, role=role, expected=expected),
+            targets=tuple(apart.get(role, ())),
+        )
         for role, source in given.items()
-        if source is not None
+        if source is not None or role == "test"
     }
     return models or [*recorded_models(datasets["test"].head, options)], datasets, options
 
 
-def _holds_values(target: Any) -> bool:
+def _holds_values(target: Any, data: Any) -> bool:
     """Whether `target` is the true values themselves, rather than the names of columns."""
-    if isinstance(target, list | tuple):
-        return len(target) > 0 and not all(isinstance(name, str) for name in target)
-    return hasattr(target, "shape") and hasattr(target, "__len__")
+    if not isinstance(target, list | tuple):
+        return hasattr(target, "shape") and hasattr(target, "__len__")
+    if not all(isinstance(name, str) for name in target):
+        return True
+    rows = len(data) if isinstance(data, list) else getattr(data, "shape", [None])[0]
+    return len(target) == rows and not set(target) <= set(column_names(data))
 
 
 def _load_models(candidate: Any, options: Options) -> list[Model]:

@@ -10,9 +10,10 @@ import numpy as np
 
 from reportgen.errors import InputError
 from reportgen.inputs.selection import quoted
+from reportgen.inputs.tables.spellings import OPPOSITES
 from reportgen.scoring.coded import Coded, in_natural_order, meaning, text
 
-_OPPOSITES = [(0, 1), ("no", "yes"), ("n", "y"), ("negative", "positive")]
+_OPPOSITES = [(meaning(no), meaning(yes)) for no, yes in OPPOSITES]
 
 
 @dataclass(frozen=True)
@@ -117,7 +118,10 @@ def observed(
             values += [label for label in labels if label in true]
         else:
             values.append(next((label for label in labels if label in true), labels[0]))
-    return Classes(tuple(in_natural_order(values)))
+    values = in_natural_order(values)
+    # As text, Yes sorts before no.
+    backwards = tuple(map(meaning, values[::-1])) in _OPPOSITES
+    return Classes(tuple(values[::-1] if backwards else values))
 
 
 def completed(classes: Classes, positive: Any) -> Classes:
@@ -137,25 +141,6 @@ def completed(classes: Classes, positive: Any) -> Classes:
 def is_yes_or_no(classes: Classes) -> bool:
     senses = {meaning(value) for value in classes.values}
     return any(senses <= set(pair) for pair in _OPPOSITES)
-
-
-def check_overlap(classes: Classes, truth: Coded, source: str, model: str, *, coded: bool) -> None:
-    """Refuse a target that is plainly written in another way than the model's classes.
-
-    A `coded` model only numbers its classes, so any other label casts doubt on the rest.
-    """
-    codes = [classes.find(value) for value in truth.values]
-    strange = sum(rows for rows, code in zip(truth.counts(), codes, strict=True) if code is None)
-    some_class_absent = len(set(codes) - {None}) < len(classes)
-    # Labels 1 and 2 against classes 0 and 1 share a label, but not its meaning.
-    shifted = some_class_absent and strange >= max(10, len(truth.codes) / 20)
-    mostly = strange == len(truth.codes) or strange > max(10, len(truth.codes) / 2)
-    if mostly or shifted or (coded and strange):
-        raise InputError(
-            f"{source} holds {quoted(map(text, in_natural_order(truth.values)))}, but {model} "
-            f"predicts {quoted(map(text, classes.values))}. Write the labels as the model does, "
-            "or name the right column with --target."
-        )
 
 
 def _padded_apart(labels: Sequence[Any], true: set[Any]) -> bool:

@@ -99,7 +99,8 @@ def _refit(function: Callable[[Any], Any], item: bytes) -> Any:
 
 
 def _survey(dataset: Dataset, index: int) -> tuple[int, str]:
-    return dataset.part(index).count_rows(), file_checksum(dataset.paths[index])
+    table = dataset.part(index)
+    return 0 if table is None else table.count_rows(), file_checksum(dataset.paths[index])
 
 
 @contextmanager

@@ -38,6 +38,8 @@ def with_said(
         scheme = replace(scheme, classes=tuple(c.including(new.values) for c, new in seen))
     predicted = None if said.predicted is None else _array(scheme, said.predicted)
     scores, probabilities = None, False
+    if said.scores is not None and isinstance(model, Recorded):
+        said = replace(said, scores=_without_rounding(said.scores))
     if said.scores is not None and scheme.task in _SCORES:
         scores, probabilities = _SCORES[scheme.task](scheme, model, said.scores, said.probabilities)
     elif said.scores is not None and isinstance(model, Recorded):
@@ -139,10 +141,15 @@ def _multiclass_scores(scheme: Scheme, model: Model, scores: np.ndarray, shares:
     if isinstance(model, Recorded):
         shares = _within_unit(scores) and _sum_to_one(scores)
         lacking = [text(classes.values[code]) for code in range(width) if code not in codes]
-        if lacking and not (shares and codes):
+        if not codes:
             raise InputError(
-                f"The target has {width:,} classes, and there is no score for {quoted(lacking)}. "
-                "Give --probability CLASS=COLUMN for each class; --score is for two classes."
+                f"--score is for two classes, but {scheme.targets[0]!r} holds {quoted(lacking)}. "
+                "Correct any stray label, or give --probability CLASS=COLUMN for each class."
+            )
+        if lacking and not shares:
+            raise InputError(
+                f"{scheme.targets[0]!r} has {width:,} classes, and there is no score for "
+                f"{quoted(lacking)}. Give --probability CLASS=COLUMN for each class."
             )
     if len(codes) != scores.shape[1]:
         return None, False
@@ -174,6 +181,12 @@ def _highest(scheme: Scheme, model: Model, said: Said) -> np.ndarray:
     """Ties go to the first column given, so that the order of display changes no figure."""
     codes = np.array(_score_codes(scheme, model), dtype=code_type(len(scheme.classes[0])))
     return codes[np.argmax(np.asarray(said.scores), axis=1)]
+
+
+def _without_rounding(scores: np.ndarray) -> np.ndarray:
+    """Single-precision arithmetic leaves probabilities such as 1.0000001."""
+    beyond = max(-scores.min(), scores.max() - 1)
+    return scores.clip(0, 1) if 0 < beyond < 1e-6 else scores
 
 
 def _within_unit(scores: np.ndarray) -> bool:

@@ -9,20 +9,21 @@ from reportgen.metrics.predictions import Predictions
 _FEWEST_ROWS, _MOST_ROWS, _MOST_OUTPUTS = 20, 2000, 2000
 
 
-def check_output_order(predictions: Predictions, file: str) -> None:
+def check_output_order(predictions: Predictions, file: str, model: str, remedy: str) -> None:
     """Refuse where another order of the targets fits the predictions far better.
 
     Models do not record their outputs' names, so the file's order is an assumption.
     """
     outputs = predictions.outputs
-    if predictions.predicted is None or len(predictions) < _FEWEST_ROWS:
+    output = predictions.scores if predictions.predicted is None else predictions.predicted
+    if output is None or len(predictions) < _FEWEST_ROWS:
         return
     if not 2 <= len(outputs) <= _MOST_OUTPUTS:
         return
     from scipy.optimize import linear_sum_assignment
 
     rows = slice(None, None, len(predictions) // _MOST_ROWS + 1)
-    said, true = _standardised(predictions.predicted[rows]), _standardised(predictions.truth[rows])
+    said, true = _standardised(output[rows]), _standardised(predictions.truth[rows])
     correlation = said.T @ true / len(true)
     own, best = linear_sum_assignment(correlation, maximize=True)
     moved = own[own != best]
@@ -32,9 +33,8 @@ def check_output_order(predictions: Predictions, file: str) -> None:
     gain = np.arctanh(np.clip(matched, 0, 0.999)) - np.arctanh(np.clip(assumed, 0, 0.999))
     if matched > 0.3 and gain > max(0.25, 4 / np.sqrt(len(true))):
         raise InputError(
-            f"The targets in {file} do not seem to be in the order of the model's outputs, which "
-            f"fit {quoted(outputs[index] for index in best)} far better. Name each with its own "
-            "--target, in the order that the model was trained with."
+            f"The targets in {file} do not seem to be in the order of the outputs of {model}, "
+            f"which fit {quoted(outputs[index] for index in best)} far better. {remedy}"
         )
 
 

@@ -7,17 +7,20 @@ import numpy as np
 import pandas as pd
 
 from reportgen.errors import InputError
-from reportgen.inputs.binding import Binding, bind, rebind
-from reportgen.inputs.columns import ColumnSpec
+from reportgen.inputs.binding import Binding, Feed, bind
+from reportgen.inputs.columns import ColumnKind, ColumnSpec
 from reportgen.inputs.dataset import Dataset, joint_checksum
 from reportgen.inputs.models.interface import Model
+from reportgen.inputs.rebinding import bind_candidate
 from reportgen.inputs.recorded import Recorded
 from reportgen.inputs.selection import columns, quoted
 from reportgen.metrics.kinds import kind_of
 from reportgen.options import Options, names
 from reportgen.progress import Progress
+from reportgen.record.base import Task
 from reportgen.record.provenance import InputFile, Reading, Role
 from reportgen.scoring import sampling
+from reportgen.scoring.direction import check_direction
 from reportgen.scoring.encoding import on_common_classes, truth_only, with_said
 from reportgen.scoring.gather import Job
 from reportgen.scoring.gathered import Gathered, join
@@ -25,9 +28,10 @@ from reportgen.scoring.output_order import check_output_order
 from reportgen.scoring.predictor import BoundModel
 from reportgen.scoring.probe import Probe
 from reportgen.scoring.reading import describe_reading
-from reportgen.scoring.rehearsal import predicts_classes, rehearsed
+from reportgen.scoring.rehearsal import rehearsed
 from reportgen.scoring.scheme import Scheme, settle
 from reportgen.scoring.scored import Sample, Scored
+from reportgen.scoring.task import predicts_classes
 from reportgen.scoring.workers import Workers
 
 _MOST_BYSTANDERS = 100
@@ -60,6 +64,8 @@ def score_all(
     binding = replace(binding, feeds=tuple(rehearsed(test.head, f) for f in binding.feeds))
     classification = predicts_classes(test.head, binding, options)
     _check_comparable(models, classification, options)
+    if not classification and isinstance(models[0], Recorded):
+        binding = replace(binding, feeds=tuple(map(_as_numbers, binding.feeds)))
     jobs = {role: _job(role, datasets, binding, classification, options) for role in datasets}
 
     rows: dict[Role, Gathered] = {}
@@ -83,12 +89,37 @@ def score_all(
         for role in datasets
     }
     live = not isinstance(models[0], Recorded)
-    if live and not models[0].outputs.names and len(names(options.target)) < len(binding.targets):
-        check_output_order(scored["test"].candidate, test.name)
+    _check_pairing(models, scored["test"], options, test.name)
+    if scheme.task is Task.BINARY:
+        check_direction(models, scored["test"].predictions, scheme.classes[0], options)
     bound = tuple(BoundModel(feed, scheme, at == 0) for at, feed in enumerate(binding.feeds))
     readings = [describe_reading(r, datasets[r], jobs[r].binding, rows[r]) for r in datasets]
     probe = Probe(bound, workers.map) if live else None
     return Scoring(tuple(models), binding, scheme, scored, readings, files, probe)
+
+
+def _as_numbers(feed: Feed) -> Feed:
+    return replace(feed, specs=tuple(ColumnSpec(name, ColumnKind.NUMBER) for name in feed.columns))
+
+
+def _check_pairing(models: Sequence[Model], test: Scored, options: Options, file: str) -> None:
+    """Check the order of each model's outputs, unless the user or the model's file spelt it out."""
+    outputs = len(test.candidate.outputs)
+    listed = len(names(options.target)) >= outputs
+    for model, predictions in zip(models, test.predictions, strict=True):
+        if isinstance(model, Recorded):
+            asked = [*names(options.prediction), *names(options.score)]
+            settled = listed and set(asked) >= {*model.own.predictions, *model.own.scores}
+            remedy = (
+                "Name each --target, and each model's columns in the same order, without globs."
+            )
+        elif model is models[0]:
+            settled = listed or bool(model.outputs.names)
+            remedy = "Name each with its own --target, in the order that it was trained with."
+        else:
+            settled, remedy = False, "Compare models whose outputs are in the same order."
+        if not settled:
+            check_output_order(predictions, file, model.origin.name, remedy)
 
 
 def _job(
@@ -109,8 +140,8 @@ def _job(
         bystanders = tuple(ColumnSpec(n) for n in others[:_MOST_BYSTANDERS] if n in table.columns)
     sampled = binding.feeds[0].specs if bystanders is None else bystanders
     if role != "test":
-        alone = Binding(binding.feeds[:1], binding.targets, binding.weight, binding.group)
-        binding = rebind(alone, table, beside=test, inferred_order=not names(options.feature))
+        ordered = bool(names(options.feature))
+        binding = bind_candidate(binding, datasets[role], test, order_given=ordered)
     bounds = sampling.REFITTING if role == "train" and options.cv else sampling.INSPECTION
     return Job(
         binding=binding,

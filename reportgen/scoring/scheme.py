@@ -14,8 +14,9 @@ from reportgen.options import Options, pairs
 from reportgen.record.base import Task
 from reportgen.record.numbers import count
 from reportgen.scoring import classes as settling
+from reportgen.scoring import coding
 from reportgen.scoring.classes import Classes
-from reportgen.scoring.coded import Coded, meaning, text
+from reportgen.scoring.coded import Coded, text
 from reportgen.scoring.gathered import Gathered, Outputs
 
 
@@ -35,6 +36,8 @@ def settle(
 ) -> Scheme:
     """`files` holds each file's name and rows, the test file first."""
     targets, several = binding.targets, len(binding.targets) > 1
+    if classification:
+        _check_coding(binding, files)
     known = [_known(binding, files, options, at) for at in range(len(targets)) if classification]
     if classification:
         task = _classification_task(binding.feeds[0].model, known, options)
@@ -59,31 +62,57 @@ def labels(outputs: Outputs | None, at: int) -> list[Coded]:
     return [outputs[at]] if isinstance(outputs, tuple) else []
 
 
+def _check_coding(binding: Binding, files: Sequence[tuple[str, Gathered]]) -> None:
+    """Every model must write the labels as every file does."""
+    for name, rows in files:
+        truths = [labels(rows.truth, at)[0] for at in range(len(binding.targets))]
+        sources = [f"{target!r} in {name}" for target in binding.targets]
+        coding.check_blanks_are_missing(truths, rows.rows_read - len(rows.positions), sources[0])
+        for feed, said in zip(binding.feeds, rows.said, strict=False):
+            for at, (truth, source) in enumerate(zip(truths, sources, strict=True)):
+                model, candidate = feed.model, feed is binding.feeds[0]
+                listed, own = _listed(model, at), model.origin.name
+                if listed and (candidate or isinstance(model, Recorded)):
+                    coding.check_overlap(listed, truth, source, own, coded=model.outputs.coded)
+                for column in labels(said.predicted, at):
+                    if not model.outputs.classes:
+                        coding.check_alike(truth, column, source, f"{own} predicts")
+                    possible = listed or Classes(column.values)
+                    coding.check_numbering(truth, column, possible, source, own)
+
+
+def _listed(model: Model, at: int) -> Classes:
+    """The classes that a model says it has, if it does."""
+    if isinstance(model, Recorded):
+        return Classes(model.own.classes if len(model.own.classes) > 1 else ())
+    return settling.of_model(model.outputs.classes[at] if model.outputs.classes else ())
+
+
 def _known(
     binding: Binding, files: Sequence[tuple[str, Gathered]], options: Options, at: int
 ) -> Classes:
     model = binding.feeds[0].model
-    sources = [f"{binding.targets[at]!r} in {name}" for name, _ in files]
-    truths = [column for _, rows in files for column in labels(rows.truth, at)]
     if model.outputs.classes:
-        known = settling.of_model(model.outputs.classes[at])
-        for truth, source in zip(truths, sources, strict=True):
-            settling.check_overlap(
-                known, truth, source, model.origin.name, coded=model.outputs.coded
-            )
+        known = _listed(model, at)
         return settling.completed(known, options.positive) if len(known) == 1 else known
 
+    sources = [f"{binding.targets[at]!r} in {name}" for name, _ in files]
+    truths = [column for _, rows in files for column in labels(rows.truth, at)]
     said = [c for _, rows in files for each in rows.said for c in labels(each.predicted, at)]
-    for (_, rows), truth, source in zip(files, truths, sources, strict=True):
-        for feed, each in zip(binding.feeds, rows.said, strict=False):
-            for column in labels(each.predicted, at):
-                _check_same_coding(truth, column, source, feed.model.origin.name)
-    known = settling.observed(truths, said, options.order, sources[0])
     scored = model.own.classes if isinstance(model, Recorded) else ()
-    if len(scored) > 1 and all(known.find(label) is None for label in scored):
+    for truth, source in zip(truths, sources, strict=True):
+        coding.check_alike(truths[0], truth, sources[0], f"{source} holds")
+        if options.task not in (Task.MULTICLASS, Task.MULTIOUTPUT_CLASSIFICATION) and not scored:
+            coding.check_not_identifiers(truth, source)
+            coding.check_no_gaps(truth, said, source)
+    known = settling.observed(truths, said, options.order, sources[0])
+    if len(scored) == 1 and len(known) > 1:
         known.require(scored[0], "--probability")
     known = known.including(scored)
+    if len(scored) == 1 and len(known) == 2 and not settling.is_yes_or_no(known):
+        return known.with_positive(scored[0])
     if len(known) == 1:
+        _check_lone_class(known, model, options, sources[0])
         return settling.completed(known, options.positive)
     if len(known) > 2 and said and _must_be_binary(model, options):
         predicted = settling.observed([], said, options.order, sources[0])
@@ -91,22 +120,18 @@ def _known(
     return known
 
 
+def _check_lone_class(known: Classes, model: Model, options: Options, source: str) -> None:
+    bare_score = isinstance(model, Recorded) and model.own.scores and not model.own.classes
+    if bare_score and options.positive is None and not settling.is_yes_or_no(known):
+        raise InputError(
+            f"{source} holds only {text(known.values[0])!r}, so the class that the scores are for "
+            "is unknown. Name it with --positive."
+        )
+
+
 def _must_be_binary(model: Model, options: Options) -> bool:
     one_score = isinstance(model, Recorded) and len(model.own.scores) == 1
     return one_score or options.positive is not None or options.task == Task.BINARY
-
-
-def _check_same_coding(truth: Coded, said: Coded, source: str, model: str) -> None:
-    true, predicted = ({meaning(value) for value in side.values} for side in (truth, said))
-    # One row, predicted wrongly, shares no label with the truth either.
-    one_each = len(true | predicted) == 2 and len({type(v) is str for v in true | predicted}) == 1
-    shifted = len(true) == len(predicted) == 2 and true != predicted and len(truth.codes) >= 20
-    if (not true & predicted and not one_each) or shifted:
-        raise InputError(
-            f"{source} holds {quoted(sorted(map(text, truth.values)))}, but {model} predicts "
-            f"{quoted(sorted(map(text, said.values)))}. Write the labels alike in both or, if "
-            "these are quantities, pass --task regression."
-        )
 
 
 def _classification_task(model: Model, known: Sequence[Classes], options: Options) -> Task:

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from reportgen.inputs.binding import rebind
 from reportgen.inputs.dataset import Dataset, file_checksum
+from reportgen.inputs.rebinding import rebind
 from reportgen.progress import Progress
 from reportgen.scoring.gather import Job, gather
 from reportgen.scoring.gathered import Gathered
@@ -38,8 +38,10 @@ def gather_part(
 ) -> tuple[Gathered, Draw | None]:
     """Score one part. Its columns may be in another order or spelling than the first part's."""
     table = dataset.part(index)
-    if index:
-        job = job.on(rebind(job.binding, table, beside=dataset.head, inferred_order=False))
+    if table is None:
+        return Gathered(rows_read=0), None
+    if table is not dataset.head:
+        job = job.on(rebind(job.binding, table, beside=dataset.head))
     return gather(table, job, offset, on_batch)
 
 

@@ -114,3 +114,76 @@ def test_targets_out_of_the_models_order_are_refused():
         reportgen.evaluate(model, rows)
     report = reportgen.evaluate(model, rows, target=["first", "second"])
     assert report.metrics["r2"].value == pytest.approx(1)
+
+
+def test_a_rival_with_its_outputs_in_another_order_is_refused():
+    y = pd.DataFrame({"first": X.a * 2, "second": -X.b})
+    model, rival = LinearRegression().fit(X, y), LinearRegression().fit(X, y.iloc[:, ::-1])
+    with pytest.raises(InputError, match="outputs are in the same order"):
+        reportgen.evaluate(model, (X, y), against=rival)
+
+
+def test_a_file_with_no_header_is_not_matched_to_one_in_another_order(tmp_path):
+    bare, rows = tmp_path / "rows.txt", X.assign(y=Y)
+    np.savetxt(bare, rows)
+    for test, train in ((bare, rows), (rows, bare)):
+        found = reportgen.evaluate(NAMED, test, train=train).candidate.splits.train.metrics
+        assert found["accuracy"].value == ACCURACY
+    for test, train in ((bare, rows[[*"dcbay"]]), (rows[[*"dcbay"]], bare)):
+        with pytest.raises(InputError, match=r"Give rows.txt a header"):
+            reportgen.evaluate(NAMED, test, train=train)
+
+
+@pytest.mark.parametrize(
+    ("model", "rows", "options", "message"),
+    [
+        (NAMED, X.assign(prediction=NAMED.predict(X)), {}, "Cannot tell which column"),
+        (BARE, X.assign(y=Y), {"feature": [*"aabc"]}, "twice"),
+        (NAMED, X.assign(y=Y), {"policy": ""}, "--policy is empty"),
+        (NAMED, X.assign(y=Y), {"train": ""}, "--train is empty"),
+        (NAMED, (X, Y, Y), {}, "a pair"),
+        (NAMED, None, {}, "Give a file's path"),
+        (NAMED, "test.csv", {"target": Y}, "name the target's column"),
+        (NAMED, (X.iloc[::-1], Y), {}, "same index in different orders"),
+    ],
+)
+def test_slips_that_would_give_a_wrong_figure(model, rows, options, message):
+    with pytest.raises(InputError, match=message):
+        reportgen.evaluate(model, rows, **options)
+
+
+def test_columns_made_by_get_dummies_are_recognised():
+    rows = X.assign(kind=np.where(X.a > 5, "p", "q"))
+    with pytest.raises(InputError, match="get_dummies"):
+        reportgen.evaluate(LinearRegression().fit(pd.get_dummies(rows), Y), rows.assign(y=Y))
+
+
+@pytest.mark.parametrize(
+    ("model", "test", "train"),
+    [
+        (NAMED, X.assign(species=Y), (X.to_numpy(), Y.to_numpy())),
+        (NAMED, (X, Y.rename("a")), (X, Y.rename("other"))),
+        (BARE, (X.to_numpy(), Y.to_numpy()), (X, Y.rename("y"))),
+        (BARE, (X, Y.rename("y")), (X.to_numpy().tolist(), Y.tolist())),
+    ],
+)
+def test_frames_and_arrays_may_be_mixed(model, test, train):
+    splits = reportgen.evaluate(model, test, train=train).candidate.splits
+    assert splits.test.metrics["accuracy"].value == ACCURACY
+    assert splits.train.metrics["accuracy"].value == ACCURACY
+
+
+def test_lists_come_as_pandas_and_scikit_learn_give_them():
+    words = IRIS.target_names[Y]
+    model = LogisticRegression(max_iter=500).fit(X.to_numpy(), words)
+    options = {"feature": X.columns, "class_order": model.classes_[::-1]}
+    assert accuracy(model, X, target=words.tolist(), **options) == ACCURACY
+
+
+@pytest.mark.parametrize("write", [pd.DataFrame.to_csv, pd.DataFrame.to_parquet])
+def test_empty_parts_are_passed_over(tmp_path, write):
+    rows = X.assign(y=Y)
+    for number, part in enumerate([rows[:0], rows[:70], rows[:0], rows[70:]]):
+        write(part, tmp_path / f"part-{number}", index=False)
+    report = reportgen.evaluate(NAMED, tmp_path)
+    assert (report.candidate.splits.test.rows, report.metrics["accuracy"].value) == (150, ACCURACY)

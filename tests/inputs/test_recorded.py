@@ -127,3 +127,115 @@ def test_the_task_is_worked_out(truth, predicted, task):
 def test_refusals(rows, options, message):
     with pytest.raises(InputError, match=message):
         reportgen.score(rows, **options)
+
+
+HARD = (BINARY.p >= 0.5).to_numpy().astype(int)
+AUC, RECALL = metrics.roc_auc_score(TRUTH, MARGIN), metrics.recall_score(TRUTH, HARD)
+
+
+def spelt(no, yes, codes=TRUTH):
+    return np.array([no, yes], dtype=object)[codes]
+
+
+def from_file(tmp_path, name="rows.csv", **columns):
+    pd.DataFrame(columns).to_csv(tmp_path / name, index=False)
+    return tmp_path / name
+
+
+@pytest.mark.parametrize("pair", [("no", "Yes"), ("neg", "POS"), ("f", "T"), ("ham", "spam")])
+def test_a_score_is_for_the_yes_in_any_letter_case(pair):
+    report = reportgen.score(BINARY.assign(y=spelt(*pair)), score="p")
+    assert (report.positive, report.metrics["roc_auc"].value) == (pair[1], pytest.approx(AUC))
+
+
+def test_a_score_that_may_be_for_the_other_class_is_asked_about():
+    rows = BINARY.assign(y=spelt("legit", "fraud"), said=spelt("legit", "fraud", HARD))
+    with pytest.raises(InputError, match=r"which class 'p' is a score for.*--positive"):
+        reportgen.score(rows, score="p")
+    with pytest.raises(InputError, match="a score for 'fraud'"):
+        reportgen.score(rows, score="p", prediction="said", positive="legit")
+    with pytest.raises(InputError, match=r"holds only 'legit'.*--positive"):
+        reportgen.score(rows[TRUTH == 0], score="p")
+    for options in ({"score": "p", "positive": "fraud"}, {"probability": "fraud=p"}):
+        found = reportgen.score(rows, target="y", **options).metrics
+        assert (found["roc_auc"].value, found["recall"].value) == pytest.approx((AUC, RECALL))
+
+
+def test_a_model_that_is_worse_than_chance_is_still_reported():
+    found = reportgen.score(BINARY.assign(p=1 - BINARY.p), score="p").metrics
+    assert found["roc_auc"].value == pytest.approx(1 - AUC)
+
+
+def test_rounding_past_one_leaves_a_probability():
+    rows = BINARY.assign(p=BINARY.p.mask(BINARY.p.max() == BINARY.p, 1.0000001))
+    assert reportgen.score(rows, score="p").metrics["recall"].value == pytest.approx(RECALL)
+
+
+@pytest.mark.parametrize("gap", ["#N/A", "nan", "<NA>"])
+def test_a_programs_mark_for_missing_is_no_class(tmp_path, gap):
+    truth = np.where(BINARY.index < 20, gap, spelt("cat", "dog"))
+    report = reportgen.score(from_file(tmp_path, y=truth, prediction=spelt("cat", "dog", HARD)))
+    assert report.metrics["recall"].value == metrics.recall_score(TRUTH[20:], HARD[20:])
+
+
+def test_codes_that_differ_only_in_zeros_stay_apart(tmp_path):
+    rows = from_file(tmp_path, y=spelt("1.1", "1.10"), prediction=spelt("1.1", "1.10", HARD))
+    found = reportgen.score(rows, task="binary").metrics
+    assert found["accuracy"].value == metrics.accuracy_score(TRUTH, HARD)
+
+
+def test_the_task_does_not_depend_on_the_order_of_the_rows():
+    claims = np.concatenate([np.zeros(5000), RANDOM.exponential(9, 1000).round(2)])
+    report = reportgen.score(pd.DataFrame({"y": claims, "prediction": claims / 2}))
+    assert report.metrics["mae"].value == pytest.approx(claims.mean() / 2)
+
+
+def test_a_target_may_be_called_score():
+    rows = pd.DataFrame({"score": MARGIN, "prediction": MARGIN + 1})
+    assert reportgen.score(rows, target="score").metrics["mae"].value == pytest.approx(1)
+
+
+@pytest.mark.parametrize("pair", [(0, 1), ("no", "Yes"), ("F", "T"), (-1, 1)])
+def test_globs_pair_labels_by_name_in_any_spelling(pair):
+    truth = RANDOM.integers(2, size=(100, 3))
+    said = np.where(RANDOM.random((100, 3)) < 0.9, truth, 0)
+    rows = pd.DataFrame(spelt(*pair, truth), columns=["y_1", "y_2", "y_10"])
+    rows[["p_1", "p_10", "p_2"]] = spelt(*pair, said[:, [0, 2, 1]])
+    found = reportgen.score(rows, target="y_*", prediction="p_*").metrics
+    assert found["f1_micro"].value == pytest.approx(metrics.f1_score(truth, said, average="micro"))
+    with pytest.raises(InputError, match="far better"):
+        reportgen.score(rows.rename(columns={"p_1": "p_x"}), target="y_*", prediction="p_*")
+    with pytest.raises(InputError, match="one glob for each model"):
+        reportgen.score(rows.assign(p_a=0, p_b=0, p_c=0), target="y_*", prediction="p_*")
+
+
+FOUR = RANDOM.integers(4, size=300)
+WORDS = BINARY.assign(y=spelt("no", "yes"), said=spelt("no", "yes", HARD))
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "message"),
+    [
+        (pd.DataFrame({"y": FOUR + 1, "prediction": FOUR}), {}, "far better with 1 added"),
+        (PETS, {"probability": [*BY_CLASS[:2], "brid=p_bird"]}, "'bird'.*'brid'"),
+        (WORDS, {"probability": "yse=p"}, "'yse', which is not a class"),
+        (BINARY.assign(q=1 - BINARY.p), {"score": ["q", "p"]}, "add up to 1"),
+        (WORDS, {"prediction": "said", "train": BINARY.assign(said=HARD)}, "'no' and 'yes'.*'0'"),
+        (WORDS.assign(y=WORDS.y.mask(FOUR == 0, "NA")), {"prediction": "said"}, "means missing"),
+        (BINARY.assign(y=[f"C{n}" for n in range(300)]), {"score": "p"}, "identifier"),
+        (pd.DataFrame({"prediction": HARD, "p": BINARY.p}), {"score": "p"}, "--target"),
+        (
+            pd.DataFrame({"y": [f"${n}" for n in CODES], "prediction": [f"${n}" for n in CODES]}),
+            {},
+            "is not a number",
+        ),
+        (
+            BINARY.assign(w=1),
+            {"score": "p", "weight": "w", "train": BINARY},
+            "train data has no column 'w', which is the --weight",
+        ),
+    ],
+)
+def test_mix_ups_that_would_give_a_wrong_figure(rows, options, message):
+    with pytest.raises(InputError, match=message):
+        reportgen.score(rows, **options)

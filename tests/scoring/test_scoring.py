@@ -180,3 +180,30 @@ def test_rows_hash_alike_whatever_type_their_file_gave_them():
     for other in (pd.Series([7.0, np.nan]), pd.Series(["7", "z"])):
         rows = pd.DataFrame({"n": other, "t": pd.Categorical(["x", "y"])})
         assert row_hashes(rows)[0] == row_hashes(whole)[0]
+
+
+def test_na_is_a_missing_target_for_a_model_of_no_and_yes(tmp_path):
+    words = Y.map({0: "no", 1: "yes"})
+    model, rows = LogisticRegression().fit(X, words), X.assign(y=words.mask(X.index < 30, "NA"))
+    found = reportgen.evaluate(model, csv(tmp_path, rows)).metrics
+    assert found["accuracy"].value == pytest.approx(model.score(X[30:], words[30:]))
+
+
+def test_blanks_that_may_stand_for_no_are_asked_about(tmp_path):
+    with pytest.raises(InputError, match="blank stands for the other class"):
+        reportgen.evaluate(MODEL, csv(tmp_path, X.assign(y=Y.where(Y == 1))))
+
+
+def test_classes_numbered_from_another_start_are_refused():
+    grades = np.digitize(X.a, [-2, -0.7, 0, 0.7, 2])
+    model, from_one = (LogisticRegression().fit(X, grades + start) for start in (0, 1))
+    for models in ({"model": model}, {"model": from_one, "against": model}):
+        with pytest.raises(InputError, match="far better with 1 added"):
+            reportgen.evaluate(data=X.assign(y=grades + 1), **models)
+
+
+def test_a_class_and_its_display_name_may_hold_equals_signs():
+    words = Y.map({0: "<=50K", 1: ">50K"})
+    model = LogisticRegression().fit(X, words)
+    report = reportgen.evaluate(model, (X, words), class_name=["<=50K=pay <= 50", ">50K=more"])
+    assert report.classes == ["pay <= 50", "more"]

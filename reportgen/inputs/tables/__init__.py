@@ -2,6 +2,7 @@
 
 from reportgen.inputs.tables.opening import open_table
 from reportgen.inputs.tables.options import ReadOptions
+from reportgen.inputs.tables.source import NoRowsError
 from reportgen.inputs.tables.table import Batch, Table
 
-__all__ = ["Batch", "ReadOptions", "Table", "open_table"]
+__all__ = ["Batch", "NoRowsError", "ReadOptions", "Table", "open_table"]

@@ -15,7 +15,9 @@ from reportgen.inputs.tables.spellings import (
     BOOLEANS,
     GROUP_SPACES,
     MISSING,
+    NEVER_LABELS,
     NUMBER,
+    OPPOSITES,
     is_missing,
 )
 
@@ -57,7 +59,7 @@ class Vocabulary:
         self.textual = all(isinstance(member, str) for member in self.members)
         self.dated = bool(self.members) and all(isinstance(m, _DATES) for m in self.members)
         self._knows_missing = len(self.members) < len(spec.categories)
-        self._label = spec.label
+        self._absent = NEVER_LABELS if spec.label else MISSING
         self._marks = decimal or ".,"
         spelt = list(enumerate(map(self._spelling, self.members)))
         self._exact = _index((text, code) for code, text in spelt)
@@ -69,6 +71,7 @@ class Vocabulary:
         for code, member in enumerate(self.members):
             if isinstance(member, np.floating):
                 self._by_number.setdefault(Decimal(str(float(member))), {code})
+        self._yes_or_no = any(set(pair) == set(self._folded) for pair in OPPOSITES)
         self._padded = any(_PADDED.match(text) for _, text in spelt)
 
     def code(self, value: object) -> int:
@@ -90,7 +93,8 @@ class Vocabulary:
         if len(codes) == 1:
             return min(codes)
         # A training script's read_csv will have turned such a feature into a missing value.
-        absent = is_missing(bare) if self.numeric else bare in MISSING and not self._label
+        absent = is_missing(bare) if self.numeric else bare in self._absent
+        absent = absent or (self._yes_or_no and bare in MISSING)
         return BLANK if absent and not codes else UNSEEN
 
     def _spelling(self, value: object) -> str:

@@ -16,7 +16,7 @@ from reportgen.inputs.tables.clues import Clues
 from reportgen.inputs.tables.dates import DateReader
 from reportgen.inputs.tables.numbers import NumberReader, decimal_marks, tidy, to_numpy
 from reportgen.inputs.tables.source import CellError, first_true, is_text
-from reportgen.inputs.tables.spellings import MISSING
+from reportgen.inputs.tables.spellings import MISSING, NEVER_LABELS
 from reportgen.inputs.tables.survey import Survey
 
 # A converted column, and how many of its cells are outside the spec's categories.
@@ -130,7 +130,8 @@ class _OwnValues:
                 return _series(cells.cast(pa.float64(), safe=False))
             return cells.to_pandas()
         if self._holds_text():
-            if pc.is_in(cells, pa.array(sorted(MISSING), cells.type)).true_count:
+            kept = MISSING - NEVER_LABELS if self._spec.label else MISSING
+            if pc.is_in(cells, pa.array(sorted(kept), cells.type)).true_count:
                 self._clues.source.note("Text spelt NA, None or null was kept, not made missing.")
             return _text(cells, replace(self._spec, categorical=False))
         if survey.booleans:
@@ -193,6 +194,7 @@ def _text(cells: pa.Array, spec: ColumnSpec) -> pd.Series:
         cells = pa.array([None if is_null(v) else str(v) for v in values], pa.string())
     if spec.label:
         cells = pc.utf8_trim_whitespace(cells)
+        cells = pc.if_else(pc.is_in(cells, pa.array(sorted(NEVER_LABELS), cells.type)), "", cells)
     blank = pa.scalar(spec.blank if isinstance(spec.blank, str) else None, cells.type)
     cells = pc.if_else(pc.equal(cells, "").fill_null(True), blank, cells)
     if _text_dtype() != np.dtype(object) and isinstance(spec.blank, str | float):

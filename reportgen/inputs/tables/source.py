@@ -108,9 +108,13 @@ def check_cell_sizes(cells: pa.Array) -> None:
         )
 
 
+class NoRowsError(InputError):
+    """A table with nothing in it, which is no fault in one part among several."""
+
+
 def no_rows(name: str) -> InputError:
-    return InputError(f"{name} has column names but no rows of data. Export it again with rows.")
+    return NoRowsError(f"{name} has column names but no rows of data. Export it again with rows.")
 
 
 def empty(name: str) -> InputError:
-    return InputError(f"{name} is empty. Check the step that wrote it.")
+    return NoRowsError(f"{name} is empty. Check the step that wrote it.")

@@ -9,7 +9,14 @@ MISSING = frozenset(
 )
 # Among numbers or dates, where they can mean nothing else, in lower case.
 MISSING_FOLDED = frozenset({"", "nat", "\\n"} | {marker.lower() for marker in MISSING})
+# Those that only programs write. People also name things NA, None or null.
+NEVER_LABELS = MISSING - {"N/A", "NA", "NULL", "None", "n/a", "null"}
 BOOLEANS = {"true": True, "false": False}
+# The usual ways of writing no and yes, in lower case.
+OPPOSITES = (
+    *(("0", "1"), ("-1", "1"), ("false", "true"), ("f", "t"), ("no", "yes"), ("n", "y")),
+    *(("negative", "positive"), ("neg", "pos"), ("absent", "present")),
+)
 
 GROUP_SPACES = " '\u2019\u00a0\u202f\u2009"
 

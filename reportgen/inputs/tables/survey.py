@@ -17,6 +17,7 @@ class Survey:
     """Gathered batch by batch. `values` are kept, in order of appearance, only if asked for."""
 
     values: dict[object, None] | None = None
+    label: bool = False
     words: bool = False
     booleans: bool = False
     numbers: bool = False
@@ -79,3 +80,11 @@ class Survey:
         self._fixed = len(cells) > _SAMPLE and any(mark.encode() in text for mark in self.marks)
         if not self._fixed:
             self.codes |= pc.match_substring_regex(cells, r"^0[0-9]").true_count > 0
+        if self.label and b"." in text:
+            self.codes |= _differ_only_in_zeros(cells)
+
+
+def _differ_only_in_zeros(cells: pa.Array) -> bool:
+    """Whether codes such as 1.1 and 1.10 are both there. As numbers they would become one."""
+    padded = pc.unique(cells.filter(pc.match_substring_regex(cells, r"\.[0-9]*[1-9]0+$")))
+    return len(padded) > 0 and pc.is_in(cells, pc.utf8_rtrim(padded, "0")).true_count > 0

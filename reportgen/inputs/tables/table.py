@@ -57,7 +57,7 @@ class Table:
         self._source = source
         self._names = Names(source.name, source.columns)
         self._clues = Clues(source, options)
-        self._surveys: dict[tuple[int, bool], Survey] = {}
+        self._surveys: dict[tuple[int, bool, bool], Survey] = {}
         self._rows: int | None = None
 
     @property
@@ -138,22 +138,22 @@ class Table:
     ) -> list[Survey | None]:
         """Look through the whole of each column whose type is left to its values."""
         keys = [
-            (p, spec.categorical or pa.types.is_dictionary(first.columns[p].type))
+            (p, spec.categorical or pa.types.is_dictionary(first.columns[p].type), spec.label)
             if leaves_type_open(spec)
             else None
             for spec, p in zip(specs, positions, strict=True)
         ]
         new = {
-            key: Survey(values={} if key[1] else None)
+            key: Survey(values={} if key[1] else None, label=key[2])
             for key in keys
             if key is not None and key not in self._surveys
         }
-        for (position, _), survey in new.items():
+        for (position, *_), survey in new.items():
             survey.add(first.columns[position])
         unsettled = {key: survey for key, survey in new.items() if not survey.settled}
         if unsettled and not first.is_last:
-            for cells in self._source.batches(sorted({position for position, _ in unsettled})):
-                for (position, _), survey in unsettled.items():
+            for cells in self._source.batches(sorted({position for position, *_ in unsettled})):
+                for (position, *_), survey in unsettled.items():
                     survey.add(cells.columns[position])
         self._surveys.update(new)
         return [None if key is None else self._surveys[key] for key in keys]

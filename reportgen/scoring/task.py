@@ -1,0 +1,91 @@
+"""Telling classes from quantities, where neither the user nor the model says."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from reportgen.errors import InputError
+from reportgen.inputs.binding import Binding
+from reportgen.inputs.columns import ColumnKind, ColumnSpec
+from reportgen.inputs.recorded import Recorded
+from reportgen.inputs.tables import Table
+from reportgen.metrics.kinds import kind_of
+from reportgen.options import Options
+from reportgen.record.base import Task
+from reportgen.scoring.asking import ask
+from reportgen.scoring.coded import meaning, plain
+from reportgen.scoring.sampling import Draw, draw
+
+_ROWS, _CELLS = 2000, 20_000
+_FEW_CLASSES = 20
+_AMOUNT = re.compile(r"-?[$€£¥] ?-?[\d.,]+|-?[\d.,]+ ?[%$€£]|-?\d+,\d+")
+
+
+def predicts_classes(table: Table, binding: Binding, options: Options) -> bool:
+    """Whether the task is a classification: as the user, the model or a sample of rows says."""
+    feed = binding.feeds[0]
+    task = Task(options.task) if options.task else feed.model.outputs.task
+    if task is not None:
+        return kind_of(task).is_classification
+    if options.positive is not None or (isinstance(feed.model, Recorded) and feed.model.own.scores):
+        return True
+    sample = _labelled_sample(table, binding)
+    if sample is None:
+        return True  # Scoring finds the rows of later parts, or says that there are none.
+    width, rows = len(feed.specs), sample.features
+    answer = ask(
+        feed, rows.iloc[:, :width], len(binding.targets), lambda i: table.place(sample.positions[i])
+    )
+    verdict = _are_classes(rows.iloc[:, width:].to_numpy().ravel(), answer.predicted.ravel())
+    if verdict is None:
+        raise InputError(
+            f"Cannot tell whether {binding.targets[0]!r} in {table.name} holds classes or "
+            f"quantities. Pass --task ({', '.join(Task)}). If the predictions are the "
+            "probabilities of a class, give them to reportgen score as --score."
+        )
+    return verdict
+
+
+def _labelled_sample(table: Table, binding: Binding) -> Draw | None:
+    """From the whole table, as the first rows of a sorted one hold few of its values."""
+    inputs = binding.feeds[0].specs
+    targets = [ColumnSpec(name, ColumnKind.CATEGORY, label=True) for name in binding.targets]
+    size, sample = max(min(_ROWS, _CELLS // len(targets)), 20), None
+    for batch in table.read([*inputs, *targets]):
+        frame = pd.concat(batch.columns, axis=1, ignore_index=True)
+        kept = np.flatnonzero(frame.iloc[:, len(inputs) :].notna().all(axis=1))
+        if len(kept):
+            sample = draw(frame.iloc[kept], batch.start + kept, 0, size, sample)
+    return sample
+
+
+def _are_classes(truth: np.ndarray, predicted: np.ndarray) -> bool | None:
+    """None where the values leave it open."""
+    senses = [[meaning(plain(label)) for label in side] for side in (truth, predicted)]
+    distinct = {sense for side in senses for sense in side}
+    words = {sense for sense in distinct if isinstance(sense, str)}
+    # Read as numbers, amounts such as $120 are refused by cell. As classes they would pass.
+    if sum(bool(_AMOUNT.fullmatch(word)) for word in words) > max(_FEW_CLASSES, len(words) / 2):
+        return False
+    if 2 * len(words) >= len(distinct):
+        return True
+    numeric = [pair for pair in zip(*senses, strict=True) if not words.intersection(pair)]
+    if not numeric:
+        return True
+    true, said = np.array(numeric, dtype=float).T
+    if (true % 1).any() or (said % 1).any():
+        probabilities = set(true) <= {0, 1} and said.min() >= 0 and said.max() <= 1
+        return None if probabilities else False
+    if len(distinct) > 4 and np.isin(said, true).mean() < 0.3:
+        return False
+    if len(distinct) <= _FEW_CLASSES:
+        return True
+    # A wrong quantity is near the right one. A wrong class number need not be.
+    wrong = true != said
+    if wrong.sum() < 10 or not true[wrong].std() or not said[wrong].std():
+        return True if len(distinct) <= len(true) / 2 else None
+    nearness = np.corrcoef(true[wrong], said[wrong])[0, 1]
+    if nearness < 0.3 and wrong.mean() < 0.8:
+        return True
+    return False if nearness > 0.5 and wrong.mean() > 0.7 else None
