@@ -136,6 +136,7 @@ _KINDS = {
             *(several.subset_accuracy, several.hamming_loss, *averages.OVER_LABELS),
             *(ranking.roc_auc_macro, ranking.average_precision_macro),
             *(several.ranking_loss, several.coverage_error, several.lrap),
+            *(probability.multilabel_brier, probability.multilabel_ece),
         ),
         order=headlines.multilabel,
         baseline=baselines.majority_labels,

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from reportgen.metrics.declaration import Figures, Interval, Sample, Undefined, metric, proportion
-from reportgen.metrics.totals import RowValues, chunks
+from reportgen.metrics.totals import RowValues, Totals, chunks
 
 CALIBRATION_BINS = 10
 
@@ -99,17 +99,44 @@ def multiclass_brier(sample: Sample) -> Figures:
     return _mean_loss(sample, lambda rows: _squared_distance(sample, rows))
 
 
-def _calibration_error(sample: Sample, stated: np.ndarray, happened: np.ndarray) -> Figures:
-    totals = sample.totals
-    edges = np.linspace(0, 1, CALIBRATION_BINS + 1)[1:-1]
-    bins = np.zeros(len(stated), np.int8)
-    for edge in edges:
-        bins += stated > edge
+def _label_brier(sample: Sample) -> Figures:
+    def loss(rows: slice) -> np.ndarray:
+        return np.square(sample.scores[rows].astype(float) - sample.truth[rows]).mean(axis=1)
 
+    return _mean_loss(sample, loss)
+
+
+multilabel_brier = replace(
+    binary_brier, formula="mean of (probability − outcome)² over every label", compute=_label_brier
+)
+
+
+def _bins(stated: np.ndarray) -> np.ndarray:
+    bins = np.zeros(stated.shape, np.int8)
+    for edge in np.linspace(0, 1, CALIBRATION_BINS + 1)[1:-1]:
+        bins += stated > edge
+    return bins
+
+
+def _calibration_error(sample: Sample, stated: np.ndarray, happened: np.ndarray) -> Figures:
     def gap(rows: slice) -> np.ndarray:
         return stated[rows].astype(float) - happened[rows]
 
-    gaps = totals.sum_by(bins.__getitem__, CALIBRATION_BINS, gap) / totals.weight
+    sums = sample.totals.sum_by(_bins(stated).__getitem__, CALIBRATION_BINS, gap)
+    return _summed_gaps(sample.totals, sums / sample.totals.weight)
+
+
+def _label_calibration_error(sample: Sample) -> Figures:
+    def gaps_by_bin(rows: slice) -> np.ndarray:
+        stated = sample.scores[rows]
+        cells = _bins(stated) + CALIBRATION_BINS * np.arange(len(stated))[:, None]
+        gaps = (stated.astype(float) - sample.truth[rows]) / stated.shape[1]
+        return np.bincount(cells.ravel(), gaps.ravel(), CALIBRATION_BINS * len(stated))
+
+    return _summed_gaps(sample.totals, sample.totals.mean(gaps_by_bin, CALIBRATION_BINS))
+
+
+def _summed_gaps(totals: Totals, gaps: np.ndarray) -> Figures:
     # Noise alone opens a gap in every bin. It matters where the gap could be noise.
     noise = gaps[len(gaps) - totals.resamples :].std(axis=0) if totals.resamples else 0 * gaps[0]
     optimism = np.where(np.abs(gaps[0]) < 3 * noise, 0.8 * noise, 0).sum()
@@ -173,6 +200,13 @@ multiclass_ece = replace(
     binary_ece,
     formula="Σ share of rows × abs(mean top probability − share right) over ten equal-width bins",
     compute=_top_class_error,
+)
+
+
+multilabel_ece = replace(
+    binary_ece,
+    formula="as in a binary task, over every label of every row",
+    compute=_label_calibration_error,
 )
 
 

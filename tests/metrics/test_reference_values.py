@@ -101,7 +101,10 @@ def multiclass(y, p, s, w):
 
 
 def multilabel(y, p, s, w):
+    cells = binary(y.ravel(), p.ravel(), s.ravel(), np.repeat(w, y.shape[1]))
     return {
+        "brier": cells["brier"],
+        "ece": cells["ece"],
         **averaged(y, p, w, ("macro", "weighted", "micro", "samples")),
         "subset_accuracy": sk.accuracy_score(y, p, sample_weight=w),
         "hamming_loss": sk.hamming_loss(y, p, sample_weight=w),

@@ -75,13 +75,16 @@ def answer_for_parts(parts: list[PartTradeOff], noun: str, definitions: Definiti
     first = parts[0].chosen
     these = numbers.count(len(parts), noun, plural(noun))
     if first.target is not None:
+        only = f"{noun} {parts[0].name}"
         points = [part.chosen for part in parts]
         held = [point for point in points if point.metrics["precision"].value is not None]
         if not held:
-            return f"No threshold can be relied on for {_goal(first)} in any of the {these}."
+            where = f"any of the {these}" if len(parts) > 1 else only
+            return f"No threshold can be relied on for {_goal(first)} in {where}."
         precision, recall = (numbers.percent(_mean(held, key)) for key in ("precision", "recall"))
         failed = len(parts) - len(held)
-        scope = f"{len(held):,} of {these}" if failed else f"all {these}"
+        every = f"all {these}" if len(parts) > 1 else only
+        scope = f"{len(held):,} of {these}" if failed else every
         return (
             f"Thresholds set for {_goal(first)} give a mean precision of {precision} and recall "
             f"of {recall} over {scope}{'; it is out of reach for the rest' if failed else ''}."
