@@ -1,6 +1,7 @@
 """Train the sample models, offline: python samples/train.py NAME FOLDER.
 
-The churn table is simulated. The others are data sets that come with scikit-learn.
+The churn table is simulated, and predictions.csv beside this file holds the first 500 of its
+test predictions. The others are data sets that come with scikit-learn.
 """
 
 import pickle
