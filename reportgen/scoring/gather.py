@@ -35,6 +35,7 @@ class Job:
     sample_size: int
     hash_features: bool
     seed: int
+    dated_slices: tuple[bool, ...] = ()
 
     def on(self, binding: Binding) -> "Job":
         return replace(self, binding=binding)
@@ -42,6 +43,13 @@ class Job:
     @property
     def sampled(self) -> tuple[ColumnSpec, ...]:
         return self.binding.feeds[0].specs if self.bystanders is None else self.bystanders
+
+    @property
+    def slice_specs(self) -> tuple[ColumnSpec, ...]:
+        return tuple(
+            ColumnSpec(name, ColumnKind.DATETIME) if dated else _label_spec(name)
+            for name, dated in zip(self.binding.slices, self.dated_slices, strict=True)
+        )
 
     @property
     def target_specs(self) -> tuple[ColumnSpec, ...]:
@@ -112,7 +120,8 @@ def read_rows(table: Table, job: Job) -> Iterator[Rows]:
         *job.target_specs,
         *job.sampled,
         *(_weight_spec(name) for name in [binding.weight] if name),
-        *(_label_spec(name) for name in [binding.group, *binding.slices] if name),
+        *(_label_spec(name) for name in [binding.group] if name),
+        *job.slice_specs,
     ]
     specs = list({_identity(spec): spec for spec in wanted}.values())
     for batch in table.read(specs):
@@ -171,7 +180,7 @@ def _score(rows: Rows, job: Job, positions: np.ndarray, file: str) -> Gathered:
         weights=_weights(rows, binding.weight) if binding.weight else None,
         group_hashes=_groups(rows, binding.group) if binding.group else None,
         feature_hashes=row_hashes(features) if job.hash_features else None,
-        slices=tuple(_compact(rows.column(_label_spec(name))) for name in binding.slices),
+        slices=tuple(_compact(rows.column(spec)) for spec in job.slice_specs),
         tally=Tally(
             kinds=tuple(_kind(dtype) for dtype in features.dtypes),
             missing=features.isna().to_numpy().sum(axis=0),

@@ -5,11 +5,13 @@ from dataclasses import replace
 
 import pandas as pd
 
+from reportgen.errors import InputError
 from reportgen.inputs.binding import Feed
 from reportgen.inputs.columns import ColumnKind, ColumnSpec
 from reportgen.inputs.tables import Table
 from reportgen.scoring.asking import model_frame
 
+_FEW_DATES = 31
 _LOOKS_LIKE_DATE = r"\d{1,4}[-/. ]\w{1,9}[-/. ,]+\d{1,4}|[A-Za-z]{3,9}\.? \d{1,2},? \d{4}"
 
 
@@ -55,6 +57,19 @@ def _with_dates(table: Table, feed: Feed) -> Feed:
         if _works(attempt, _head(table, attempt.specs).head(50)):
             return attempt
     return feed
+
+
+def holds_many_dates(table: Table, name: str) -> bool:
+    """Whether a column has too many dates to be groups, and so must be cut into periods."""
+    column = _head(table, (ColumnSpec(name, ColumnKind.CATEGORY, label=True),))[name]
+    distinct = column.drop_duplicates()
+    if len(distinct) <= _FEW_DATES or not _looks_like_dates(distinct):
+        return False
+    try:
+        _head(table, (ColumnSpec(name, ColumnKind.DATETIME),))
+    except InputError:  # Codes such as 12-345-67 stay codes.
+        return False
+    return True
 
 
 def _head(table: Table, specs: tuple[ColumnSpec, ...]) -> pd.DataFrame:

@@ -28,7 +28,7 @@ from reportgen.scoring.output_order import check_output_order
 from reportgen.scoring.predictor import BoundModel
 from reportgen.scoring.probe import Probe
 from reportgen.scoring.reading import describe_reading
-from reportgen.scoring.rehearsal import rehearsed
+from reportgen.scoring.rehearsal import holds_many_dates, rehearsed
 from reportgen.scoring.scheme import Scheme, settle
 from reportgen.scoring.scored import Sample, Scored
 from reportgen.scoring.task import predicts_classes
@@ -62,7 +62,7 @@ def score_all(
     test = datasets["test"]
     binding = bind(test.head, models, options, slices)
     binding = replace(binding, feeds=tuple(rehearsed(test.head, f) for f in binding.feeds))
-    classification = predicts_classes(test.head, binding, options)
+    classification = predicts_classes(test, binding, options)
     _check_comparable(models, classification, options)
     if not classification and isinstance(models[0], Recorded):
         binding = replace(binding, feeds=tuple(map(_as_numbers, binding.feeds)))
@@ -151,6 +151,7 @@ def _job(
         sample_size=sampling.sample_size(len(sampled), bounds),
         hash_features=bystanders is None and len(datasets) > 1,
         seed=options.seed,
+        dated_slices=tuple(holds_many_dates(test, name) for name in binding.slices),
     )
 
 

@@ -8,6 +8,8 @@ import pandas as pd
 from reportgen.errors import InputError
 from reportgen.inputs.binding import Binding
 from reportgen.inputs.columns import ColumnKind, ColumnSpec
+from reportgen.inputs.dataset import Dataset
+from reportgen.inputs.rebinding import rebind
 from reportgen.inputs.recorded import Recorded
 from reportgen.inputs.tables import Table
 from reportgen.metrics.kinds import kind_of
@@ -22,7 +24,7 @@ _FEW_CLASSES = 20
 _AMOUNT = re.compile(r"-?[$€£¥] ?-?[\d.,]+|-?[\d.,]+ ?[%$€£]|-?\d+,\d+")
 
 
-def predicts_classes(table: Table, binding: Binding, options: Options) -> bool:
+def predicts_classes(data: Dataset, binding: Binding, options: Options) -> bool:
     """Whether the task is a classification: as the user, the model or a sample of rows says."""
     feed = binding.feeds[0]
     task = Task(options.task) if options.task else feed.model.outputs.task
@@ -30,21 +32,31 @@ def predicts_classes(table: Table, binding: Binding, options: Options) -> bool:
         return kind_of(task).is_classification
     if options.positive is not None or (isinstance(feed.model, Recorded) and feed.model.own.scores):
         return True
-    sample = _labelled_sample(table, binding)
-    if sample is None:
-        return True  # Scoring finds the rows of later parts, or says that there are none.
-    width, rows = len(feed.specs), sample.features
-    answer = ask(
-        feed, rows.iloc[:, :width], len(binding.targets), lambda i: table.place(sample.positions[i])
-    )
-    verdict = _are_classes(rows.iloc[:, width:].to_numpy().ravel(), answer.predicted.ravel())
+    parts = map(data.part, sorted({0, data.parts // 2, data.parts - 1}))
+    tables = dict.fromkeys([data.head, *filter(None, parts)])
+    tried = [_tried(table, rebind(binding, table, beside=data.head)) for table in tables]
+    if not (found := [pair for pair in tried if pair is not None]):
+        return True  # Scoring finds the rows of other parts, or says that there are none.
+    verdict = _are_classes(*(np.concatenate(side) for side in zip(*found, strict=True)))
     if verdict is None:
         raise InputError(
-            f"Cannot tell whether {binding.targets[0]!r} in {table.name} holds classes or "
+            f"Cannot tell whether {binding.targets[0]!r} in {data.name} holds classes or "
             f"quantities. Pass --task ({', '.join(Task)}). If the predictions are the "
             "probabilities of a class, give them to reportgen score as --score."
         )
     return verdict
+
+
+def _tried(table: Table, binding: Binding) -> tuple[np.ndarray, np.ndarray] | None:
+    """Some true values, and the candidate's predictions of them."""
+    feed, sample = binding.feeds[0], _labelled_sample(table, binding)
+    if sample is None:
+        return None
+    width, rows = len(feed.specs), sample.features
+    answer = ask(
+        feed, rows.iloc[:, :width], len(binding.targets), lambda i: table.place(sample.positions[i])
+    )
+    return rows.iloc[:, width:].to_numpy(object).ravel(), answer.predicted.astype(object).ravel()
 
 
 def _labelled_sample(table: Table, binding: Binding) -> Draw | None:

@@ -174,6 +174,8 @@ def test_quiet_prints_nothing():
 def test_a_terminal_gets_progress_and_colour_unless_told(no_colour):
     ours, theirs = pty.openpty()
     environment = os.environ | {"NO_COLOR": no_colour, "TERM": "xterm"}
+    if not no_colour:
+        del environment["NO_COLOR"]
     command = [*PROGRAM, *BUILD, "--format", "json", "--policy", "policy.toml"]
     shown = b""
     with subprocess.Popen(command, env=environment, stdout=theirs, stderr=theirs):

@@ -184,10 +184,12 @@ def test_codes_that_differ_only_in_zeros_stay_apart(tmp_path):
     assert found["accuracy"].value == metrics.accuracy_score(TRUTH, HARD)
 
 
-def test_the_task_does_not_depend_on_the_order_of_the_rows():
+def test_the_task_does_not_depend_on_the_order_of_the_rows(tmp_path):
     claims = np.concatenate([np.zeros(5000), RANDOM.exponential(9, 1000).round(2)])
-    report = reportgen.score(pd.DataFrame({"y": claims, "prediction": claims / 2}))
-    assert report.metrics["mae"].value == pytest.approx(claims.mean() / 2)
+    for name, part in (("0.csv", claims[:5000]), ("1.csv", claims[5000:])):
+        from_file(tmp_path, name, y=part, prediction=part / 2)
+    for rows in (pd.DataFrame({"y": claims, "prediction": claims / 2}), tmp_path):
+        assert reportgen.score(rows).metrics["mae"].value == pytest.approx(claims.mean() / 2)
 
 
 def test_a_target_may_be_called_score():

@@ -207,3 +207,19 @@ def test_a_class_and_its_display_name_may_hold_equals_signs():
     model = LogisticRegression().fit(X, words)
     report = reportgen.evaluate(model, (X, words), class_name=["<=50K=pay <= 50", ">50K=more"])
     assert report.classes == ["pay <= 50", "more"]
+
+
+def test_a_slice_of_dates_is_the_same_however_they_are_written(tmp_path):
+    days = pd.date_range("2025-01-01", periods=200)
+    iso, british = (
+        reportgen.evaluate(MODEL, csv(tmp_path, ROWS.assign(day=days.strftime(form))), slice="day")
+        for form in ("%Y-%m-%d", "%d/%m/%Y")
+    )
+    assert iso.slices.columns
+    assert british.slices == iso.slices
+
+
+def test_the_text_of_a_sliced_frame_is_whole():
+    words = pd.Series(["", " no", "yes", None] * 50, dtype="string[pyarrow]")[3:]
+    report = reportgen.score(pd.DataFrame({"y": words, "prediction": "yes"}))
+    assert report.candidate.splits.test.confusion.counts == [[0, 49], [0, 49]]

@@ -28,6 +28,12 @@ class Cells:
     done: float
     is_last: bool
 
+    def __post_init__(self) -> None:
+        # Older Arrow's if_else garbles a slice of text, so each is copied to start at zero.
+        for position, cells in self.columns.items():
+            if cells.offset and is_text(cells):
+                self.columns[position] = pa.concat_arrays([cells])
+
 
 class CellError(Exception):
     """A fault in one cell of a batch. The table adds the file, the line and the column."""

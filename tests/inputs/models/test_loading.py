@@ -88,7 +88,7 @@ def test_arrays_are_read_as_joblib_reads_them(array, transposed):
 def test_a_file_cut_anywhere_is_called_cut_off(tmp_path, form, share):
     data = FORMS[form]
     with pytest.raises(InputError, match=r"model\.pkl is cut off"):
-        load_model(saved(tmp_path, data[: int(len(data) * share)], dumps=bytes))
+        load_model(saved(tmp_path, data[: max(int(len(data) * share), 1)], dumps=bytes))
 
 
 @pytest.mark.parametrize(

@@ -61,6 +61,8 @@ def native(folder, estimator, name):
     ("make", "file"), [(xgb, "m.json"), (xgb, "m.ubj"), (lgb, "m.txt"), (cat, "m.cbm")]
 )
 def test_every_saved_form_answers_as_the_wrapper_does(make, file, rows, task, tmp_path):
+    if make is xgb and rows is ROWS:
+        pytest.importorskip("xgboost", "3.1", reason="earlier versions keep no categories")
     estimator = fit(make, task, rows)
     raw = estimator.get_booster() if make is xgb else getattr(estimator, "booster_", estimator)
     frame, given = (SOME, SOME) if rows is ROWS else (NUMBERS, rows)
