@@ -124,6 +124,6 @@ def test_a_large_gap_that_few_rows_cannot_confirm_is_not_ruled_out():
     assert (outcome.section.conclusion, outcome.checked) == ("cannot tell", ())
 
 
-def test_the_finding_gives_a_rise_in_error_as_a_positive_gap():
+def test_the_finding_gives_a_rise_in_error_as_a_positive_amount():
     (finding,) = analyse(regression(1000, 0.4), regression(500, 1, seed=1)).findings
-    assert "a gap of 0." in finding.message
+    assert "a difference of 0." in finding.message

@@ -59,7 +59,9 @@ def analyse(evidence: Evidence) -> Outcome[Generalisation] | Skipped:
     if conclusion == "overfits":
         gap = numbers.change(Estimate(value=loss, low=least, high=most), info).replace("+", "")
         cause = _BY_DESIGN if by_design else _CAUSES
-        message = f"The model does worse on new rows: {figures}, a gap of {gap}. {cause} {_TRUST}"
+        message = (
+            f"The model does worse on new rows: {figures}, a difference of {gap}. {cause} {_TRUST}"
+        )
         findings = (Finding(code=Code.OVERFITTING, severity=Severity.WARNING, message=message),)
     elif by_design:
         notes.append(f"{_BY_DESIGN} {_TRUST}")
