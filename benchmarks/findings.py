@@ -28,7 +28,7 @@ import reportgen
 from reportgen.record.base import Code, Severity
 
 # Test rows: the runs of each planted fault, and of each sound model.
-RUNS = {1_000: (40, 100), 100_000: (20, 20)}
+RUNS = {1_000: (100, 200), 100_000: (30, 40)}
 MOST_TRAINING_ROWS = 20_000
 FOUND_TARGET = 0.95
 ALARM_TARGET = 0.05
@@ -75,6 +75,10 @@ def discrete(random: Random, rows: int) -> pd.DataFrame:
     return labelled(random, frame)
 
 
+def rare(random: Random, rows: int) -> pd.DataFrame:
+    return labelled(random, inputs(random, rows), offset=-4.6)
+
+
 def multiclass(random: Random, rows: int) -> pd.DataFrame:
     frame = inputs(random, rows)
     chances = softmax(1.5 * frame[NUMBERS[:4]].to_numpy(), axis=1)
@@ -102,11 +106,14 @@ def sound(draw: Draw, estimator: Callable[[], Any] = lambda: None) -> Callable[[
     return case
 
 
-def overconfident(random: Random, rows: int) -> Case:
-    case = sound(binary)(random, rows)
-    case.model[-1].coef_ *= 2.5
-    case.model[-1].intercept_ *= 2.5
-    return case
+def scaled_log_odds(factor: float) -> Callable[[Random, int], Case]:
+    def make(random: Random, rows: int) -> Case:
+        case = sound(binary)(random, rows)
+        case.model[-1].coef_ *= factor
+        case.model[-1].intercept_ *= factor
+        return case
+
+    return make
 
 
 def weak_slice(random: Random, rows: int) -> Case:
@@ -143,6 +150,13 @@ def leaky(random: Random, rows: int) -> pd.DataFrame:
     return frame.assign(x5=frame["y"] + random.normal(0, 0.1, rows))
 
 
+def leaky_category(random: Random, rows: int) -> pd.DataFrame:
+    frame = binary(random, rows)
+    side = frame["y"].to_numpy() ^ (random.random(rows) < 0.01)
+    codes = 2 * side + random.integers(2, size=rows)
+    return frame.assign(region=pd.Categorical.from_codes(codes, REGIONS))
+
+
 def drifted(random: Random, rows: int) -> Case:
     case = sound(binary)(random, rows)
     frame = inputs(random, rows)
@@ -169,16 +183,19 @@ SCENARIOS: dict[str, tuple[Callable[[Random, int], Case], Code | None]] = {
         sound(binary, lambda: ExtraTreeClassifier(random_state=0)),
         Code.OVERFITTING,
     ),
-    "Log-odds 2.5 times too large": (overconfident, Code.MISCALIBRATED),
+    "Log-odds 2.5 times too large": (scaled_log_odds(2.5), Code.MISCALIBRATED),
+    "Log-odds 2.5 times too small": (scaled_log_odds(0.4), Code.MISCALIBRATED),
     "Labels reversed in an eighth of the rows, set by two columns": (weak_slice, Code.WEAK_SLICE),
     "Three times the noise in a sixth of a regression's rows": (noisy_slice, Code.WEAK_SLICE),
     "3% of the test rows copied from training": (copied_rows, Code.TRAIN_TEST_OVERLAP),
     "5% of the test groups also in training": (shared_groups, Code.TRAIN_TEST_OVERLAP),
     "A column that is the label plus noise": (sound(leaky), Code.TARGET_LEAKAGE),
+    "A category that gives the label in 99% of rows": (sound(leaky_category), Code.TARGET_LEAKAGE),
     "A column shifted by half a standard deviation": (drifted, Code.DRIFT),
     "A linear model of pixels": (pictures, Code.SHIFT_SENSITIVE),
     "Sound: binary": (sound(binary), None),
     "Sound: binary, one row in five positive": (sound(uneven), None),
+    "Sound: binary, one row in twenty positive": (sound(rare), None),
     "Sound: binary on discrete columns, so that rows recur": (sound(discrete), None),
     "Sound: four classes": (sound(multiclass), None),
     "Sound: regression": (sound(regression), None),
