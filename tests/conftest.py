@@ -1,3 +1,5 @@
+# First, as older SciPy pickles a ufunc under the earliest imported module that holds it.
+import scipy.special  # noqa: F401
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(

@@ -10,13 +10,17 @@ from reportgen.errors import InputError
 from reportgen.record.report import Report
 
 FORMAT_VERSION = 1
+_LONGEST_INDENTED = 1_000_000
 
 # A raw line break cannot occur inside a JSON string, so this only touches lists of numbers.
 _BREAK_IN_NUMBERS = re.compile(rb"\n +(?=[-\d])|(?<=\d)\n +(?=\])")
 
 
 def dumps(report: Report) -> bytes:
-    """Indented for people, with each list of numbers on one line."""
+    """Indented for people, with each list of numbers on one line, unless too long to read."""
+    compact = report.model_dump_json().encode()
+    if len(compact) > _LONGEST_INDENTED:
+        return compact + b"\n"
     return _BREAK_IN_NUMBERS.sub(b"", report.model_dump_json(indent=1).encode()) + b"\n"
 
 

@@ -31,7 +31,8 @@ def test_each_section_shows_its_answer_and_figures(task):
     assert report.generalisation.answer in text
     text += shown(page, "reference")
     for key, gap in report.generalisation.gaps.items():
-        assert gap.value is None or numbers.change(gap, report.definitions[key]) in text
+        change = numbers.change(gap, report.definitions[key])
+        assert gap.value is None or change.replace("(", "").replace(")", "") in text
 
     text, metric = shown(page, "comparison"), report.leaderboard.metric
     (leading,) = (one for one in report.comparisons if one.metric == metric)

@@ -1,0 +1,80 @@
+import json
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+from reportgen import InputError
+from reportgen.policy import judge, load_policy
+from reportgen.record import storage
+from reportgen.render import documents
+from tests.command import run
+from tests.reports import TASKS, report
+
+PUBLISHED = json.loads((Path(__file__).parents[2] / "docs/report.schema.json").read_bytes())
+VERSION_1 = Path(__file__).with_name("version1")
+STORED = [f"{task}.json" for task in ("binary", "multiclass", "regression")]
+
+
+def holds(whole, part):
+    """Whether everything in `part` is in `whole`, which may have gained fields."""
+    if isinstance(part, dict):
+        return all(key in whole and holds(whole[key], value) for key, value in part.items())
+    if isinstance(part, list):
+        return len(whole) == len(part) and all(map(holds, whole, part))
+    return whole == part
+
+
+@pytest.mark.parametrize("name", STORED)
+def test_a_version_1_record_opens_whole_and_renders(name):
+    stored = json.loads((VERSION_1 / name).read_bytes())
+    opened = storage.load(VERSION_1 / name)
+    assert holds(json.loads(storage.dumps(opened)), stored)
+    assert stored["id"] in documents(opened, {"html"}).files["report.html"].decode()
+    jsonschema.validate(stored, PUBLISHED)
+
+
+def test_a_version_1_policy_gives_the_stored_verdict():
+    stored = storage.load(VERSION_1 / "binary.json")
+    verdict = judge(load_policy(VERSION_1 / "policy.toml"), stored)
+    assert verdict.status == stored.verdict.status == "pass"
+    assert [rule.outcome for rule in verdict.rules] == [r.outcome for r in stored.verdict.rules]
+
+
+def test_a_version_1_signed_pdf_verifies():
+    result = run("verify", VERSION_1 / "signed.pdf", "--trust-root", VERSION_1 / "signer.pem")
+    assert result.status == 0, result.out + result.err
+    assert "Trial signer" in " ".join(result.out.split())
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_a_new_record_follows_the_published_schema_and_reads_back(task):
+    data = storage.dumps(report(task))
+    jsonschema.validate(json.loads(data), PUBLISHED)
+    assert storage.dumps(storage.loads(data, "report.json")) == data
+
+
+def test_the_published_schema_has_every_field():
+    def fields(schema):
+        types = {"Report": schema, **schema["$defs"]}
+        return {
+            name: list(each.get("properties", each.get("enum"))) for name, each in types.items()
+        }
+
+    assert fields(PUBLISHED) == fields(storage.schema()), "Run: python docs/record_schema.py"
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda text: text.replace('"format_version": 1', '"format_version": 2'), "Upgrade"),
+        (lambda text: text[:500], "not a whole JSON file"),
+        (lambda text: "[1, 2]", "not a reportgen record"),
+        (lambda text: text.replace('"task": "binary"', '"task": "ranking"'), "damaged at task"),
+        (lambda text: text.replace('"rows": 2400', '"rows": NaN'), r"damaged at models\.0"),
+    ],
+)
+def test_a_newer_or_damaged_record_is_refused(change, message):
+    text = (VERSION_1 / "binary.json").read_text(encoding="utf-8")
+    with pytest.raises(InputError, match=message):
+        storage.loads(change(text).encode(), "report.json")
