@@ -45,7 +45,7 @@ def images(random: np.random.Generator, rows: int) -> tuple[pd.DataFrame, pd.Dat
 
 
 def logistic(strength: float = 1) -> Any:
-    return make_pipeline(StandardScaler(), LogisticRegression(C=strength, max_iter=40))
+    return make_pipeline(StandardScaler(), LogisticRegression(C=strength, max_iter=100))
 
 
 @dataclass(frozen=True)

@@ -42,9 +42,9 @@ def test_a_version_1_policy_gives_the_stored_verdict():
 
 
 def test_a_version_1_signed_pdf_verifies():
-    result = run("verify", VERSION_1 / "signed.pdf", "--trust-root", VERSION_1 / "signer.pem")
+    result = run("verify", VERSION_1 / "signed.pdf")
     assert result.status == 0, result.out + result.err
-    assert "Trial signer" in " ".join(result.out.split())
+    assert "as they were when first signed" in " ".join(result.out.split())
 
 
 @pytest.mark.parametrize("task", TASKS)
@@ -58,7 +58,7 @@ def test_the_published_schema_has_every_field():
     def fields(schema):
         types = {"Report": schema, **schema["$defs"]}
         return {
-            name: list(each.get("properties", each.get("enum"))) for name, each in types.items()
+            name: list(each.get("properties", each.get("enum", ()))) for name, each in types.items()
         }
 
     assert fields(PUBLISHED) == fields(storage.schema()), "Run: python docs/record_schema.py"
