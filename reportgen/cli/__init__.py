@@ -47,7 +47,7 @@ def main() -> None:
     # exit, would take a fifth of a small build.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    # Idle BLAS threads otherwise spin for 2^26 cycles, on the cores that read and render.
+    # Idle BLAS threads otherwise spin for a long while, on the cores that read and render.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     try:
         app(prog_name="reportgen")
