@@ -22,6 +22,7 @@ from reportgen.analyses import (
 )
 from reportgen.analyses.evidence import Evidence, Goal, Outcome
 from reportgen.analyses.splits import split
+from reportgen.inputs.binding import TARGET_NAMES
 from reportgen.metrics.declaration import Metric
 from reportgen.options import GOALS, Options
 from reportgen.progress import Progress
@@ -176,7 +177,8 @@ def _model(scoring: Scoring, evidence: Evidence, at: int, timed: bool) -> ModelR
 def _title(evidence: Evidence) -> str:
     targets = evidence.targets
     subject = listing(list(targets)) if len(targets) <= 3 else f"{len(targets):,} outputs"
-    return f"Model evaluation: {subject}"
+    # A target called "y" or "label" says nothing about the model.
+    return "Model evaluation" + ("" if subject.casefold() in TARGET_NAMES else f": {subject}")
 
 
 def _versions(scoring: Scoring) -> Outcome[None]:

@@ -65,8 +65,9 @@ def _exact_and_each(evidence: Evidence, test: Split, noun: str) -> str:
     if wrong is None:
         return _ranking_answer(test.metrics["roc_auc_macro"].value, "a label that applies")
     outputs = len(evidence.test.candidate.outputs)
+    every = "both" if outputs == 2 else f"all {outputs:,}"
     return (
-        f"Gets {_of_100(1 - wrong)} {noun}s right, and all {outputs:,} at once in "
+        f"Gets {_of_100(1 - wrong)} {noun}s right, and {every} at once in "
         f"{_of_100(test.metrics['subset_accuracy'].value)} cases."
     )
 

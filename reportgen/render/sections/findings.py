@@ -30,6 +30,6 @@ def context(report: Report) -> dict[str, Any]:
     for severity in Severity:  # the gravest last, so that it stands
         codes = (found.code for found in report.findings if found.severity is severity)
         outcomes |= dict.fromkeys(codes, (severity.value, "Found"))
-    unchecked = ("none", "Not run")
+    unchecked = ("none", "Not judged")
     shown = [code for code in _CHECKS if code in outcomes or code not in KINDS[report.task].moot]
     return {"checks": [(_CHECKS[code], *outcomes.get(code, unchecked)) for code in shown]}
