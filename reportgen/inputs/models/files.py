@@ -83,6 +83,8 @@ def unpack(data: bytes) -> bytes:
             while chunk := stream.read(_CHUNK_BYTES):
                 size += len(chunk)
                 check_unpacked_size(size)
+        if size < 2:  # joblib's zlib reader ends without a word where its input is cut off.
+            raise EOFError("it ends before its contents begin")
         if size == len(start):
             return start
         with opener(io.BytesIO(data)) as stream:

@@ -84,11 +84,12 @@ def test_arrays_are_read_as_joblib_reads_them(array, transposed):
     assert ours.flags.writeable
 
 
-@given(st.sampled_from(list(FORMS)), st.floats(0.02, 0.98))
-def test_a_file_cut_anywhere_is_called_cut_off(tmp_path, form, share):
+@pytest.mark.parametrize("form", FORMS)
+def test_a_file_cut_anywhere_is_called_cut_off(tmp_path, form):
     data = FORMS[form]
-    with pytest.raises(InputError, match=r"model\.pkl is cut off"):
-        load_model(saved(tmp_path, data[: max(int(len(data) * share), 1)], dumps=bytes))
+    for end in range(int(len(data) * 0.02), int(len(data) * 0.98)):
+        with pytest.raises(InputError, match=r"model\.pkl is cut off"):
+            load_model(saved(tmp_path, data[:end], dumps=bytes))
 
 
 @pytest.mark.parametrize(
