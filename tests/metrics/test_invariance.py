@@ -47,7 +47,9 @@ def assert_sound(found):
                 assert e.value is None or found.resampling.units == 1, metric.key
             else:
                 assert lowest <= e.low <= e.value <= e.high <= highest, metric.key
-                assert e.high - e.low > 1e-6 * abs(e.value), metric.key
+                # Just short of a bound, as for a correlation of 0.9999999, the room is the scale.
+                room = min(e.value - lowest, highest - e.value) or abs(e.value)
+                assert e.high - e.low > 1e-6 * min(abs(e.value), room), metric.key
                 assert e.method
 
 

@@ -45,6 +45,9 @@ class _Unpickler(pickle._Unpickler):
         self._guard = guard
 
     def find_class(self, module: str, name: str) -> Any:
+        # Unframed protocols would take what is left of a name for the whole of it.
+        if self.proto < 4 and self._stream.tell() == len(self._stream.getvalue()):
+            raise EOFError("it ends early")
         if self.proto < 3:  # These protocols spell the standard library as Python 2 did.
             module, name = NAME_MAPPING.get(
                 (module, name), (IMPORT_MAPPING.get(module, module), name)
