@@ -133,7 +133,8 @@ def max_error(sample: Sample) -> Figures:
     usual = _in_target_units(sample, largest[None, :])
     assert usual.reach is not None
     # In an exponential tail, the maxima of two samples differ by a logistic variable.
-    return replace(usual, reach=np.where(excess > 0, excess * np.log(39), usual.reach))
+    has_tail = excess > 1e-9 * largest  # errors that differ only by rounding are equal
+    return replace(usual, reach=np.where(has_tail, excess * np.log(39), usual.reach))
 
 
 @_loss(

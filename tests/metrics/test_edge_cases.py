@@ -118,3 +118,9 @@ def test_a_binary_task_has_figures_for_both_classes():
     assert no.metrics["f1"].value == pytest.approx(sk.f1_score(p.truth, p.predicted, **options))
     wanted = sk.average_precision_score(p.truth, -p.scores, **options)
     assert no.metrics["average_precision"].value == pytest.approx(wanted)
+
+
+def test_errors_equal_but_for_rounding_leave_the_largest_a_real_interval():
+    p = Predictions(Task.REGRESSION, np.array([0.1, 0.3]), np.array([0.2, 0.2]))
+    largest = estimates(p)["max_error"]
+    assert largest.high > 1.1 * largest.value
