@@ -8,6 +8,8 @@ from decimal import ROUND_FLOOR, Context
 import numpy as np
 import pandas as pd
 
+from reportgen.record import threshold
+
 MISSING = "(missing)"
 _ROWS_FOR_EDGES = 4_000
 _PERSON = "user|customer|client|patient|member|employee|student|person|account|applicant"
@@ -49,7 +51,7 @@ def as_numbers(column: pd.Series) -> np.ndarray:
 
 def spell(value: object) -> str:
     """A value as people write it: 3 for 3.0."""
-    return repr(float(value) + 0.0).removesuffix(".0") if isinstance(value, float) else str(value)
+    return threshold.spell(float(value)) if isinstance(value, float) else str(value)
 
 
 def round_edges(values: np.ndarray, shares: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from reportgen.analyses.sampling import choose_rows
 from reportgen.metrics.curves import curves
 from reportgen.metrics.kinds import kind_of
 from reportgen.metrics.predictions import Predictions
@@ -48,7 +49,7 @@ def split(predictions: Predictions, measured: Measurement, seed: int, *, in_deta
 def _at_most(predictions: Predictions, rows: int, seed: int) -> Predictions:
     if len(predictions) <= rows:
         return predictions
-    return predictions.take(np.random.default_rng(seed).choice(len(predictions), rows, False))
+    return predictions.take(choose_rows(len(predictions), rows, np.random.default_rng(seed)))
 
 
 def _pooled(predictions: Predictions) -> Curves | None:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from reportgen.analyses.evidence import Evidence, Outcome
+from reportgen.analyses.sampling import choose_rows
 from reportgen.metrics.shape import spans_magnitudes
 from reportgen.record import numbers
 from reportgen.record.performance import Baseline, Density, Histogram, Performance, Residuals, Split
@@ -55,8 +56,9 @@ def _residuals(evidence: Evidence) -> Residuals:
     whole = predictions = evidence.test.candidate
     if whole.truth.size > _MOST_VALUES:
         rows = max(_MOST_VALUES // whole.truth[0].size, 1)
-        chosen = np.random.default_rng(evidence.seed).choice(len(whole), rows, replace=False)
-        predictions = whole.take(np.sort(chosen))
+        predictions = whole.take(
+            choose_rows(len(whole), rows, np.random.default_rng(evidence.seed))
+        )
     actual, predicted = predictions.truth.ravel(), np.asarray(predictions.predicted).ravel()
     weights = None
     if predictions.weights is not None and predictions.weights.any():
