@@ -9,7 +9,7 @@ from reportgen.errors import InputError
 from reportgen.options import GOALS, MODEL_OPTIONS, PREDICTION_OPTIONS, parse_options
 
 # Each of these runs code or hands over data, which a file that merely lies here must not do.
-NEVER_BY_DEFAULT = ("trust", "code", "metric", "scheduler")
+NEVER_BY_DEFAULT = ("trust", "code", "metric", "scheduler", "python")
 OUTPUT_SETTINGS = ("out", "format")
 _PATHS = ("train", "validation", "against", "policy", "code", "metric", "logo", "templates", "out")
 

@@ -28,13 +28,17 @@ Share = Annotated[float, Field(gt=0, le=1)]
 Cost = Annotated[float, Field(gt=0)]
 
 GOALS = ("threshold", "min_precision", "min_recall", "cost_fp", "cost_fn")
-MODEL_OPTIONS = ("feature", "against", "cv", "image", "code", "trust")
-PREDICTION_OPTIONS = ("prediction", "score", "probability")
+MODEL_OPTIONS = (
+    *("feature", "against", "cv", "image", "code", "trust", "python", "missing"),
+    *("preprocess", "no_preprocess", "target_transform", "label", "label_encoder"),
+)
+PREDICTION_OPTIONS = ("prediction", "score", "probability", "lower_is_positive")
 # Those that decide the candidate's test figures, and that neither name a file nor run code.
 FIGURE_OPTIONS = (
     *("target", "positive", "task", "weight", "group", "feature", "ignore", "threshold"),
     *("separator", "decimal", "date_order", "sheet", "encoding", "header"),
     *("class_name", "class_order", *PREDICTION_OPTIONS),
+    *("id", "split", "label", "no_preprocess", "missing", "frequency_weights"),
 )
 _MAY_BE_BLANK = ("title", "notes")
 _LISTS = ("slice", "feature", "ignore", "prediction", "score", "class_order")
@@ -55,16 +59,30 @@ class Options(BaseModel):
     positive: Label | None = None
     task: Task | str | None = None
     weight: str | None = None
+    frequency_weights: bool = False
     group: str | None = None
+    id: str | None = None
+    split: str | None = None
     slice: Names = ()
     feature: Names = ()
     ignore: Names = ()
     prediction: Names = ()
     score: Names = ()
     probability: str | Sequence[str] | Mapping[Label, str] = ()
+    lower_is_positive: bool = False
+
+    # The parts beside the model: paths or, from Python, fitted objects and functions.
+    preprocess: Any = ()
+    no_preprocess: bool = False
+    target_transform: Any = None
+    label: str | Sequence[str] | Mapping[Label, Label] = ()
+    label_encoder: Any = None
+    missing: str | float | None = None
 
     # Further evidence: paths or, from Python, tables and fitted models.
+    labels: Any = None
     train: Any = None
+    train_labels: Any = None
     validation: Any = None
     against: Any = ()
     cv: Annotated[int, Field(ge=2, le=100)] | None = None
@@ -81,6 +99,7 @@ class Options(BaseModel):
 
     code: FilePath | Sequence[FilePath] = ()
     trust: bool = False
+    python: FilePath | None = None
 
     separator: str | None = None
     decimal: Literal[".", ","] | None = None
@@ -89,6 +108,7 @@ class Options(BaseModel):
     encoding: str | None = None
     header: bool | None = None
 
+    name: str | None = None
     title: str | None = None
     notes: str | None = None
     logo: FilePath | None = None
@@ -120,8 +140,12 @@ class Options(BaseModel):
             raise InputError("--cost-fp and --cost-fn go together: give both.")
         if len(goals) > 1:
             raise InputError(f"{' and '.join(goals)} each choose the threshold: give only one.")
-        if self.cv is not None and self.train is None:
+        if self.cv is not None and self.train is None and self.split is None:
             raise InputError("--cv refits the model on its training rows: add --train FILE.")
+        if self.train_labels is not None and self.train is None:
+            raise InputError("--train-labels goes with the training rows: add --train FILE.")
+        if self.frequency_weights and self.weight is None:
+            raise InputError("--frequency-weights describes a column: add --weight COL.")
         if self.task is not None and self.task not in list(Task):
             raise InputError(f"--task {self.task} is unknown. Use one of: {', '.join(Task)}.")
         if self.image is not None and not _IMAGE.fullmatch(self.image):

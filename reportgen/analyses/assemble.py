@@ -26,7 +26,7 @@ from reportgen.inputs.binding import TARGET_NAMES
 from reportgen.metrics.declaration import Metric
 from reportgen.options import GOALS, Options
 from reportgen.progress import Progress
-from reportgen.record.base import Code, Finding, Severity, Skipped, Task
+from reportgen.record.base import Code, Finding, Severity, Skipped, Task, Undecided
 from reportgen.record.numbers import listing
 from reportgen.record.provenance import Provenance
 from reportgen.record.report import Look, ModelResult, Report, Splits
@@ -58,11 +58,14 @@ class _Ledger:
         self.findings: list[Finding] = []
         self.checked: set[Code] = set()
         self.skipped: list[Skipped] = []
+        self.undecided: list[Undecided] = []
 
     def enter(self, outcome: Outcome[T]) -> T:
         self.findings += outcome.findings
         self.checked |= {*outcome.checked, *(finding.code for finding in outcome.findings)}
         self.skipped += outcome.skipped
+        self.undecided += outcome.undecided
+        self.checked |= {each.code for each in outcome.undecided}
         return outcome.section
 
     def enter_any(self, outcome: Outcome[T] | Skipped | None) -> T | None:
@@ -115,6 +118,7 @@ def assemble(
         group=scoring.binding.group,
         findings=sorted(ledger.findings, key=lambda found: _GRAVEST_FIRST.index(found.severity)),
         checked=[code for code in Code if code in ledger.checked],
+        undecided=ledger.undecided,
         not_assessed=ledger.skipped,
         headline=list(evidence.headline),
         models=models,
@@ -148,6 +152,8 @@ def _evidence(scoring: Scoring, options: Options, custom: Sequence[Metric]) -> E
         custom=tuple(custom),
         targets=scoring.scheme.targets,
         known_classes=scoring.scheme.known,
+        readings=tuple(scoring.readings),
+        binding=scoring.binding,
     )
 
 
@@ -169,6 +175,7 @@ def _model(scoring: Scoring, evidence: Evidence, at: int, timed: bool) -> ModelR
         size_bytes=model.origin.size_bytes,
         strategy=model.strategy,
         scores="none" if predictions.scores is None else scores,
+        threshold=model.threshold if cut is None else cut,
         seconds_per_1000_rows=seconds if timed and scoring.probe else None,
         splits=Splits(test=test, train=train),
     )

@@ -4,10 +4,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Generic, TypeVar
 
+from reportgen.inputs.binding import Binding
 from reportgen.metrics.declaration import Metric
 from reportgen.metrics.kinds import TaskKind, kind_of
 from reportgen.metrics.predictions import Predictions
-from reportgen.record.base import Code, Finding, MetricInfo, Skipped
+from reportgen.record.base import Code, Finding, MetricInfo, Skipped, Undecided
+from reportgen.record.provenance import Reading
 from reportgen.scoring.probe import Probe
 from reportgen.scoring.scored import Scored
 from reportgen.stats.measure import Measurement, measure
@@ -49,6 +51,8 @@ class Evidence:
     custom: tuple[Metric, ...] = ()
     targets: tuple[str, ...] = ()
     known_classes: tuple[int, ...] = ()
+    readings: tuple[Reading, ...] = ()
+    binding: Binding | None = None
 
     @cached_property
     def kind(self) -> TaskKind:
@@ -81,6 +85,7 @@ class Evidence:
 class Outcome(Generic[SectionT]):
     """An analysis's section, the findings it made, and the codes that it really looked for.
 
+    `undecided` lists those of them that it could neither find nor rule out.
     `skipped` lists the parts of the question that it could not assess. An analysis that can
     assess nothing returns a bare `Skipped`; one with no meaning for the task returns None.
     """
@@ -89,3 +94,4 @@ class Outcome(Generic[SectionT]):
     findings: tuple[Finding, ...] = ()
     checked: tuple[Code, ...] = ()
     skipped: tuple[Skipped, ...] = ()
+    undecided: tuple[Undecided, ...] = ()

@@ -8,6 +8,7 @@ import typer
 
 COLUMNS, EVIDENCE, THRESHOLD = "Columns", "More evidence", "Threshold"
 OUTPUT, LOOK, FILES, LOADING = "Output", "Look", "Reading files", "Loading models"
+PARTS = "Parts beside the model"
 
 Flag = inspect.Parameter
 
@@ -46,25 +47,37 @@ TARGET = (
     option("positive", str, "LABEL", COLUMNS, "The class to detect. Default: the second of the two."),
     option("task", str, "KIND", COLUMNS, "binary, multiclass, multilabel, multioutput_classification, regression or multioutput_regression."),
     option("weight", str, "COL", COLUMNS, "A weight for each row."),
+    option("frequency_weights", bool, None, COLUMNS, "The weights count identical cases."),
+    option("id", str, "COL", COLUMNS, "The column that identifies a row, and joins its labels."),
+    option("split", str, "COL", COLUMNS, "The column that marks training, validation and test rows."),
     option("group", str, "COL", COLUMNS, "Rows that belong together, such as one patient's."),
     option("slice", Many, "COL", COLUMNS, "Report on each group of this column; repeatable."),
     option("ignore", Many, "COL|GLOB", COLUMNS, "A column that is neither input nor target."),
 )
 MODEL = (
     option("feature", Many, "COL|GLOB", COLUMNS, "The inputs, in order, of a model that records no names."),
-    option("against", Many, "MODEL", EVIDENCE, "Another model to compare with; repeatable."),
+    option("against", Many, "[NAME=]MODEL", EVIDENCE, "Another model to compare with; repeatable."),
     option("cv", int, "K", EVIDENCE, "Cross-validate a clone on the training rows, in K folds."),
     option("image", str, "28x28", EVIDENCE, "The inputs are pixels: test shifts, rotations and noise."),
-    option("code", Many, "FILE.py", LOADING, "A file that defines the model's own classes."),
+    option("preprocess", Many, "FILE|FILE.py:FUNC", PARTS, "A fitted transformer or a function to apply first; repeat, in order."),
+    option("no_preprocess", bool, None, PARTS, "The rows are ready, whatever lies beside the model."),
+    option("target_transform", str, "log|log1p|sqrt|none|FILE", PARTS, "What was done to the target for training."),
+    option("label", Many, "CODE=LABEL", PARTS, "The file's label for one of the model's codes; repeat for each."),
+    option("label_encoder", str, "FILE", PARTS, "The fitted encoder of the labels."),
+    option("missing", str, "VALUE", PARTS, "The value that an XGBoost model took as missing; 0 for a sparse matrix."),
+    option("code", Many, "FILE.py|FOLDER|PACKAGE", LOADING, "What defines the model's own classes."),
+    option("python", str, "PATH|current", LOADING, "The Python to predict in. Default: one that matches the model."),
     option("trust", bool, None, LOADING, "Load whatever the model file holds. It can run any code."),
 )
 PREDICTIONS = (
     option("prediction", Many, "COL", COLUMNS, "Predicted labels or values; repeat for more models."),
     option("score", Many, "COL", COLUMNS, "Scores for the positive class; repeat for more models."),
     option("probability", Many, "CLASS=COL", COLUMNS, "The probability of one class; repeat for each."),
+    option("lower_is_positive", bool, None, COLUMNS, "A lower score means the positive class."),
 )
 EVALUATION = (
     option("train", str, "FILE", EVIDENCE, "The training rows, to assess overfitting, overlap and drift."),
+    option("train_labels", str, "FILE", EVIDENCE, "The training rows' true values, if kept apart."),
     option("policy", str, "FILE", EVIDENCE, "Release rules, in TOML. Anything but a pass exits 1."),
     option("metric", Many, "FILE.py:FUNC", EVIDENCE, "A metric of your own; repeatable."),
     option("examples", bool, None, EVIDENCE, "Put the worst-predicted rows into the report.", "--examples/--no-examples"),
@@ -82,6 +95,7 @@ EVALUATION = (
     option("encoding", str, "NAME", FILES, "The text encoding."),
     option("header", bool, None, FILES, "Whether the file has a header.", "--header/--no-header"),
     option("scheduler", str, "ADDRESS", FILES, "Read and score on this Dask cluster."),
+    option("name", str, "TEXT", LOOK, "The model's name, or the release's."),
     option("title", str, "TEXT", LOOK, "The report's title."),
     option("notes", str, "TEXT", LOOK, "Notes on the model's intended use."),
     option("logo", str, "FILE", LOOK, "A PNG, JPEG or SVG logo."),

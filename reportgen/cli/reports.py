@@ -7,11 +7,17 @@ import typer
 
 from reportgen.cli import flags
 
+Labels = Annotated[
+    str | None,
+    typer.Argument(metavar="[LABELS]", help="The true values, if kept apart.", show_default=False),
+]
+
 
 @flags.taking(*flags.TARGET, *flags.MODEL, *flags.EVALUATION, *flags.DOCUMENTS)
 def build(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="The saved model.")],
     test: Annotated[Path, typer.Argument(metavar="TEST", help="Rows that it was not trained on.")],
+    labels: Labels = None,
     **given: Any,
 ) -> None:
     """Evaluate a saved model on test rows.
@@ -19,17 +25,19 @@ def build(
     \b
     Examples:
       reportgen build model.pkl test.csv
+      reportgen build model.pkl X_test.csv y_test.csv --preprocess scaler.pkl
       reportgen build model.pkl test.csv --train train.csv --against old.pkl
       reportgen build model.pkl test.csv --policy policy.toml --out release
     """
     from reportgen.cli.running import evaluate_and_write
 
-    raise typer.Exit(evaluate_and_write(model, test, given))
+    raise typer.Exit(evaluate_and_write(model, test, given | {"labels": labels}))
 
 
 @flags.taking(*flags.PREDICTIONS, *flags.TARGET, *flags.EVALUATION, *flags.DOCUMENTS)
 def score(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="True values and predictions.")],
+    labels: Labels = None,
     **given: Any,
 ) -> None:
     """Evaluate columns of predictions, from any framework.
@@ -42,7 +50,7 @@ def score(
     """
     from reportgen.cli.running import evaluate_and_write
 
-    raise typer.Exit(evaluate_and_write(None, file, given))
+    raise typer.Exit(evaluate_and_write(None, file, given | {"labels": labels}))
 
 
 @flags.taking(*flags.DOCUMENTS)

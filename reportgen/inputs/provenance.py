@@ -10,7 +10,7 @@ from typing import Any
 
 from reportgen.errors import InputError
 from reportgen.inputs.dataset import file_checksum
-from reportgen.inputs.models.interface import Model
+from reportgen.inputs.models.interface import Model, Origin
 from reportgen.inputs.own_metrics import metric_files
 from reportgen.inputs.recorded import Recorded
 from reportgen.options import Options
@@ -20,6 +20,7 @@ from reportgen.record.provenance import InputFile, Provenance, Role
 _NOT_SETTINGS = {
     *("train", "validation", "against", "policy", "code", "metric", "config", "templates"),
     *("title", "notes", "logo", "accent", "paper", "seed", "scheduler"),
+    *("labels", "train_labels", "preprocess", "label_encoder", "python"),
 }
 _LIBRARIES = ("scikit-learn", "numpy", "scipy", "pandas", "pyarrow")
 
@@ -39,7 +40,7 @@ def describe(models: Sequence[Model], data: Sequence[InputFile], options: Option
     live = [model for model in models if not isinstance(model, Recorded)]
     code = dict.fromkeys([*options.code_files, *metric_files(options.metric)])
     files = [
-        *(_model_file(model, "against" if at else "model") for at, model in enumerate(live)),
+        *(file for at, model in enumerate(live) for file in _model_files(model.origin, at)),
         *data,
         *(_plain_file(path, "code") for path in code),
         *(_plain_file(Path(path), "policy") for path in [options.policy] if path),
@@ -49,20 +50,32 @@ def describe(models: Sequence[Model], data: Sequence[InputFile], options: Option
         for name, value in options
         if name not in _NOT_SETTINGS and value != Options.model_fields[name].default
     }
+    if settings.get("target_transform") not in ("log", "log1p", "sqrt", "none"):
+        settings.pop("target_transform", None)
     return Provenance(
         command="build" if live else "score",
         created=fixed_time() or datetime.now(UTC).replace(microsecond=0),
         seed=options.seed,
         files=files,
         options=settings,
-        versions=_versions(live),
+        versions=_versions([model for model in live if not model.origin.environment]),
+        environments={at: used for at, m in enumerate(live) if (used := m.origin.environment)},
     )
 
 
-def _model_file(model: Model, role: Role) -> InputFile:
-    origin = model.origin
+def _model_files(origin: Origin, at: int) -> list[InputFile]:
+    described = [origin.description] if origin.description else []
+    return [
+        _model_file(origin, "against" if at else "model", at),
+        *(_model_file(each, "description", at) for each in described),
+        *(_model_file(each, "part", at) for each in origin.parts),
+    ]
+
+
+def _model_file(origin: Origin, role: Role, at: int) -> InputFile:
     return InputFile(
         role=role,
+        model=at,
         name=origin.file or origin.name,
         sha256=origin.sha256,
         size_bytes=origin.size_bytes,

@@ -1,19 +1,16 @@
 """Opening the models and data sets that an evaluation names."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 from reportgen.errors import InputError
 from reportgen.inputs.arrays import column_names, with_target
+from reportgen.inputs.candidates import open_models
 from reportgen.inputs.dataset import Dataset, open_dataset
-from reportgen.inputs.models import load_model
 from reportgen.inputs.models.interface import Model
 from reportgen.inputs.recorded import recorded_models
 from reportgen.inputs.tables import ReadOptions
-from reportgen.options import MODEL_OPTIONS, PREDICTION_OPTIONS, Options, flag, many, names, pairs
+from reportgen.options import MODEL_OPTIONS, PREDICTION_OPTIONS, Options, flag, names, pairs
 from reportgen.record.provenance import Role
 
 Sources = tuple[list[Model], dict[Role, Dataset], Options]
@@ -33,7 +30,7 @@ def open_sources(model: Any, data: Any, options: Options) -> Sources:
         "train": options.train,
         "validation": options.validation,
     }
-    models = [] if model is None else _load_models(model, options)
+    models = [] if model is None else open_models(model, options)
     inputs = [spec.name for m in models[:1] if m.inputs.named for spec in m.inputs.columns or ()]
     if _holds_values(options.target, data):
         given["test"] = (data, options.target)
@@ -68,21 +65,6 @@ def _holds_values(target: Any, data: Any) -> bool:
         return True
     rows = len(data) if isinstance(data, list) else getattr(data, "shape", [None])[0]
     return len(target) == rows and not set(target) <= set(column_names(data))
-
-
-def _load_models(candidate: Any, options: Options) -> list[Model]:
-    """From Python, a dict of `against` gives the other models their names."""
-    against = options.against
-    named = against.items() if isinstance(against, Mapping) else [(None, m) for m in many(against)]
-    return [
-        load_model(
-            Path(source) if isinstance(source, str | PathLike) else source,
-            code=options.code_files,
-            trust=options.trust,
-            name=name,
-        )
-        for name, source in [(None, candidate), *named]
-    ]
 
 
 def _named_columns(options: Options) -> list[str]:

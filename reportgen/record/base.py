@@ -27,13 +27,17 @@ class Task(StrEnum):
 
 
 class Estimate(Record):
-    """A value with its 95% interval, or the reason why there is none."""
+    """A value with its 95% interval, or the reason why there is none.
+
+    `unreliable` says why the interval may cover less than it states. Such a figure passes no rule.
+    """
 
     value: float | None
     low: float | None = None
     high: float | None = None
     method: str | None = None
     reason: str | None = None
+    unreliable: str | None = None
 
     @classmethod
     def undefined(cls, reason: str) -> "Estimate":
@@ -83,12 +87,21 @@ class Code(StrEnum):
     TARGET_LEAKAGE = "target-leakage"
     DRIFT = "drift"
     SHIFT_SENSITIVE = "shift-sensitive"
+    INPUT_MISMATCH = "input-mismatch"
+    DEPENDENT_ROWS = "dependent-rows"
 
 
 class Finding(Record):
     code: Code
     severity: Severity
     message: str
+
+
+class Undecided(Record):
+    """A finding that was looked for, and neither found nor ruled out. `reason` is a sentence."""
+
+    code: Code
+    reason: str
 
 
 class Skipped(Record):

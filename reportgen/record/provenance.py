@@ -7,20 +7,39 @@ from pydantic import Field, JsonValue
 
 from reportgen.record.base import Record
 
-Role = Literal["model", "against", "test", "train", "validation", "code", "policy"]
+Role = Literal[
+    "model",
+    "against",
+    "description",
+    "part",
+    "test",
+    "labels",
+    "train",
+    "train-labels",
+    "validation",
+    "code",
+    "policy",
+]
 
 
 class InputFile(Record):
-    """`name` is never a path. An object passed from Python has no checksum."""
+    """`name` is never a path. An object passed from Python has no checksum.
+
+    `model` is the position, among the report's models, of the one that the file belongs to.
+    """
 
     role: Role
     name: str
+    model: int | None = None
     sha256: str | None = None
     size_bytes: int | None = None
 
 
 class Provenance(Record):
-    """`options` holds the settings that were given, by their Python names, less any file."""
+    """`options` holds the settings that were given, by their Python names, less any file.
+
+    `environments` holds, by the model's position, the versions that ran it, if not `versions`.
+    """
 
     command: Literal["build", "score"]
     created: datetime
@@ -28,6 +47,7 @@ class Provenance(Record):
     files: list[InputFile]
     options: dict[str, JsonValue]
     versions: dict[str, str]
+    environments: dict[int, dict[str, str]] = Field(default_factory=dict)
 
 
 class ColumnReading(Record):
@@ -47,6 +67,7 @@ class Reading(Record):
     file: str
     rows: int
     rows_without_target: int = 0
+    rows_without_weight: int = 0
     columns: list[ColumnReading]
     ignored: list[str] = Field(default_factory=list)
     notes: list[str] = Field(default_factory=list)

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from reportgen.record.base import Code, Finding, MetricInfo, Record, Skipped, Task
+from reportgen.record.base import Code, Finding, MetricInfo, Record, Skipped, Task, Undecided
 from reportgen.record.calibration import Calibration
 from reportgen.record.comparison import Comparison, Leaderboard
 from reportgen.record.examples import Examples
@@ -40,6 +40,7 @@ class ModelResult(Record):
     size_bytes: int | None = None
     strategy: Strategy | None = None
     scores: Literal["probabilities", "margins", "none"]
+    threshold: float | None = None
     seconds_per_1000_rows: float | None = None
     splits: Splits
     operating_point: OperatingPoint | None = None
@@ -62,10 +63,11 @@ class Report(Record):
     """The result of one evaluation. Every document is rendered from this alone.
 
     `headline` lists the leading metrics, the most telling first. `checked` lists the finding
-    codes that were looked for: the absence of any other code means nothing.
+    codes that were looked for: the absence of any other code means nothing. Of those, a fault
+    of material size is ruled out unless it is among `findings` or `undecided`.
     """
 
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     id: str
     title: str
     task: Task
@@ -78,6 +80,7 @@ class Report(Record):
     verdict: Verdict = Field(default_factory=Verdict)
     findings: list[Finding]
     checked: list[Code]
+    undecided: list[Undecided] = Field(default_factory=list)
     not_assessed: list[Skipped]
 
     headline: list[str]

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from reportgen.errors import InputError
 from reportgen.record.report import Report
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _LONGEST_INDENTED = 1_000_000
 
 # A raw line break cannot occur inside a JSON string, so this only touches lists of numbers.

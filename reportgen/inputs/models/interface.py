@@ -64,7 +64,9 @@ class Origin:
     """Where a model came from. `file` is a name, never a path.
 
     `version_mismatch` is a sentence for the report, set when another minor version of
-    scikit-learn saved the model.
+    scikit-learn saved the model. `parts` are the files that were applied with the model, and
+    `description` the model description that named them. `environment` holds the versions of
+    Python and the packages that ran the model, if it ran in another environment.
     """
 
     name: str
@@ -73,6 +75,9 @@ class Origin:
     size_bytes: int | None = None
     version_mismatch: str | None = None
     libraries: tuple[str, ...] = ()
+    parts: tuple["Origin", ...] = ()
+    description: "Origin | None" = None
+    environment: dict[str, str] | None = None
 
 
 class Model(ABC):
@@ -81,6 +86,8 @@ class Model(ABC):
     inputs: Inputs
     outputs: Outputs
     strategy: Strategy | None = None
+    # The threshold that the model's owner stated. Its labels already follow it.
+    threshold: float | None = None
     refit_obstacle: str | None = "this kind of model file holds no recipe for training it again"
     fits_training_rows_by_design: bool = False
 

@@ -22,6 +22,8 @@ _CHECKS = {
     Code.UNSEEN_CATEGORY: "Unseen categories",
     Code.MISSING_TARGET: "Rows with no target",
     Code.VERSION_MISMATCH: "Version mismatch",
+    Code.INPUT_MISMATCH: "Inputs unlike training",
+    Code.DEPENDENT_ROWS: "Dependent rows",
 }
 
 
