@@ -3,22 +3,40 @@
 import glob
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from reportgen.errors import InputError
 from reportgen.inputs.tables import NoRowsError, ReadOptions, Table, open_table
+from reportgen.inputs.tables.source import no_rows
+from reportgen.record.provenance import InputFile, Role
+
+# Shows a part, given with its number, in another way. It raises NoRowsError to pass one over.
+View = Callable[[Table, int], Table]
+
+
+class Stamp(NamedTuple):
+    """What changes whenever a file is written or replaced."""
+
+    size: int
+    inode: int
+    modified: int
+    changed: int
 
 
 @dataclass(frozen=True)
 class Dataset:
     """`head` is the first part with rows, opened. `paths` is empty for a table held in memory.
 
-    `targets` names the columns that were given apart from the rest, as the y of a pair (X, y).
+    `targets` names the columns that were given apart from the rest: the y of a pair (X, y), or
+    those of `labels`. `views` are applied to each part in turn. `kept` marks the rows of the
+    whole that belong to this data set, where a split column divides it.
     """
 
     name: str
@@ -27,6 +45,11 @@ class Dataset:
     options: ReadOptions
     expected: tuple[str, ...]
     targets: tuple[str, ...] = ()
+    head_index: int = 0
+    stamps: tuple[Stamp | None, ...] = ()
+    views: tuple[View, ...] = ()
+    labels: "Dataset | None" = None
+    kept: np.ndarray | None = field(default=None, compare=False)
 
     @property
     def parts(self) -> int:
@@ -34,12 +57,63 @@ class Dataset:
 
     def part(self, index: int) -> Table | None:
         """None for a part with no rows, as Spark and Dask write after a filter."""
-        if not self.paths or self.paths[index] == self.head.path:
-            return self.head
+        if index <= self.head_index:
+            return self.head if index == self.head_index else None
         try:
-            return open_table(self.paths[index], self.options, expected=self.expected)
+            table = open_table(self.paths[index], self.options, expected=self.expected)
+            for view in self.views:
+                table = view(table, index)
         except NoRowsError:
             return None
+        return table
+
+    def tables(self) -> Iterator[tuple[int, Table]]:
+        """Each part that has rows, after its number."""
+        for index in range(self.head_index, self.parts):
+            if (table := self.part(index)) is not None:
+                yield index, table
+
+    def through(self, view: View) -> "Dataset":
+        """This data set, with `view` applied to every part."""
+        for index, table in self.tables():
+            with suppress(NoRowsError):
+                head = view(table, index)
+                return replace(self, head=head, head_index=index, views=(*self.views, view))
+        raise no_rows(self.name)
+
+    def row_numbers(self, positions: np.ndarray) -> np.ndarray:
+        """The rows at these positions, as numbered from 1 among all the rows of the file."""
+        return (positions if self.kept is None else np.flatnonzero(self.kept)[positions]) + 1
+
+    def check_unchanged(self) -> None:
+        """Refuse a file that was written since it was opened, as its checksum would mislead."""
+        for path, stamp in zip(self.paths, self.stamps, strict=True):
+            if _stamp(path) != stamp:
+                raise InputError(
+                    f"{path.name} changed while it was being read. Run again once it is complete."
+                )
+        if self.labels:
+            self.labels.check_unchanged()
+
+    def input_files(self, role: Role, checksums: Sequence[str]) -> list[InputFile]:
+        """The record of its files, from the checksums of its parts.
+
+        A file with a split column is listed once, as the test file.
+        """
+        if self.kept is not None and role != "test":
+            return []
+        size = sum(stamp.size for stamp in self.stamps if stamp) if checksums else None
+        digest = joint_checksum(checksums) if checksums else None
+        files = [InputFile(role=role, name=self.name, sha256=digest, size_bytes=size)]
+        if self.labels:
+            try:
+                digests = [file_checksum(path) for path in self.labels.paths]
+            finally:
+                self.labels.check_unchanged()
+            files += self.labels.input_files(
+                "labels" if role == "test" else "train-labels", digests
+            )
+        return files
 
 
 def open_dataset(
@@ -50,15 +124,27 @@ def open_dataset(
         head = open_table(source, options, name=f"{role} data", expected=expected)
         return Dataset(head.name, head, (), options, tuple(expected))
     paths = part_paths(Path(source))
-    head = _first_with_rows(paths, options, expected)
-    return Dataset(Path(source).absolute().name, head, paths, options, tuple(expected))
+    stamps = tuple(map(_stamp, paths))
+    index, head = _first_with_rows(paths, options, expected)
+    name = Path(source).absolute().name
+    return Dataset(name, head, paths, options, tuple(expected), head_index=index, stamps=stamps)
 
 
-def _first_with_rows(paths: Sequence[Path], options: ReadOptions, expected: Sequence[str]) -> Table:
-    for path in paths[:-1]:
+def _first_with_rows(
+    paths: Sequence[Path], options: ReadOptions, expected: Sequence[str]
+) -> tuple[int, Table]:
+    for index, path in enumerate(paths[:-1]):
         with suppress(NoRowsError):
-            return open_table(path, options, expected=expected)
-    return open_table(paths[-1], options, expected=expected)
+            return index, open_table(path, options, expected=expected)
+    return len(paths) - 1, open_table(paths[-1], options, expected=expected)
+
+
+def _stamp(path: Path) -> Stamp | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return Stamp(status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
 
 
 def part_paths(source: Path) -> tuple[Path, ...]:

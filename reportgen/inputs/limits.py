@@ -5,6 +5,7 @@ _MIB = 1 << 20
 MAX_COLUMNS = 50_000
 MAX_CLASSES = 5_000
 MAX_OUTPUTS = 20_000
+MAX_LABEL_CHARACTERS = 1_000
 MAX_CELL_BYTES = 4 * _MIB
 MAX_ROW_BYTES = 16 * _MIB
 MAX_DECOMPRESSED_BYTES = 64 * 1024 * _MIB
@@ -13,7 +14,8 @@ MAX_DECOMPRESSED_BYTES = 64 * 1024 * _MIB
 MAX_EXPANSION = 250
 FREE_EXPANSION_BYTES = 128 * _MIB
 
-# Workbooks are held in memory whole, unlike the other formats.
+# Workbooks and .npz archives are held in memory whole, unlike the other formats.
+MAX_ARCHIVE_BYTES = 4 * 1024 * _MIB
 MAX_WORKBOOK_BYTES = 1024 * _MIB
 MAX_SHEET_CELLS = 20_000_000
 

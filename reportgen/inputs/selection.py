@@ -19,6 +19,11 @@ def column(table: Table, name: str, wanted_by: str) -> str:
     found = table.find(name)
     if found is not None:
         return found
+    if table.is_identifier(name):
+        raise InputError(
+            f"{name!r} is the --id column, which is never evaluated or printed, and {wanted_by} "
+            "names it too. Leave one of them out."
+        )
     near = table.suggest(name)
     if near is not None:
         remedy = f"Did you mean {near!r}?"
@@ -33,7 +38,11 @@ def columns(table: Table, patterns: Sequence[str], wanted_by: str) -> list[str]:
     """The columns that names and globs stand for, in the order given."""
     chosen: list[str] = []
     for pattern in patterns:
-        matches = [] if table.find(pattern) is not None else _matching(table, pattern)
+        if wanted_by == "--ignore" and table.is_identifier(pattern):
+            continue
+        matches = list(table.group(pattern))
+        if not matches and table.find(pattern) is None:
+            matches = _matching(table, pattern)
         chosen += matches or [column(table, pattern, wanted_by)]
     return chosen
 

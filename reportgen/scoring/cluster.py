@@ -31,6 +31,12 @@ class Cluster:
     def harvest(self, dataset: Dataset, job: Job, progress: Progress) -> Harvest:
         if not dataset.paths:
             return Local().harvest(dataset, job, progress)
+        try:
+            return self._harvest(dataset, job, progress)
+        finally:
+            dataset.check_unchanged()
+
+    def _harvest(self, dataset: Dataset, job: Job, progress: Progress) -> Harvest:
         from distributed import as_completed
 
         shared_dataset, shared_job = self._share(dataset), self._share(job)

@@ -71,6 +71,8 @@ class Local:
                 return Harvest(parts, sample, list(checksums))
             finally:
                 hasher.shutdown(cancel_futures=True)
+                # A file that was rewritten is also the true cause of any error in reading it.
+                dataset.check_unchanged()
 
     def map(self, function: Callable[[Any], Any], items: list[Any]) -> Iterable[Any]:
         from joblib import Parallel, delayed

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import pandas as pd
@@ -52,6 +53,18 @@ class Source(ABC):
         self.columns: list[str] = []
         self.has_header = True
         self.notes: list[str] = []
+        # Whether a saved pandas index with no name can be read, at position len(columns).
+        self.has_index = False
+        # The columns that were a pandas index with a name.
+        self.index_names: tuple[str, ...] = ()
+        # Columns that are found by name, but never taken for an input or a target unasked.
+        self.aside: frozenset[str] = frozenset()
+        # The --id column, which is not even found by name.
+        self.identifier: str | None = None
+        # Names that stand for several columns, such as that of a column of lists.
+        self.groups: dict[str, tuple[str, ...]] = {}
+        # The column or group that the file itself marks as the true values.
+        self.target: str | None = None
 
     @abstractmethod
     def batches(self, positions: Sequence[int]) -> Iterator[Cells]:
@@ -63,6 +76,14 @@ class Source(ABC):
     def place(self, row: int) -> str:
         """Where a user finds this data row, which is counted from 0."""
         return f"{self.name}, row {row + 1}"
+
+    def place_of(self, row: int, position: int) -> str:
+        """Where a user finds one cell, which may be in another file than the rest of its row."""
+        return self.place(row)
+
+    def guessed_encoding(self, position: int) -> bool:
+        """Whether this column was read as Windows-1252 only because it is not Unicode."""
+        return False
 
     def declares_text(self, position: int) -> bool:
         """Whether strings in this column are known to be text, even if they spell numbers."""
@@ -83,6 +104,31 @@ def rows_per_batch(columns: int) -> int:
 
 def is_text(cells: pa.Array | pa.Field) -> bool:
     return bool(pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type))
+
+
+def readable(cells: pa.Array) -> pa.Array:
+    """The cells, with text that was stored as bytes or views given as plain text."""
+    if pa.types.is_dictionary(cells.type):
+        values = readable(cells.dictionary)
+        if values.type == cells.type.value_type:
+            return cells
+        return pa.DictionaryArray.from_arrays(cells.indices, values, ordered=cells.type.ordered)
+    if str(cells.type).startswith(("binary", "large_binary", "fixed_size_binary", "string_view")):
+        with suppress(pa.ArrowInvalid):  # Other bytes, such as pictures, stay as they are.
+            return cells.cast(pa.large_string())
+    return cells
+
+
+def as_text(cells: pa.Array) -> pa.Array:
+    """Single values of any type as trimmed text, with "" for a missing one."""
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.dictionary_decode()
+    try:
+        text = cells.cast(pa.large_string())
+    except pa.ArrowException:
+        spelt = [None if value is None else str(value) for value in cells.to_pylist()]
+        text = pa.array(spelt, pa.large_string())
+    return pc.utf8_trim_whitespace(text).fill_null("")
 
 
 def first_true(mask: pa.Array) -> int:

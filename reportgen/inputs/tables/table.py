@@ -12,7 +12,7 @@ from reportgen.errors import InputError
 from reportgen.inputs.columns import ColumnKind, ColumnSpec
 from reportgen.inputs.tables.clues import Clues
 from reportgen.inputs.tables.convert import Converted, Converter, converter, leaves_type_open
-from reportgen.inputs.tables.names import Names
+from reportgen.inputs.tables.names import Names, fold
 from reportgen.inputs.tables.options import ReadOptions
 from reportgen.inputs.tables.source import (
     CellError,
@@ -49,12 +49,15 @@ class Batch:
 
 
 class Table:
+    """`columns` lists those that may be inputs or targets. `find` knows the source's others too."""
+
     def __init__(self, source: Source, options: ReadOptions, path: Path | None) -> None:
         self.name = source.name
         self.path = path
-        self.columns = tuple(source.columns)
+        self.options = options
+        self.columns = tuple(name for name in source.columns if name not in source.aside)
         self.has_header = source.has_header
-        self._source = source
+        self.source = source
         self._names = Names(source.name, source.columns)
         self._clues = Clues(source, options)
         self._surveys: dict[tuple[int, bool, bool], Survey] = {}
@@ -63,28 +66,49 @@ class Table:
     @property
     def notes(self) -> list[str]:
         """Sentences on anything unusual in how it was read, complete once it has been."""
-        return sorted(self._source.notes)
+        return sorted(self.source.notes)
 
     def find(self, name: str) -> str | None:
         """The column of this name or, failing that, the only one that differs just in style."""
-        return self._names.find(name)
+        found = self._names.find(name)
+        return None if found == self.source.identifier else found
+
+    def is_identifier(self, name: str) -> bool:
+        """Whether this names the --id column, which `read` gives but `find` does not."""
+        return (found := self._names.find(name)) is not None and found == self.source.identifier
 
     def suggest(self, name: str) -> str | None:
         return self._names.suggest(name)
 
+    def group(self, name: str) -> tuple[str, ...]:
+        """The columns that a name stands for, if it is that of a list or an array."""
+        groups = self.source.groups
+        return groups.get(name) or next((g for n, g in groups.items() if fold(n) == fold(name)), ())
+
+    def category_order(self, name: str) -> tuple[object, ...]:
+        """The categories of an ordered categorical column, lowest first. Empty for any other."""
+        position = self.position(name)
+        cells = next(self.source.batches([position])).columns[position]
+        ordered = pa.types.is_dictionary(cells.type) and cells.type.ordered
+        return tuple(cells.dictionary.to_pylist()) if ordered else ()
+
+    def over(self, source: Source) -> "Table":
+        """The same file, seen through another source."""
+        return Table(source, self.options, self.path)
+
     def place(self, row: int) -> str:
         """Where a user finds a data row, counted from 0. It may read the file again."""
-        return self._source.place(int(row))
+        return self.source.place(int(row))
 
     def count_rows(self) -> int:
         if self._rows is None:
-            self._rows = self._source.count_rows()
+            self._rows = self.source.count_rows()
         return self._rows
 
     def read(self, specs: Sequence[ColumnSpec]) -> Iterator[Batch]:
         """Every row, in order, with each column as its spec asks."""
-        positions = [self._position(spec.name) for spec in specs]
-        batches = self._source.batches(sorted(set(positions)))
+        positions = [self.position(spec.name) for spec in specs]
+        batches = self.source.batches(sorted(set(positions)))
         cells = next(batches, None)
         if cells is None:
             raise no_rows(self.name)
@@ -110,8 +134,9 @@ class Table:
             cells = next(rest, None)
         self._rows = start
 
-    def _position(self, name: str) -> int:
-        column = self.find(name)
+    def position(self, name: str) -> int:
+        """Where a column is among the source's."""
+        column = self._names.find(name)
         if column is None:
             near = self.suggest(name)
             hint = f"Did you mean {shown(near)}?" if near else "Check its header."
@@ -122,16 +147,16 @@ class Table:
         self, convert: Converter, spec: ColumnSpec, position: int, cells: Cells, start: int
     ) -> Converted:
         if spec.kind is ColumnKind.UNKNOWN and not spec.categorical:
-            original = self._source.original(position, start, cells.rows)
+            original = self.source.original(position, start, cells.rows)
             if original is not None:
                 return original, 0
         try:
             check_cell_sizes(cells.columns[position])
             return convert(cells.columns[position])
         except CellError as error:
-            raise InputError(
-                f"{self.place(start + error.row)}, column {shown(self.columns[position])}: {error}"
-            ) from None
+            place = self.source.place_of(start + error.row, position)
+            name = shown(self.source.columns[position])
+            raise InputError(f"{place}, column {name}: {error}") from None
 
     def _survey(
         self, specs: Sequence[ColumnSpec], positions: list[int], first: Cells
@@ -152,7 +177,7 @@ class Table:
             survey.add(first.columns[position])
         unsettled = {key: survey for key, survey in new.items() if not survey.settled}
         if unsettled and not first.is_last:
-            for cells in self._source.batches(sorted({position for position, *_ in unsettled})):
+            for cells in self.source.batches(sorted({position for position, *_ in unsettled})):
                 for (position, *_), survey in unsettled.items():
                     survey.add(cells.columns[position])
         self._surveys.update(new)
