@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -38,28 +39,98 @@ _NATIVE_READERS = {
     Format.LIGHTGBM: read_lightgbm,
     Format.XGBOOST: read_xgboost,
 }
+NEIGHBOUR_BYTES = 5 * 2**20
 _FORMAT_LIBRARIES = {Format.ONNX: "onnxruntime", Format.SKOPS: "skops"}
 _MODEL_LIBRARIES = {"catboost", "imblearn", "lightgbm", "statsmodels", "xgboost"}
 
 
-def load(source: object, code: Sequence[Path], trust: bool, name: str | None) -> Model:
-    path = Path(source) if isinstance(source, str | os.PathLike) else None
-    try:
+class Loader:
+    """Loads one model and its parts, under one guard and in one environment.
+
+    `parts` are the files of fitted parts that will be asked for, so that an environment that is
+    built for the model has their libraries too. The methods may be called in any order.
+    """
+
+    def __init__(
+        self,
+        source: object,
+        *,
+        parts: Sequence[Path] = (),
+        code: Sequence[Path] = (),
+        trust: bool = False,
+        python: str | os.PathLike[str] | None = None,
+    ) -> None:
+        self._source = source
+        self._path = Path(source) if isinstance(source, str | os.PathLike) else None
         with QUIET:
-            guard = Guard(UserCode(code), trust)
+            self._guard = Guard(UserCode(code), trust)
+
+    def model(self, name: str | None = None) -> Model:
+        path, guard = self._path, self._guard
+        with _blaming(path):
             if path is None:
-                model = _adapt(source, None, guard, None)
+                model = _adapt(self._source, None, guard, None)
                 model.origin = Origin("model", libraries=_libraries(guard))
             else:
                 model = _load_folder(path, guard) if path.is_dir() else _load_file(path, guard)
+        model.origin = replace(model.origin, name=name or model.origin.name)
+        return model
+
+    def part(self, path: Path) -> tuple[Any, Origin]:
+        """Whatever a pickle, joblib or skops file holds, and where it came from."""
+        with _blaming(path):
+            data = path.read_bytes()
+            return _read_part(data, path.name, self._guard), _origin(path, data)
+
+    def function(self, path: Path, name: str) -> tuple[Any, Origin]:
+        """A function of a Python file, which is run to define it, and where it came from."""
+        with _blaming(path):
+            origin = replace(_origin(path, path.read_bytes()), name=name)
+            found = UserCode([path]).find("__main__", name)
+            if found is None:
+                raise ModelError(f"defines no function named {name}.")
+            return found, origin
+
+    def neighbour(self, path: Path) -> Any:
+        """What a small saved object holds, or None. The guard applies even with `trust`."""
+        try:
+            if not path.is_file() or path.stat().st_size > NEIGHBOUR_BYTES:
+                return None
+            with QUIET:
+                return _read_part(path.read_bytes(), path.name, Guard(self._guard.code, False))
+        except Exception:
+            return None
+
+
+@contextmanager
+def _blaming(path: Path | None) -> Iterator[None]:
+    """Keep libraries quiet, and turn failures into errors that name the file."""
+    try:
+        with QUIET:
+            yield
     except ModelError as error:
         raise InputError(f"{path or 'The model given'} {error}") from error
     except MemoryError as error:
         raise InputError(f"{path} does not fit in memory. Use a machine with more.") from error
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
-    model.origin = replace(model.origin, name=name or model.origin.name)
-    return model
+
+
+def _origin(path: Path, data: bytes) -> Origin:
+    return Origin(path.stem, path.name, hashlib.sha256(data).hexdigest(), len(data))
+
+
+def _read_part(data: bytes, file: str, guard: Guard) -> object:
+    data = unpack(data)
+    found = identify(data, file)
+    if found not in (Format.PICKLE, Format.SKOPS):
+        raise ModelError("is a model, not a fitted step saved with pickle, joblib or skops.")
+    try:
+        return read_skops(data, guard) if found == Format.SKOPS else unpickle(data, guard)
+    except (MemoryError, ModelError):
+        raise
+    except Exception as error:
+        raise ModelError(_explain(error)) from error
 
 
 def _load_file(path: Path, guard: Guard) -> Model:

@@ -4,6 +4,7 @@ Classes are known by name, so that no library is imported only to be ruled out.
 """
 
 from collections.abc import Iterator
+from importlib import import_module
 from typing import Any
 
 _LIBRARIES = ("sklearn", "imblearn", "xgboost", "lightgbm", "catboost")
@@ -38,6 +39,12 @@ def is_a(thing: object, *names: str) -> bool:
 
 def library_of(thing: object) -> str:
     return type(thing).__module__.partition(".")[0]
+
+
+def module_for(thing: object, name: str) -> Any:
+    """A library's module, from the environment in which this fitted object lives."""
+    importer = getattr(type(thing), "_import_beside", import_module)
+    return importer(name)
 
 
 def is_custom(thing: object) -> bool:
