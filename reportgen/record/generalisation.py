@@ -14,13 +14,15 @@ class Generalisation(Section):
     """`gaps` holds training minus test for every metric of the candidate.
 
     A gap that has no meaning, such as that of a sum over rows, is undefined, with the reason.
-    `metric` is the one that the answer quotes.
+    `metric` is the one that the answer quotes. `out_of_bag` holds a forest's figures on its
+    training rows, each predicted by the trees that never saw it. They are then what is judged.
     """
 
     gaps: dict[str, Estimate]
     metric: str
     conclusion: GapConclusion
     notes: list[str] = Field(default_factory=list)
+    out_of_bag: dict[str, Estimate] = Field(default_factory=dict)
 
 
 class LearningStep(Record):

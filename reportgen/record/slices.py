@@ -24,12 +24,17 @@ def compared_metrics(headline: Sequence[str], *, selects: bool) -> list[str]:
 
 
 class SliceGroup(Record):
-    """`selection_rate` is the share of rows called positive, in a binary task."""
+    """`selection_rate` is the share of rows called positive, in a binary task.
+
+    `rows` counts the scored rows, and `rows_left_out` those with no target or no weight. With
+    under 10 scored rows, every figure is undefined, and its reason says why.
+    """
 
     name: str
     rows: int
     metrics: dict[str, Estimate]
     selection_rate: Estimate | None = None
+    rows_left_out: int = 0
 
     def estimate(self, key: str) -> Estimate:
         found = self.selection_rate if key == SELECTION_RATE else self.metrics.get(key)

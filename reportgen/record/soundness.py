@@ -1,17 +1,23 @@
 """Can the test itself be trusted?"""
 
+from typing import Literal
+
 from pydantic import Field
 
 from reportgen.record.base import Code, Estimate, Record, Section, Severity
 
 
 class SoundnessCheck(Record):
-    """One check that was made, and its result in a sentence. A fault has a severity."""
+    """One check that was made, and its result in a sentence. A fault has a severity.
+
+    `undecided` marks a check that neither found its fault nor ruled it out.
+    """
 
     topic: str
     code: Code
     severity: Severity | None
     result: str
+    undecided: bool = False
 
 
 class Overlap(Record):
@@ -37,12 +43,16 @@ class TellingColumn(Record):
 
 
 class DriftedColumn(Record):
-    """`index` is the population stability index, less what sampling noise would give."""
+    """`index` is the population stability index, less what sampling noise would give.
+
+    `aspect` says what was compared of a column of text.
+    """
 
     column: str
     is_target: bool
     index: float
     p_adjusted: float
+    aspect: Literal["vocabulary", "length"] | None = None
 
 
 class Drift(Record):

@@ -16,8 +16,9 @@ from reportgen.scoring.asking import Place, ask
 from reportgen.scoring.coded import Coded
 from reportgen.scoring.frames import side_by_side, values_of
 from reportgen.scoring.gathered import Gathered, Outputs, Said, Tally, join
-from reportgen.scoring.hashing import row_hashes, value_hashes
+from reportgen.scoring.hashing import row_hashes, text_hashes, value_hashes
 from reportgen.scoring.sampling import Draw, draw
+from reportgen.scoring.traces import Traces, fingerprints, identifier_specs, leading_columns
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Job:
 
     The sample holds the candidate's inputs or, where given, the `bystanders`: the other columns
     of a file of predictions. Whichever table it is drawn from, they go by `sample_names`.
+    `trace` asks for what shows whether rows depend on one another.
     """
 
     binding: Binding
@@ -36,6 +38,7 @@ class Job:
     hash_features: bool
     seed: int
     dated_slices: tuple[bool, ...] = ()
+    trace: bool = False
 
     def on(self, binding: Binding) -> "Job":
         return replace(self, binding=binding)
@@ -69,29 +72,65 @@ def gather(
     """`offset` counts the rows of the data set that come before this table."""
     pieces: list[Gathered] = []
     sample = None
-    for rows in read_rows(table, job):
+    binding = job.binding
+    taken = {*binding.targets, binding.weight, binding.group}
+    identifiers = identifier_specs(table, taken) if job.trace else ()
+    for rows in read_rows(table, job, identifiers):
         positions = offset + rows.batch.start + rows.kept
         if len(positions):
             features = rows.frame(job.sampled).set_axis(job.sample_names, axis=1)
             sample = draw(features, positions, job.seed, job.sample_size, sample)
-        pieces.append(_score(rows, job, positions, table.name))
+        piece = _score(rows, job, positions, table.name)
+        pieces.append(
+            replace(
+                piece,
+                rows_without_weight=rows.without_weight,
+                left_out=rows.left_out,
+                traces=_traces(rows, job, identifiers),
+            )
+        )
         if on_batch:
             on_batch(rows.batch.done)
     whole = join(pieces, table.name, job.binding.targets)
-    return replace(whole, notes=tuple(table.notes)), sample
+    whole = replace(whole, notes=tuple(table.notes))
+    if job.trace and sample is not None and not offset:
+        known = zip(job.sampled, sample.features.dtypes, strict=True)
+        taken |= {spec.name for spec, dtype in known if dtype.kind in "fb" or spec.categories}
+        taken |= {s.name for f in binding.feeds for s in f.specs if s.kind is ColumnKind.NUMBER}
+        taken |= {spec.name for spec in identifiers}
+        found = leading_columns(
+            table, [n for n in table.columns if n not in taken], whole.positions
+        )
+        own = whole.traces
+        found = replace(found, fingerprints=own.fingerprints, identifiers=own.identifiers)
+        whole = replace(whole, traces=found)
+    return whole, sample
 
 
 class Rows:
-    """The rows of a batch that have a target, with columns looked up by their spec."""
+    """The rows of a batch that have a target and some weight, with columns looked up by spec."""
 
     def __init__(self, batch: Batch, specs: Sequence[ColumnSpec], job: Job) -> None:
         self.batch = batch
         self._index = {_identity(spec): index for index, spec in enumerate(specs)}
         self._frames: dict[tuple[object, ...], pd.DataFrame] = {}
         self.kept = np.arange(len(batch))
-        self.kept = np.flatnonzero(self.frame(job.target_specs).notna().to_numpy().all(axis=1))
+        self._keep(np.flatnonzero(self.frame(job.target_specs).notna().to_numpy().all(axis=1)))
+        with_target = len(self.kept)
+        if job.binding.weight:
+            self._keep(self.kept[_weights(self, job.binding.weight) > 0])
+        self.without_weight = with_target - len(self.kept)
+        self.left_out: dict[str, pd.Series] = {}
         if len(self.kept) < len(batch):
+            others = np.delete(np.arange(len(batch)), self.kept)
+            for spec in job.slice_specs:
+                column = batch.columns[self._index[_identity(spec)]]
+                self.left_out[spec.name] = _compact(column.iloc[others].reset_index(drop=True))
+
+    def _keep(self, rows: np.ndarray) -> None:
+        if len(rows) < len(self.kept):
             self._frames.clear()
+        self.kept = rows
 
     def frame(self, specs: Sequence[ColumnSpec]) -> pd.DataFrame:
         key = tuple(self._index[_identity(spec)] for spec in specs)
@@ -113,7 +152,7 @@ class Rows:
         return self.batch.place(int(self.kept[row]))
 
 
-def read_rows(table: Table, job: Job) -> Iterator[Rows]:
+def read_rows(table: Table, job: Job, extra: Sequence[ColumnSpec] = ()) -> Iterator[Rows]:
     binding = job.binding
     wanted = [
         *(spec for feed in binding.feeds for spec in feed.specs),
@@ -122,6 +161,7 @@ def read_rows(table: Table, job: Job) -> Iterator[Rows]:
         *(_weight_spec(name) for name in [binding.weight] if name),
         *(_label_spec(name) for name in [binding.group] if name),
         *job.slice_specs,
+        *extra,
     ]
     specs = list({_identity(spec): spec for spec in wanted}.values())
     for batch in table.read(specs):
@@ -187,6 +227,14 @@ def _score(rows: Rows, job: Job, positions: np.ndarray, file: str) -> Gathered:
             unseen=np.array([rows.unseen(spec) for spec in candidate.specs]),
         ),
     )
+
+
+def _traces(rows: Rows, job: Job, identifiers: Sequence[ColumnSpec]) -> Traces:
+    if not job.trace or not len(rows.kept):
+        return Traces()
+    named = {spec.name: text_hashes(rows.column(spec)) for spec in identifiers}
+    measured = [spec for spec in job.sampled if spec.name not in named]
+    return Traces(fingerprints(rows.frame(measured)), named)
 
 
 def _weights(rows: Rows, name: str) -> np.ndarray:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from reportgen.scoring.coded import Coded
 from reportgen.scoring.sampling import join_columns
+from reportgen.scoring.traces import Traces, join_traces
 
 # One column of labels per output or, for regression, a (rows, outputs) array.
 Outputs = tuple[Coded, ...] | np.ndarray
@@ -34,7 +35,10 @@ class Tally:
 
 @dataclass(frozen=True, eq=False)
 class Gathered:
-    """`positions` are those of the rows that have a target, and every array follows them."""
+    """`positions` are those of the rows that have a target and a weight above zero.
+
+    Every array follows them, but `left_out`, which holds each --slice column for the other rows.
+    """
 
     rows_read: int
     positions: np.ndarray = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
@@ -46,14 +50,25 @@ class Gathered:
     slices: tuple[pd.Series, ...] = ()
     tally: Tally = field(default_factory=Tally)
     notes: tuple[str, ...] = ()
+    rows_without_weight: int = 0
+    left_out: dict[str, pd.Series] = field(default_factory=dict)
+    traces: Traces = field(default_factory=Traces)
+
+    @property
+    def rows_without_target(self) -> int:
+        return self.rows_read - len(self.positions) - self.rows_without_weight
 
 
 def join(pieces: Sequence[Gathered], file: str, targets: Sequence[str]) -> Gathered:
     rows_read = sum(piece.rows_read for piece in pieces)
     notes = tuple(dict.fromkeys(note for piece in pieces for note in piece.notes))
     filled = [piece for piece in pieces if len(piece.positions)]
+    weightless = sum(piece.rows_without_weight for piece in pieces)
+    gaps = [piece.left_out for piece in pieces if piece.left_out]
+    columns = zip(*(gap.values() for gap in gaps), strict=True)
+    left_out = dict(zip(gaps[0], map(join_columns, columns), strict=True)) if gaps else {}
     if not filled:
-        return Gathered(rows_read, notes=notes)
+        return Gathered(rows_read, notes=notes, rows_without_weight=weightless, left_out=left_out)
     if len(pieces) == 1:
         return pieces[0]
     sources = [f"The target {name!r} in {file}" for name in targets]
@@ -75,6 +90,9 @@ def join(pieces: Sequence[Gathered], file: str, targets: Sequence[str]) -> Gathe
             np.sum([piece.tally.unseen for piece in filled], axis=0),
         ),
         notes=notes,
+        rows_without_weight=weightless,
+        left_out=left_out,
+        traces=join_traces([piece.traces for piece in filled]),
     )
 
 

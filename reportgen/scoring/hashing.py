@@ -20,6 +20,12 @@ def value_hashes(column: pd.Series) -> np.ndarray:
     return np.append(hashes, _number_hashes(np.array([np.nan])))[codes]
 
 
+def text_hashes(column: pd.Series) -> np.ndarray:
+    """A hash of each cell as it is written, and 0 for a blank one."""
+    texts = column.to_numpy(dtype=object, na_value="")
+    return np.where(texts == "", np.uint64(0), pd.util.hash_array(texts, categorize=False))
+
+
 def row_hashes(frame: pd.DataFrame) -> np.ndarray:
     hashes = np.zeros(len(frame), dtype=np.uint64)
     for _, column in frame.items():

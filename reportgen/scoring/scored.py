@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from reportgen.metrics.predictions import Predictions
+from reportgen.scoring.traces import Traces
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,7 @@ class Scored:
     `feature_hashes` (kept when there are training rows) and `group_hashes` are comparable
     between files. `slices` holds each --slice column, numeric or categorical. For each model,
     `seconds` is its time spent predicting, and `thresholds` the cut that we made its labels with.
+    `left_out` holds each --slice column for the rows that have no target or no weight.
     """
 
     predictions: tuple[Predictions, ...]
@@ -38,6 +40,8 @@ class Scored:
     group_hashes: np.ndarray | None = None
     seconds: tuple[float, ...] = ()
     thresholds: tuple[float | None, ...] = ()
+    left_out: dict[str, pd.Series] = field(default_factory=dict)
+    traces: Traces = field(default_factory=Traces)
 
     @property
     def candidate(self) -> Predictions:
