@@ -1,4 +1,4 @@
-"""Regression metrics over several outputs: the plain mean of each output's figure."""
+"""Regression metrics over several outputs: as a rule, the mean of the outputs' figures."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -28,6 +28,13 @@ def _sum(sample: Sample, figures: Figures) -> Figures:
     mean, width = _mean(sample, figures), figures.series.shape[1]
     assert mean.reach is not None
     return Figures(mean.series * width, reach=mean.reach * width)
+
+
+def _largest(sample: Sample, figures: Figures) -> Figures:
+    _mean(sample, figures)  # undefined if any output's figure is
+    assert figures.reach is not None
+    largest = figures.series.max(axis=1, keepdims=True)
+    return Figures(largest, reach=(figures.series[0] + figures.reach).max() - largest[0])
 
 
 def _mean_with_stand_ins(sample: Sample, figures: Figures) -> Figures:
@@ -62,6 +69,7 @@ def _mean_without_zeros(sample: Sample, figures: Figures) -> Figures:
 
 _COMBINE: dict[Metric, Callable[[Sample, Figures], Figures]] = {
     regression.rss: _sum,
+    regression.max_error: _largest,
     regression.mape: _mean_without_zeros,
     regression.r2: _mean_with_stand_ins,
     regression.explained_variance: _mean_with_stand_ins,
@@ -72,9 +80,10 @@ _COMBINE: dict[Metric, Callable[[Sample, Figures], Figures]] = {
 
 def _over_outputs(single: Metric) -> Metric:
     combine = _COMBINE.get(single, _mean)
+    word = "sum" if combine is _sum else "max" if combine is _largest else "mean"
     return replace(
         single,
-        formula=f"{'sum' if combine is _sum else 'mean'} over outputs of {single.formula}",
+        formula=f"{word} over outputs of {single.formula}",
         compute=lambda sample: combine(sample, single.figures(sample)),
     )
 

@@ -23,7 +23,8 @@ class Predictions:
     The last `unknown_classes` of `classes` are labels that the model does not know. Their rows
     are wrong whatever it predicts, in a binary task too, where their codes are 2 and up.
     `predicted` is None for bare scores with no threshold. `class_values` and `output_values`
-    hold the labels as the model spells them. `groups` holds codes from 0.
+    hold the labels as the model spells them. `groups` holds codes from 0. With `counted`, each
+    weight is a number of identical cases.
     """
 
     task: Task
@@ -39,6 +40,7 @@ class Predictions:
     output_values: tuple[tuple[object, ...], ...] = ()
     weights: np.ndarray | None = None
     groups: np.ndarray | None = None
+    counted: bool = False
 
     def __len__(self) -> int:
         return len(self.truth)

@@ -25,8 +25,12 @@ def share(
     among: np.ndarray | None = None,
     weights: np.ndarray | None = None,
     groups: np.ndarray | None = None,
+    counted: bool = False,
 ) -> Estimate:
-    """The share of the rows marked `among`, or of all rows, that are marked `hits`."""
+    """The share of the rows marked `among`, or of all rows, that are marked `hits`.
+
+    With `counted`, each weight is a number of identical cases.
+    """
     rows = slice(None) if among is None else np.asarray(among, bool)
     hits = np.asarray(hits, bool)[rows]
     if weights is None and groups is None:
@@ -34,13 +38,17 @@ def share(
     weight = np.ones(len(hits)) if weights is None else np.asarray(weights[rows], float)
     if not weight.any():
         return Estimate.undefined(_NO_ROWS)
+    if counted and groups is None:
+        return wilson(float(weight @ hits), float(weight.sum()))
     value = (weight * hits).sum() / weight.sum()
     influence, unit_weight = weight * (hits - value) / weight.sum(), weight
     if groups is not None:
         codes = renumbered(groups[rows])[0]
         influence, unit_weight = np.bincount(codes, influence), np.bincount(codes, weight)
-    counts = np.array(effective_count(weight)), np.array(effective_count(unit_weight))
-    count = ends.design_count(value, influence, *counts, grouped=len(influence) < len(hits))
+    cases = weight.sum() if counted else effective_count(weight)
+    counts = np.array(cases), np.array(effective_count(unit_weight))
+    grouped = counted or len(influence) < len(hits)
+    count = ends.design_count(value, influence, *counts, grouped=grouped)
     return _wilson(value, float(count), "Wilson on the effective count")
 
 

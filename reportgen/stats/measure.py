@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from reportgen.errors import InputError
+from reportgen.metrics.cases import as_cases
 from reportgen.metrics.declaration import Metric, Sample
 from reportgen.metrics.kinds import TaskKind, kind_of
 from reportgen.metrics.predictions import Predictions
@@ -50,7 +51,7 @@ def measure(
     custom: Sequence[Metric] = (),
 ) -> Measurement:
     """Every metric of the task and its parts, or only `keys` and no parts."""
-    predictions = informative(predictions)
+    predictions = informative(as_cases(predictions))
     kind = kind_of(predictions.task)
     metrics = _chosen(kind, keys, custom)
     resampling = Resampling.of(predictions, seed)
