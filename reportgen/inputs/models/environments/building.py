@@ -1,0 +1,130 @@
+"""Making one environment with uv, on a Python that suits it."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from reportgen.inputs.models.environments.index import uv_settings
+from reportgen.inputs.models.environments.plans import Plan
+
+
+class BuildError(Exception):
+    """Why there is no environment: a clause that holds no path or address, as reports quote it.
+
+    `detail` is what uv or Python said, for the user's terminal alone.
+    """
+
+    def __init__(self, clause: str, detail: str = "") -> None:
+        super().__init__(clause)
+        self.detail = detail.strip()
+
+
+class NoWheelsError(BuildError):
+    """The index answered, and has no set of wheels that meets the requirements."""
+
+
+def interpreter_in(folder: Path) -> Path:
+    """The Python of the virtual environment in `folder`."""
+    return folder / "Scripts" / "python.exe" if os.name == "nt" else folder / "bin" / "python"
+
+
+class Builder:
+    """Runs uv in `home`, so that no settings are taken from the folder that holds the model."""
+
+    def __init__(self, home: Path) -> None:
+        from uv import find_uv_bin
+
+        self._uv, self._home = find_uv_bin(), home
+        self._variables, self._flags = uv_settings()
+        # uv looks for a project's settings in every folder above, up to the first that has some.
+        (home / "uv.toml").touch()
+
+    def build(self, plan: Plan, parent: Path) -> Path:
+        """Install `plan` in a new folder under `parent`, and give that folder."""
+        tried, detail = [], ""
+        for version, python in self._pythons(plan.pythons):
+            folder = parent / os.urandom(4).hex()
+            self._create(python, folder, plan.pythons)
+            install = ["pip", "install", "--python", str(interpreter_in(folder)), *self._flags]
+            install += ["--only-binary", ":all:", "--", *plan.requirements]
+            done = self._run(self._uv, *install)
+            if done.returncode == 0:
+                self._check(folder, plan)
+                return folder
+            if "network was disabled" in done.stderr or "No solution found" not in done.stderr:
+                raise BuildError(_cause(done.stderr), done.stderr)
+            tried.append(version)
+            detail = detail or done.stderr
+        clause = f"the package index has no wheels of them for Python {_listed(tried)}"
+        if absent := [each for each in plan.pythons if each < min(tried)]:
+            clause += f", and Python {_listed(absent)} is not installed"
+        raise NoWheelsError(clause, detail)
+
+    def _create(self, python: str, folder: Path, suitable: Sequence[int]) -> None:
+        done = self._run(self._uv, "venv", "--no-project", "--python", python, str(folder))
+        if done.returncode:
+            raise BuildError(
+                f"they need Python {_listed(suitable)}, which could not be found or fetched",
+                done.stderr,
+            )
+
+    def _check(self, folder: Path, plan: Plan) -> None:
+        """Wheels that install together may still not import. This also compiles what is used."""
+        imports = f"import {', '.join(plan.modules)}"
+        done = self._run(str(interpreter_in(folder)), "-I", "-c", imports)
+        if done.returncode:
+            last_line = done.stderr.strip().rpartition("\n")[2]
+            raise BuildError("they were installed, but do not import on this machine", last_line)
+
+    def _pythons(self, versions: Sequence[int]) -> Iterator[tuple[int, str]]:
+        """The installed Pythons among `versions`, in order; with none, one for uv to fetch."""
+        if not versions:
+            raise BuildError("no version of Python both has their wheels and reads this file")
+        found = False
+        for version in versions:
+            if python := self._installed(version):
+                found = True
+                yield version, python
+        if not found:
+            # Only the later patches of a library have wheels for its newest Python.
+            version = sorted(versions)[-2:][0]
+            yield max(version, 8), f"3.{max(version, 8)}"
+
+    def _installed(self, version: int) -> str | None:
+        if version == sys.version_info.minor:
+            return sys.executable
+        # uv sees only the Python that pyenv has made current.
+        pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv") / "versions"
+        held = [path for path in pyenv.glob(f"3.{version}.*") if path.suffix[1:].isdecimal()]
+        for folder in sorted(held, key=lambda path: -int(path.suffix[1:])):
+            if interpreter_in(folder).exists():
+                return str(interpreter_in(folder))
+        done = self._run(self._uv, "python", "find", "--no-project", "--system", f"3.{version}")
+        return done.stdout.strip() if done.returncode == 0 else None
+
+    def _run(self, *command: str) -> subprocess.CompletedProcess[str]:
+        return subprocess.run(
+            command,
+            cwd=self._home,
+            env=self._variables | {"NO_COLOR": "1", "UV_NO_WRAP": "1"},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            check=False,
+        )
+
+
+def _cause(said: str) -> str:
+    if "certificate" in said:
+        return "the package index's certificate is not trusted"
+    if any(sign in said for sign in ("network was disabled", "Failed to fetch", "sending request")):
+        return "the package index could not be reached"
+    return "uv could not install them"
+
+
+def _listed(versions: Sequence[int]) -> str:
+    *others, last = (f"3.{version}" for version in sorted(versions))
+    return f"{', '.join(others)} or {last}" if others else last
