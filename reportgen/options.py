@@ -28,6 +28,7 @@ Share = Annotated[float, Field(gt=0, le=1)]
 Cost = Annotated[float, Field(gt=0)]
 
 GOALS = ("threshold", "min_precision", "min_recall", "cost_fp", "cost_fn")
+NAMED_TRANSFORMS = ("log", "log1p", "log10", "sqrt", "none")
 MODEL_OPTIONS = (
     *("feature", "against", "cv", "image", "code", "trust", "python", "missing"),
     *("preprocess", "no_preprocess", "target_transform", "label", "label_encoder"),

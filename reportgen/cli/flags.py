@@ -61,7 +61,7 @@ MODEL = (
     option("image", str, "28x28", EVIDENCE, "The inputs are pixels: test shifts, rotations and noise."),
     option("preprocess", Many, "FILE|FILE.py:FUNC", PARTS, "A fitted transformer or a function to apply first; repeat, in order."),
     option("no_preprocess", bool, None, PARTS, "The rows are ready, whatever lies beside the model."),
-    option("target_transform", str, "log|log1p|sqrt|none|FILE", PARTS, "What was done to the target for training."),
+    option("target_transform", str, "NAME|FILE", PARTS, "What was done to the target for training: log, log1p, log10, sqrt, none or a saved scaler."),
     option("label", Many, "CODE=LABEL", PARTS, "The file's label for one of the model's codes; repeat for each."),
     option("label_encoder", str, "FILE", PARTS, "The fitted encoder of the labels."),
     option("missing", str, "VALUE", PARTS, "The value that an XGBoost model took as missing; 0 for a sparse matrix."),

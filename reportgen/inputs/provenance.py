@@ -13,7 +13,7 @@ from reportgen.inputs.dataset import file_checksum
 from reportgen.inputs.models.interface import Model, Origin
 from reportgen.inputs.own_metrics import metric_files
 from reportgen.inputs.recorded import Recorded
-from reportgen.options import Options
+from reportgen.options import NAMED_TRANSFORMS, Options
 from reportgen.record.provenance import InputFile, Provenance, Role
 
 # Files are recorded by name and checksum, and the look has its own place. An address is private.
@@ -36,7 +36,15 @@ def fixed_time() -> datetime | None:
         ) from None
 
 
-def describe(models: Sequence[Model], data: Sequence[InputFile], options: Options) -> Provenance:
+def describe(
+    models: Sequence[Model],
+    data: Sequence[InputFile],
+    options: Options,
+    policy: InputFile | None = None,
+) -> Provenance:
+    """`policy` is the policy's file as it was read before the run."""
+    if policy and options.policy and file_checksum(Path(options.policy)) != policy.sha256:
+        raise InputError(f"{options.policy} changed during the run. Run it again.")
     live = [model for model in models if not isinstance(model, Recorded)]
     code = dict.fromkeys([*options.code_files, *metric_files(options.metric)])
     files = [
@@ -50,7 +58,7 @@ def describe(models: Sequence[Model], data: Sequence[InputFile], options: Option
         for name, value in options
         if name not in _NOT_SETTINGS and value != Options.model_fields[name].default
     }
-    if settings.get("target_transform") not in ("log", "log1p", "sqrt", "none"):
+    if settings.get("target_transform") not in NAMED_TRANSFORMS:
         settings.pop("target_transform", None)
     return Provenance(
         command="build" if live else "score",

@@ -8,6 +8,7 @@ from reportgen.policy.rules import Rule, suggest
 from reportgen.record.base import Estimate, MetricInfo
 from reportgen.record.performance import Split
 from reportgen.record.report import ModelResult, Report
+from reportgen.text.messages import N_, msg
 
 GROWS_WITH_ROWS = ("rss", "max_error")
 
@@ -67,23 +68,39 @@ def levels(rule: Rule, part: str | None, report: Report) -> list[Figure]:
         each for each in columns if _loosely(each.column) == _loosely(rule.slice)
     ]
     if len(matches) != 1 or not matches[0].groups:
-        reason = f"the report has no groups of {rule.slice}; build it with --slice {rule.slice}"
+        reason = msg("rule.needs_slice", column=rule.slice)
         return [Figure(Estimate.undefined(reason))]
-    unmeasured = Estimate.undefined("this metric is not measured for groups")
+    unmeasured = Estimate.undefined(msg("rule.not_for_groups"))
     return [
         Figure(group.metrics.get(rule.metric, unmeasured), group=group.name)
         for group in matches[0].groups
     ]
 
 
+def reliable_metric(key: str, part: str | None, report: Report) -> str | None:
+    """A metric that can be judged on these rows, as like the metric `key` as there is."""
+    measured = _metrics(report.candidate.splits.test, part)
+    usable = [
+        other
+        for other in dict.fromkeys([*report.headline, *measured])
+        if other != key
+        and other in measured
+        and other not in GROWS_WITH_ROWS
+        and measured[other].low is not None
+        and not measured[other].unreliable
+    ]
+    unit = report.definitions[key].unit
+    return min(usable, key=lambda other: report.definitions[other].unit != unit, default=None)
+
+
 def gap(key: str, part: str | None, report: Report) -> Figure:
     """How much worse the metric is on the test rows than on the training rows."""
     splits = report.candidate.splits
     if splits.train is None or report.generalisation is None:
-        return Figure(Estimate.undefined("the report has no training rows; build it with --train"))
+        return Figure(Estimate.undefined(msg("rule.needs_train")))
     train, test = _estimate(splits.train, part, key), _estimate(splits.test, part, key)
     if part is None or key in GROWS_WITH_ROWS:
-        difference = report.generalisation.gaps.get(key, Estimate.undefined("it has no gap"))
+        difference = report.generalisation.gaps.get(key, Estimate.undefined(msg("rule.no_gap")))
     else:
         difference = _unpaired_difference(train, test)
     return Figure(_loss(difference, train, test, report.definitions[key]))
@@ -92,7 +109,7 @@ def gap(key: str, part: str | None, report: Report) -> Figure:
 def drops(key: str, part: str | None, report: Report) -> list[Figure]:
     """How much worse the candidate is than each other model."""
     if len(report.models) == 1:
-        return [Figure(Estimate.undefined("the report has one model; build it with --against"))]
+        return [Figure(Estimate.undefined(msg("rule.needs_against")))]
     return [
         Figure(_drop(key, part, other, report), against=other.name) for other in report.models[1:]
     ]
@@ -113,11 +130,14 @@ def _drop(key: str, part: str | None, other: ModelResult, report: Report) -> Est
 
 def _loss(difference: Estimate, before: Estimate, after: Estimate, info: MetricInfo) -> Estimate:
     """Turn before minus after into a figure whose positive values are worse."""
-    if difference.value is None or info.direction == "higher":
+    if difference.value is None:
         return difference
-    if info.direction == "lower":
-        return _negated(difference)
-    return _growth_in_size(difference, before, after)
+    if info.direction == "zero":
+        loss = _growth_in_size(difference, before, after)
+    else:
+        loss = _negated(difference) if info.direction == "lower" else difference
+    doubt = difference.unreliable or after.unreliable or before.unreliable
+    return loss.model_copy(update={"unreliable": doubt})
 
 
 def _growth_in_size(difference: Estimate, before: Estimate, after: Estimate) -> Estimate:
@@ -138,7 +158,7 @@ def _growth_in_size(difference: Estimate, before: Estimate, after: Estimate) -> 
         value=growth,
         low=max(-reach, _smallest_size(new) - max(map(abs, old))),
         high=min(reach, max(map(abs, new)) - _smallest_size(old)),
-        method="bounds on the change in size",
+        method=N_("bounds on the change in size"),
     )
 
 
@@ -153,7 +173,7 @@ def _unpaired_difference(first: Estimate, second: Estimate) -> Estimate:
         value=value,
         low=value - math.hypot(first.value - one[0], two[1] - second.value),
         high=value + math.hypot(one[1] - first.value, second.value - two[0]),
-        method="Newcombe, unpaired",
+        method=N_("Newcombe, unpaired"),
     )
 
 
@@ -180,7 +200,7 @@ def _metrics(split: Split, part: str | None) -> dict[str, Estimate]:
 
 
 def _estimate(split: Split, part: str | None, key: str) -> Estimate:
-    return _metrics(split, part).get(key, Estimate.undefined("the report does not hold it"))
+    return _metrics(split, part).get(key, Estimate.undefined(msg("rule.not_recorded")))
 
 
 def _loosely(name: str) -> str:

@@ -5,30 +5,40 @@ from collections import Counter
 from collections.abc import Iterator
 
 from reportgen.errors import InputError
-from reportgen.policy import figures
+from reportgen.policy import figures, findings
 from reportgen.policy.figures import GROWS_WITH_ROWS, Figure
 from reportgen.policy.limits import Limit
 from reportgen.policy.rules import Policy, Rule
-from reportgen.record import numbers
-from reportgen.record.base import Code, Estimate, Task
+from reportgen.record.base import Estimate, Task
+from reportgen.record.message import Text
 from reportgen.record.report import Report
 from reportgen.record.verdict import Ruling, Status, Verdict, Waiver
+from reportgen.text.messages import msg
 
 _WORST_FIRST = (Status.FAIL, Status.INCONCLUSIVE, Status.PASS)
-_PART_NOUNS = {Task.BINARY: "class", Task.MULTICLASS: "class", Task.MULTILABEL: "label"}
-_NEEDS = {
-    Code.OVERFITTING: "--train, and enough rows to tell",
-    Code.TRAIN_TEST_OVERLAP: "--train and the model itself",
-    Code.DRIFT: "--train, the model itself and enough rows",
-    Code.SHIFT_SENSITIVE: "--image",
-    Code.MISCALIBRATED: "a model that gives probabilities, and enough rows to tell",
-    Code.TARGET_LEAKAGE: "the model itself, and enough rows",
-    Code.WEAK_SLICE: "columns to search, and enough rows",
-}
 
 
 def judge(policy: Policy, report: Report) -> Verdict:
     """The policy's verdict, from the record alone. A rule foreign to the task is an error."""
+    rulings = judge_rules(policy, report)
+    on_findings = [
+        *(findings.forbidden(code, report) for code in policy.forbid),
+        *findings.imposed(report, besides=policy.forbid),
+    ]
+    for ruling in on_findings:
+        assert ruling.finding is not None
+        rulings.append(_excused(ruling, policy.waivers.get(ruling.finding)))
+    return Verdict(
+        status=worst(rulings),
+        summary=_summary(rulings),
+        policy=policy.name,
+        policy_sha256=policy.sha256,
+        rules=rulings,
+    )
+
+
+def judge_rules(policy: Policy, report: Report) -> list[Ruling]:
+    """A ruling on each limit that the policy sets on a metric."""
     rulings: list[Ruling] = []
     for number, rule in enumerate(policy.rules, start=1):
         try:
@@ -36,27 +46,13 @@ def judge(policy: Policy, report: Report) -> Verdict:
             rulings += [_excused(ruling, waiver) for ruling in _judge_rule(rule, report)]
         except InputError as error:
             raise InputError(f"{policy.name}, rule {number}: {error}") from None
-    rulings += [_excused(_forbid(code, report), policy.waivers.get(code)) for code in policy.forbid]
+    return rulings
 
-    in_doubt = False
-    mismatch = _forbid(Code.VERSION_MISMATCH, report)
-    if mismatch.status is Status.FAIL and Code.VERSION_MISMATCH not in policy.forbid:
-        waiver = policy.waivers.get(Code.VERSION_MISMATCH)
-        rulings.append(
-            _excused(mismatch.model_copy(update={"status": Status.INCONCLUSIVE}), waiver)
-        )
-        in_doubt = waiver is None
 
-    standing = [ruling.status for ruling in rulings if not ruling.waiver]
-    worst = min(standing, key=_WORST_FIRST.index, default=Status.PASS)
-    doubt = " A model saved by another library version may not predict as it did." * in_doubt
-    return Verdict(
-        status=Status.INCONCLUSIVE if in_doubt else worst,
-        summary=_summary(rulings) + doubt,
-        policy=policy.name,
-        policy_sha256=policy.sha256,
-        rules=rulings,
-    )
+def worst(rulings: list[Ruling]) -> Status:
+    """The worst status among the rulings that are not waived."""
+    standing = (ruling.status for ruling in rulings if not ruling.waiver)
+    return min(standing, key=_WORST_FIRST.index, default=Status.PASS)
 
 
 def _judge_rule(rule: Rule, report: Report) -> Iterator[Ruling]:
@@ -84,16 +80,17 @@ def _ruling(
     status = limit.status(estimate)
     can_settle = status is Status.INCONCLUSIVE and rule.metric not in GROWS_WITH_ROWS
     needed = limit.rows_needed(estimate, rows) if can_settle else None
-    observed, reason = limit.observed(estimate), _reason(rule, limit, estimate, needed, report)
-    if limit.bound == "max_drop" and (estimate.value or 0) < 0:
-        observed += ", so a gain"
+    observed, reason = (
+        limit.observed(estimate),
+        _reason(rule, part, limit, estimate, needed, report),
+    )
     if deciding.group is not None:
-        observed += f" in {deciding.group}"
-        reason = f"{_tally_groups(limit, found, status)} {reason}"
+        observed = msg("rule.in_group", observed=observed, group=deciding.group)
+        reason = msg("text.sentences", sentences=[_tally_groups(limit, found, status), reason])
     return Ruling(
         kind=limit.bound,
         subject=_subject(rule, part, limit, deciding.against, report.task),
-        requirement=limit.requirement + (", on the estimate" if rule.on == "value" else ""),
+        requirement=limit.requirement,
         observed=observed,
         status=status,
         reason=reason,
@@ -116,90 +113,96 @@ def _rank(limit: Limit, estimate: Estimate, rows: int) -> tuple[int, float]:
     return _WORST_FIRST.index(status), limit.margin(estimate.value)
 
 
-def _subject(rule: Rule, part: str | None, limit: Limit, against: str | None, task: Task) -> str:
-    scope = "" if part is None else f" for {_PART_NOUNS.get(task, 'output')} {part}"
-    metric = numbers.in_sentence(limit.info.label) + scope
+def _subject(rule: Rule, part: str | None, limit: Limit, against: str | None, task: Task) -> Text:
+    facts = {"metric": limit.info, "scope": _scope(part, task)}
     if limit.bound == "max_gap":
-        return f"Train-to-test gap in {metric}"
+        return msg("rule.gap", **facts)
     if limit.bound == "max_drop":
-        loss = "Drop" if limit.info.direction == "higher" else "Worsening"
-        return f"{loss} in {metric} against {against or 'the previous model'}"
-    return limit.info.label + scope + (f" in every group of {rule.slice}" if rule.slice else "")
+        other = against or msg("rule.previous_model")
+        if limit.info.direction == "higher":
+            return msg("rule.drop", against=other, **facts)
+        return msg("rule.worsening", against=other, **facts)
+    if rule.slice:
+        return msg("rule.in_every_group", column=rule.slice, **facts)
+    return msg("rule.metric", **facts)
+
+
+def _scope(part: str | None, task: Task) -> str:
+    if part is None:
+        return ""
+    if task in (Task.BINARY, Task.MULTICLASS):
+        return msg("rule.for_class", name=part)
+    if task is Task.MULTILABEL:
+        return msg("rule.for_label", name=part)
+    return msg("rule.for_output", name=part)
 
 
 def _reason(
-    rule: Rule, limit: Limit, estimate: Estimate, needed: int | None, report: Report
-) -> str:
+    rule: Rule,
+    part: str | None,
+    limit: Limit,
+    estimate: Estimate,
+    needed: int | None,
+    report: Report,
+) -> Text:
     if estimate.value is None:
-        return f"Not assessed: {(estimate.reason or 'it is undefined').rstrip('.')}."
+        return msg("rule.unmeasured", why=estimate.reason or msg("rule.undefined"))
     status = limit.status(estimate)
     if status is Status.FAIL:
-        return f"The estimate is {'below' if limit.bound == 'min' else 'above'} the limit."
+        return msg("rule.below") if limit.bound == "min" else msg("rule.above")
     if status is Status.PASS:
-        return f"The {'estimate' if limit.on == 'value' else 'whole interval'} meets the limit."
+        return msg("rule.value_meets") if limit.on == "value" else msg("rule.interval_meets")
+    if limit.margin(estimate.value) < 0:
+        return msg("rule.may_be_noise")
+    if estimate.unreliable:
+        if other := figures.reliable_metric(rule.metric, part, report):
+            return msg("rule.unreliable_use", why=estimate.unreliable, key=other)
+        return msg("rule.unreliable", why=estimate.unreliable)
     if limit.worst_end(estimate) is None:
-        return 'The estimate meets the limit but has no interval; on = "value" judges it alone.'
-    unsure = "The estimate meets the limit but its interval does not."
+        return msg("rule.no_interval")
     if rule.metric in GROWS_WITH_ROWS:
-        return f"{unsure} This metric grows with the rows, so more would not settle it."
+        return msg("rule.grows_with_rows")
     if needed is None:
-        return "The estimate is exactly at the limit, so no number of rows would settle it."
-    also = ["training rows"] * (limit.bound == "max_gap") + ["groups"] * bool(report.group)
-    proviso = f", with {numbers.listing(also)} in proportion" if also else ""
+        return msg("rule.at_limit")
+    rows = {"needed": needed, "rows": report.candidate.splits.test.rows}
+    also = [msg("rule.training_rows")] * (limit.bound == "max_gap")
+    also += [msg("rule.groups")] * bool(report.group)
     return (
-        f"{unsure} If the estimate holds, about {needed:,} test rows "
-        f"(now {report.candidate.splits.test.rows:,}) would settle it{proviso}."
+        msg("rule.rows_needed_with", also=also, **rows) if also else msg("rule.rows_needed", **rows)
     )
 
 
-def _tally_groups(limit: Limit, found: list[Figure], status: Status) -> str:
-    groups = numbers.count(len(found), "group")
+def _tally_groups(limit: Limit, found: list[Figure], status: Status) -> Text:
     if status is Status.PASS:
-        return f"Holds in {len(found):,} of {groups}; the weakest is shown."
-    names = [str(figure.group) for figure in found if limit.status(figure.estimate) is status]
-    verb = "Fails" if status is Status.FAIL else "Unsettled"
-    return f"{verb} in {len(names):,} of {groups}: {numbers.listing(names)}."
-
-
-def _forbid(code: Code, report: Report) -> Ruling:
-    messages = [finding.message for finding in report.findings if finding.code is code]
-    if messages:
-        status, observed, reason = Status.FAIL, "found", messages[0]
-    elif code in report.checked:
-        status, observed, reason = Status.PASS, "not found", "It was looked for and not found."
-    else:
-        need = f" It needs {_NEEDS[code]}." if code in _NEEDS else ""
-        status, observed = Status.INCONCLUSIVE, "not assessed"
-        reason = f"Not assessed: this evaluation could not rule it out.{need}"
-    return Ruling(
-        kind="forbid",
-        subject=f"Finding {code}",
-        requirement="must be absent",
-        observed=observed,
-        status=status,
-        reason=reason,
-        finding=code,
-    )
+        return msg("rule.groups_hold", groups=len(found))
+    names = [figure.group for figure in found if limit.status(figure.estimate) is status]
+    facts = {"unmet": len(names), "groups": len(found), "names": names}
+    if status is Status.FAIL:
+        return msg("rule.groups_fail", **facts)
+    return msg("rule.groups_unsettled", **facts)
 
 
 def _excused(ruling: Ruling, waiver: Waiver | None) -> Ruling:
     return ruling if ruling.status is Status.PASS else ruling.model_copy(update={"waiver": waiver})
 
 
-def _summary(rulings: list[Ruling]) -> str:
-    tally = Counter(ruling.outcome for ruling in rulings)
+def _summary(rulings: list[Ruling]) -> Text:
+    """How the policy's own rules were met, and which findings stand in the way of a pass."""
+    own = [ruling for ruling in rulings if not ruling.imposed]
+    tally = Counter(ruling.outcome for ruling in own)
     verbs = {
-        "fail": ("fails", "fail"),
-        "inconclusive": ("is inconclusive", "are inconclusive"),
-        "waived": ("is waived", "are waived"),
-        "pass": ("passes", "pass"),
+        "fail": msg("verdict.fails", count=tally["fail"]),
+        "inconclusive": msg("verdict.is_inconclusive", count=tally["inconclusive"]),
+        "waived": msg("verdict.is_waived", count=tally["waived"]),
+        "pass": msg("verdict.passes", count=tally["pass"]),
     }
-    if len(rulings) == 1:
-        return f"The policy's one rule {verbs[rulings[0].outcome][0]}."
-    if len(tally) == 1:
-        every = "Both" if len(rulings) == 2 else f"All {len(rulings)}"
-        return f"{every} rules {verbs[rulings[0].outcome][1]}."
-    clauses = [
-        f"{tally[key]} {forms[tally[key] > 1]}" for key, forms in verbs.items() if tally[key]
-    ]
-    return f"Of {len(rulings)} rules, {numbers.listing(clauses)}."
+    if len(tally) > 1:
+        clauses = [msg("verdict.some", rules=tally[k], verb=verbs[k]) for k in verbs if tally[k]]
+        summary = msg("verdict.mixed", rules=len(own), clauses=clauses)
+    elif len(own) == 2:
+        summary = msg("verdict.both", verb=verbs[own[0].outcome])
+    else:
+        summary = msg("verdict.all", count=len(own), verb=verbs[own[0].outcome])
+    if codes := [each.finding for each in rulings if each.imposed and not each.waiver]:
+        return msg("verdict.in_doubt", summary=summary, count=len(codes), codes=codes)
+    return summary

@@ -5,11 +5,15 @@ from dataclasses import dataclass
 from typing import Literal
 
 from reportgen.errors import InputError
-from reportgen.record import numbers
 from reportgen.record.base import Estimate, MetricInfo
+from reportgen.record.message import Text
 from reportgen.record.verdict import Bound, Status
+from reportgen.text import numbers
+from reportgen.text.messages import msg, quantity
 
 _MOST_EXTRA_DECIMALS = 8
+# Normal quantiles for a two-sided 95% interval, and for 80% power.
+_Z_INTERVAL, _Z_POWER = 1.959964, 0.841621
 
 
 @dataclass(frozen=True)
@@ -51,56 +55,70 @@ class Limit:
         if estimate.value is None:
             return Status.INCONCLUSIVE
         if self.margin(estimate.value) < 0:
-            return Status.FAIL
-        end = estimate.value if self.on == "value" else self.worst_end(estimate)
-        return Status.PASS if end is not None and self.margin(end) >= 0 else Status.INCONCLUSIVE
+            return Status.INCONCLUSIVE if self._may_be_noise(estimate) else Status.FAIL
+        if self.on == "value":
+            return Status.PASS
+        end = self.worst_end(estimate)
+        meets = end is not None and self.margin(end) >= 0 and not estimate.unreliable
+        return Status.PASS if meets else Status.INCONCLUSIVE
+
+    def _may_be_noise(self, estimate: Estimate) -> bool:
+        """Whether an estimate that noise alone inflates could hide a truth within the limit."""
+        if not self.info.overstated or self.on == "value" or self.bound not in ("max", "max_gap"):
+            return False
+        return estimate.low is not None and self.margin(estimate.low) >= 0
 
     def rows_needed(self, estimate: Estimate, rows: int) -> int | None:
-        """The rows at which the interval of an inconclusive estimate would clear the limit."""
+        """The rows that would settle the rule 80% of the time, if the estimate is the truth."""
         value, end = estimate.value, self.worst_end(estimate)
-        if value is None or end is None or self.margin(value) <= 0:
+        if value is None or end is None or self.margin(value) <= 0 or estimate.unreliable:
             return None
-        growth = ((value - end) / (value - self.value)) ** 2
-        lowest, highest = self.info.lowest, self.info.highest
-        if not self.is_change and lowest is not None and highest is not None:
-            # A bounded score varies less near its bounds. This inverts Wilson's interval exactly.
-            at_limit, at_end = ((x - lowest) * (highest - x) for x in (self.value, end))
-            if at_limit > 0 and at_end > 0:
-                growth *= at_limit / at_end
-        needed = max(math.ceil(rows * growth), rows + 1)
+        at_limit, at_value, at_end = self._relative_spreads(self.value, value, end)
+        power = (_Z_INTERVAL * at_limit + _Z_POWER * at_value) / (_Z_INTERVAL * at_end)
+        needed = max(
+            math.ceil(rows * (power * (value - end) / (value - self.value)) ** 2), rows + 1
+        )
         step = 10 ** max(len(str(needed)) - 2, 0)
         return -(-needed // step) * step
 
-    @property
-    def requirement(self) -> str:
-        """The limit exactly as it was set: "at least 80%", "at most 2.5 points"."""
-        shown = f"{self.value * self._scale:,.12g}".replace("-", "−")
-        shown += "%" if self.info.unit == "share" else ""
-        side = "at least" if self.bound == "min" else "at most"
-        return f"{side} {_in_points(shown) if self.is_change else shown}"
+    def _relative_spreads(self, limit: float, value: float, end: float) -> list[float]:
+        """A bounded score varies less near its bounds, as a binomial share does."""
+        lowest, highest = self.info.lowest, self.info.highest
+        if self.is_change or lowest is None or highest is None:
+            return [1, 1, 1]
+        spreads = [math.sqrt(max((x - lowest) * (highest - x), 0)) for x in (limit, value, end)]
+        return spreads if spreads[0] and spreads[2] else [1, 1, 1]
 
-    def observed(self, estimate: Estimate) -> str:
+    @property
+    def requirement(self) -> Text:
+        """The limit exactly as it was set: "at least 80%", "at most 2.5 points"."""
+        limit = quantity(self.value, self.info)
+        if self.is_change:
+            stated = msg("rule.at_most_change", limit=limit)
+        elif self.bound == "min":
+            stated = msg("rule.at_least", limit=limit)
+        else:
+            stated = msg("rule.at_most", limit=limit)
+        return msg("rule.on_value", requirement=stated) if self.on == "value" else stated
+
+    def observed(self, estimate: Estimate) -> Text:
         """The estimate and its interval, with the digits to show their side of the limit."""
         if estimate.value is None:
-            return "not assessed"
-        ends = (
-            [] if estimate.low is None or estimate.high is None else [estimate.low, estimate.high]
-        )
-        figures = [estimate.value, *ends]
+            return msg("rule.not_assessed")
+        figures = [
+            each for each in (estimate.value, estimate.low, estimate.high) if each is not None
+        ]
         places = numbers.decimals(estimate, self.info)
         for _ in range(_MOST_EXTRA_DECIMALS):
             if not any(self._misleads(figure, places) for figure in figures):
                 break
             places += 1
-        # A plus sign on a loss would read as a gain.
-        value, *shown = (
-            numbers.number(figure, self.info, places, signed=self.is_change).removeprefix("+")
-            for figure in figures
-        )
-        interval = f" ({shown[0]} to {shown[1]})" if shown else ""
-        if self.is_change:
-            return _in_points(value) + interval.replace("%", "")
-        return value + interval
+        figure = quantity(estimate, self.info, places)
+        if not self.is_change:
+            return msg("rule.level", figure=figure)
+        if self.bound == "max_drop" and estimate.high is not None and estimate.high < 0:
+            return msg("rule.gain", loss=figure)
+        return msg("rule.loss", loss=figure)
 
     @property
     def _scale(self) -> int:
@@ -109,7 +127,3 @@ class Limit:
     def _misleads(self, number: float, places: int) -> bool:
         rounded = round(number * self._scale, places) / self._scale
         return (self.margin(rounded) < 0) != (self.margin(number) < 0)
-
-
-def _in_points(percentage: str) -> str:
-    return percentage.replace("%", " point" if percentage.lstrip("−") == "1%" else " points")

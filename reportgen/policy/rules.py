@@ -12,9 +12,13 @@ from pydantic import Field, StringConstraints, ValidationError, model_validator
 
 from reportgen.errors import InputError
 from reportgen.record.base import Code, Record
+from reportgen.record.provenance import InputFile
 from reportgen.record.verdict import Bound, Waiver
 
 BOUNDS: tuple[Bound, ...] = get_args(Bound)
+# From a warning up, these cast doubt on the figures themselves.
+UNDERMINING = (Code.VERSION_MISMATCH, Code.INPUT_MISMATCH, Code.DEPENDENT_ROWS, Code.MISSING_TARGET)
+_MAY_BE_CRITICAL = (Code.NO_BETTER_THAN_BASELINE, Code.TARGET_LEAKAGE, Code.TRAIN_TEST_OVERLAP)
 
 _Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 _Limit = Annotated[float, Field(strict=True)]
@@ -72,7 +76,7 @@ class _Contents(Record):
             raise ValueError("the policy is empty. Add a [[rule]] or a forbid list")
         waived = [waiver.finding for waiver in self.waiver]
         for code in waived:
-            if code not in (*self.forbid, Code.VERSION_MISMATCH):
+            if code not in (*self.forbid, *UNDERMINING, *_MAY_BE_CRITICAL):
                 raise ValueError(f"'{code}' is waived but not forbidden. Add it to forbid")
             if waived.count(code) > 1:
                 raise ValueError(f"'{code}' is waived twice. Keep one waiver")
@@ -88,6 +92,10 @@ class Policy:
     rules: tuple[Rule, ...]
     forbid: tuple[Code, ...]
     waivers: dict[Code, Waiver]
+
+    @property
+    def file(self) -> InputFile:
+        return InputFile(role="policy", name=self.name, sha256=self.sha256)
 
     @property
     def slice_columns(self) -> tuple[str, ...]:

@@ -3,18 +3,10 @@
 from enum import StrEnum
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
-
-class Record(BaseModel):
-    """A part of report.json: immutable, with no unknown key and no NaN."""
-
-    model_config = ConfigDict(
-        frozen=True,
-        extra="forbid",
-        allow_inf_nan=False,
-        defer_build=True,
-    )
+from reportgen.record.message import Record, TermName, Unit, Words
+from reportgen.record.worded import Worded
 
 
 class Task(StrEnum):
@@ -26,7 +18,7 @@ class Task(StrEnum):
     MULTIOUTPUT_REGRESSION = "multioutput_regression"
 
 
-class Estimate(Record):
+class Estimate(Worded):
     """A value with its 95% interval, or the reason why there is none.
 
     `unreliable` says why the interval may cover less than it states. Such a figure passes no rule.
@@ -35,9 +27,9 @@ class Estimate(Record):
     value: float | None
     low: float | None = None
     high: float | None = None
-    method: str | None = None
-    reason: str | None = None
-    unreliable: str | None = None
+    method: TermName | None = None
+    reason: Words | None = None
+    unreliable: Words | None = None
 
     @classmethod
     def undefined(cls, reason: str) -> "Estimate":
@@ -45,7 +37,6 @@ class Estimate(Record):
 
 
 Direction = Literal["higher", "lower", "zero"]
-Unit = Literal["share", "score", "target"]
 
 
 class MetricInfo(Record):
@@ -53,14 +44,21 @@ class MetricInfo(Record):
 
     `direction` says which values are better. `unit` is "share" for what reads well as a
     percentage, "target" for what scales with the target, and "score" for the rest.
+    `overstated` marks a metric that sampling noise alone makes look worse.
     """
 
-    label: str
-    meaning: str
+    label: TermName
+    meaning: TermName
     direction: Direction
     unit: Unit = "score"
     lowest: float | None = None
     highest: float | None = None
+    overstated: bool = False
+
+    @property
+    def perfect(self) -> float | None:
+        """The best possible value, where the metric has a bound on that side."""
+        return {"higher": self.highest, "lower": self.lowest, "zero": None}[self.direction]
 
 
 class Severity(StrEnum):
@@ -91,31 +89,31 @@ class Code(StrEnum):
     DEPENDENT_ROWS = "dependent-rows"
 
 
-class Finding(Record):
+class Finding(Worded):
     code: Code
     severity: Severity
-    message: str
+    message: Words
 
 
-class Undecided(Record):
+class Undecided(Worded):
     """A finding that was looked for, and neither found nor ruled out. `reason` is a sentence."""
 
     code: Code
-    reason: str
+    reason: Words
 
 
-class Skipped(Record):
+class Skipped(Worded):
     """A question that was not assessed: why not, and the option that would assess it."""
 
-    topic: str
-    reason: str
+    topic: Words
+    reason: Words
     option: str | None = None
 
 
-class Section(Record):
+class Section(Worded):
     """The result of one analysis. `answer` is its conclusion, in one plain sentence."""
 
-    answer: str
+    answer: Words
 
 
 class Curve(Record):

@@ -6,6 +6,8 @@ from typing import Literal
 from pydantic import Field
 
 from reportgen.record.base import Code, Estimate, Record
+from reportgen.record.message import Words
+from reportgen.record.worded import Worded
 
 
 class Status(StrEnum):
@@ -25,7 +27,7 @@ class Waiver(Record):
     by: str
 
 
-class Ruling(Record):
+class Ruling(Worded):
     """One rule of the policy, judged.
 
     `subject`, `requirement` and `observed` are the rule as readers see it: "Recall",
@@ -35,25 +37,27 @@ class Ruling(Record):
     positive is worse whatever the metric's direction. A rule over a slice shows the `group` that
     decided it. `rows_needed` is the rough size of a test set that would settle the rule.
     `status` is what the evidence says; `waiver` is set only where it excuses that status.
+    An `imposed` ruling is on a finding that the policy does not name, but no pass can ignore.
     """
 
     kind: Bound | Literal["forbid"]
-    subject: str
-    requirement: str
-    observed: str
+    subject: Words
+    requirement: Words
+    observed: Words
     status: Status
-    reason: str
+    reason: Words
     waiver: Waiver | None = None
     rows_needed: int | None = None
 
     finding: Code | None = None
+    imposed: bool = False
     metric: str | None = None
     limit: float | None = None
     estimate: Estimate | None = None
     on: Literal["interval", "value"] | None = None
     part: str | None = None
     slice: str | None = None
-    group: str | None = None
+    group: Words | None = None
     against: str | None = None
 
     @property
@@ -62,11 +66,11 @@ class Ruling(Record):
         return "waived" if self.waiver else self.status.value
 
 
-class Verdict(Record):
+class Verdict(Worded):
     """`policy` is the policy's file name, and `summary` says in a sentence how it was met."""
 
     status: Status = Status.NONE
-    summary: str = "No policy was set."
+    summary: Words = "No policy was set."
     policy: str | None = None
     policy_sha256: str | None = None
     rules: list[Ruling] = Field(default_factory=list)

@@ -52,6 +52,6 @@ def test_more_rows_are_not_advised_for_a_metric_that_grows_with_them(key):
 def test_one_outputs_sum_or_maximum_has_no_gap_to_pass_on(key):
     rows = pd.DataFrame(np.random.default_rng(0).normal(size=(1000, 4)), columns=[*"abAB"])
     evaluated = reportgen.score(rows[:50], target=["a", "b"], prediction=["A", "B"], train=rows)
-    (ruling,) = verdict(rule('class = "a"\nmax_gap = 1e9', key), evaluated).rules
+    ruling = verdict(rule('class = "a"\nmax_gap = 1e9', key), evaluated).rules[0]
     assert ruling.status == "inconclusive"
     assert "grows with the number of rows" in ruling.reason

@@ -1,6 +1,8 @@
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import binom
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
 from reportgen.errors import InputError
@@ -8,9 +10,8 @@ from reportgen.record.base import Estimate
 from reportgen.record.comparison import Comparison
 from reportgen.record.generalisation import Generalisation
 from reportgen.record.slices import Slices
-from tests.policy.records import estimate, model, record, rule, split, verdict
+from tests.policy.records import DEFINITIONS, estimate, model, record, rule, split, verdict
 
-MISMATCH = [{"code": "version-mismatch", "severity": "warning", "message": "Saved by 1.5."}]
 shares = st.floats(0.001, 0.999)
 
 
@@ -85,14 +86,14 @@ def test_a_near_miss_is_not_rounded_up_to_the_limit():
 
 
 @pytest.mark.parametrize(("share", "limit"), [(0.85, 0.8), (1.0, 0.99), (0.95, 0.93), (0.6, 0.55)])
-def test_the_rows_said_to_be_needed_settle_the_rule_and_far_fewer_do_not(share, limit):
-    def at(rows):
-        report = with_recall(wilson(share * rows, rows), rows)
-        return verdict(rule(f"min = {limit}"), report).rules[0]
-
-    needed = at(100).rows_needed
-    assert f"about {needed:,} test rows" in at(100).reason
-    assert (at(needed).status, at(int(needed * 0.88)).status) == ("pass", "inconclusive")
+def test_the_rows_said_to_be_needed_settle_the_rule_four_times_in_five(share, limit):
+    ruling = verdict(rule(f"min = {limit}"), with_recall(wilson(share * 100, 100), 100)).rules[0]
+    needed = ruling.rows_needed
+    hits = np.arange(needed + 1)
+    passes = proportion_confint(hits, needed, method="wilson")[0] >= limit
+    power = binom.pmf(hits, needed, share)[passes].sum()
+    assert f"about {needed:,} test rows" in ruling.reason
+    assert 0.77 <= power <= 0.86 or share == power == 1
 
 
 @pytest.mark.parametrize(
@@ -244,11 +245,73 @@ def test_a_waiver_excuses_its_own_rule_alone():
     assert verdict(rule("min = 0.9" + waiver) + rule("min = 0.95")).status == "fail"
 
 
-def test_another_library_version_leaves_the_verdict_in_doubt_unless_waived():
-    report = record(findings=MISMATCH)
-    waiver = '[[waiver]]\nfinding = "version-mismatch"\nreason = "Compared"\nby = "Validator"'
-    assert verdict(rule("min = 0.5"), report).status == "inconclusive"
-    assert verdict(rule("min = 0.9"), report).status == "inconclusive"
+@pytest.mark.parametrize(
+    ("code", "severity"),
+    [
+        ("version-mismatch", "warning"),
+        ("input-mismatch", "warning"),
+        ("dependent-rows", "warning"),
+        ("missing-target", "warning"),
+        ("target-leakage", "critical"),
+        ("train-test-overlap", "critical"),
+        ("no-better-than-baseline", "critical"),
+    ],
+)
+def test_a_finding_that_undermines_the_figures_blocks_a_pass_unless_waived(code, severity):
+    report = record(findings=[{"code": code, "severity": severity, "message": "The reason."}])
+    waiver = f'[[waiver]]\nfinding = "{code}"\nreason = "Compared"\nby = "Validator"'
+    result = verdict(rule("min = 0.5"), report)
+    assert (result.status, result.rules[-1].reason) == ("inconclusive", "The reason.")
+    assert result.summary == (
+        f"The policy's one rule passes. The finding {code} stands in the way of a pass."
+    )
+    assert verdict(rule("min = 0.9"), report).status == "fail"
     assert verdict(rule("min = 0.5") + waiver, report).label == "PASS with 1 waiver"
-    assert verdict(rule("min = 0.9") + waiver, report).status == "fail"
-    assert verdict('forbid = ["version-mismatch"]', report).status == "fail"
+    assert verdict(f'forbid = ["{code}"]', report).status == "fail"
+
+
+@pytest.mark.parametrize(("code", "severity"), [("missing-target", "info"), ("drift", "warning")])
+def test_a_lesser_finding_that_the_policy_does_not_name_lets_it_pass(code, severity):
+    report = record(findings=[{"code": code, "severity": severity, "message": "A remark."}])
+    assert verdict(rule("min = 0.5"), report).status == "pass"
+
+
+@pytest.mark.parametrize(
+    ("severities", "status"),
+    [([], "inconclusive"), (["info"], "inconclusive"), (["warning"], "fail")],
+)
+def test_a_finding_that_cannot_be_ruled_out_never_passes(severities, status):
+    report = record(
+        findings=[{"code": "drift", "severity": each, "message": "Moved."} for each in severities],
+        checked=["drift"],
+        undecided=[{"code": "drift", "reason": "Too few rows."}],
+    )
+    assert verdict('forbid = ["drift"]', report).status == status
+
+
+def test_a_version_1_record_does_not_show_that_a_finding_was_ruled_out():
+    report = record(checked=["miscalibrated"], format_version=1)
+    assert verdict('forbid = ["miscalibrated"]', report).status == "inconclusive"
+
+
+def test_an_unreliable_interval_passes_no_rule_and_a_metric_that_can_is_named():
+    shaky = Estimate(value=0.9, low=0.8, high=0.95, unreliable="A class has 2 rows.")
+    report = record(model(split(recall_macro=shaky, recall=estimate(0.9, 0.8, 0.95))))
+    (ruling,) = verdict(rule("min = 0.5", "recall_macro"), report).rules
+    assert (ruling.status, ruling.rows_needed) == ("inconclusive", None)
+    assert ruling.reason.endswith("A class has 2 rows. A rule on recall can be judged.")
+    assert verdict(rule("min = 0.95", "recall_macro"), report).status == "fail"
+    drop = with_previous("recall", shaky, estimate(0.9, 0.8, 0.95), (0, -0.01, 0.01))
+    assert verdict(rule("max_drop = 0.1"), drop).status == "inconclusive"
+
+
+@pytest.mark.parametrize(("low", "status"), [(0.0, "inconclusive"), (0.06, "fail")])
+def test_a_metric_that_noise_inflates_fails_only_on_its_whole_interval(low, status):
+    info = DEFINITIONS["log_loss"].model_copy(update={"overstated": True})
+    report = record(model(split(ece=estimate(0.07, low, 0.12))), definitions={"ece": info})
+    assert verdict(rule("max = 0.05", "ece"), report).status == status
+
+
+def test_a_drop_whose_interval_holds_zero_is_not_called_a_gain():
+    report = with_previous("recall", estimate(0.8), estimate(0.81), (0.01, -0.02, 0.04))
+    assert "gain" not in verdict(rule("max_drop = 0.05"), report).rules[0].observed

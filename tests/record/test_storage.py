@@ -38,11 +38,16 @@ def test_a_version_1_policy_gives_the_stored_verdict():
     stored = storage.load(VERSION_1 / "binary.json")
     verdict = judge(load_policy(VERSION_1 / "policy.toml"), stored)
     assert verdict.status == stored.verdict.status == "pass"
-    assert [rule.outcome for rule in verdict.rules] == [r.outcome for r in stored.verdict.rules]
+    changed = [
+        now.finding
+        for now, then in zip(verdict.rules, stored.verdict.rules, strict=True)
+        if now.outcome != then.outcome
+    ]
+    assert changed == ["drift"]  # Version 1 does not record whether it was ruled out.
 
 
 def test_a_version_1_signed_pdf_verifies():
-    result = run("verify", VERSION_1 / "signed.pdf")
+    result = run("verify", VERSION_1 / "signed.pdf", "--figures-only")
     assert result.status == 0, result.out + result.err
     assert "as they were when first signed" in " ".join(result.out.split())
 
@@ -67,7 +72,7 @@ def test_the_published_schema_has_every_field():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda text: text.replace('"format_version": 1', '"format_version": 2'), "Upgrade"),
+        (lambda text: text.replace('"format_version": 1', '"format_version": 3'), "Upgrade"),
         (lambda text: text[:500], "not a whole JSON file"),
         (lambda text: "[1, 2]", "not a reportgen record"),
         (lambda text: text.replace('"task": "binary"', '"task": "ranking"'), "damaged at task"),

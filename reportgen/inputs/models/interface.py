@@ -2,6 +2,8 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -35,7 +37,9 @@ class Outputs:
     `classes` holds one tuple per output, in the order of the model's scores; for multilabel
     each is (absent, present). `names` are the target columns, where the file records them.
     `coded` says that the file keeps no labels, so that its classes are only positions from 0:
-    a target with any other value cannot be matched to them.
+    a target with any other value cannot be matched to them. `number` says what the one number
+    that the model computes is, where the target decides how to read it: a probability or fraction,
+    the sum of an objective that the file does not record, or a logarithm.
     """
 
     task: Task | None
@@ -43,6 +47,7 @@ class Outputs:
     classes: tuple[tuple[object, ...], ...] = ()
     names: tuple[str, ...] = ()
     coded: bool = False
+    number: Literal["probability", "raw", "log"] | None = None
 
 
 @dataclass(frozen=True)
@@ -82,6 +87,8 @@ class Origin:
 
 class Model(ABC):
     origin: Origin
+    # The file that it was loaded from, to look for forgotten parts beside it. Never recorded.
+    path: Path | None = None
     description: str
     inputs: Inputs
     outputs: Outputs

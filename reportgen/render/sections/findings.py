@@ -28,10 +28,19 @@ _CHECKS = {
 
 
 def context(report: Report) -> dict[str, Any]:
-    outcomes = dict.fromkeys(report.checked, ("pass", "Not found"))
+    outcomes = dict.fromkeys(
+        report.checked, ("pass", "Ruled out" if report.format_version > 1 else "Not found")
+    )
+    open_questions = {each.code: ("inconclusive", "Cannot tell") for each in report.undecided}
     for severity in Severity:  # the gravest last, so that it stands
         codes = (found.code for found in report.findings if found.severity is severity)
         outcomes |= dict.fromkeys(codes, (severity.value, "Found"))
+        if severity is Severity.INFO:
+            outcomes |= open_questions
     unchecked = ("none", "Not judged")
     shown = [code for code in _CHECKS if code in outcomes or code not in KINDS[report.task].moot]
-    return {"checks": [(_CHECKS[code], *outcomes.get(code, unchecked)) for code in shown]}
+    undecided = [each for each in report.undecided if outcomes[each.code][0] == "inconclusive"]
+    return {
+        "checks": [(_CHECKS[code], *outcomes.get(code, unchecked)) for code in shown],
+        "undecided": [(_CHECKS[each.code], each.reason) for each in undecided],
+    }

@@ -1,0 +1,135 @@
+"""Checking that a stored verdict follows from the record's own rules and figures."""
+
+import math
+from collections.abc import Iterator
+from importlib.metadata import version
+from itertools import zip_longest
+
+from pydantic import ValidationError
+
+from reportgen.errors import InputError
+from reportgen.policy.judging import judge, judge_rules, worst
+from reportgen.policy.rules import Policy, Rule
+from reportgen.record.base import Code, Estimate
+from reportgen.record.report import Report
+from reportgen.record.verdict import Ruling, Status, Verdict
+
+_FACTS = ("kind", "metric", "finding", "imposed", "part", "group", "against", "waiver")
+_WORDS = ("subject", "requirement", "observed")
+
+
+def stored_policy(report: Report) -> Policy | None:
+    """The policy that the record's rulings were made under, less any waiver that went unused."""
+    verdict = report.verdict
+    if not verdict.rules:
+        return None
+    on_findings = [(each.finding, each) for each in verdict.rules if each.finding]
+    return Policy(
+        name=verdict.policy or "policy",
+        sha256=verdict.policy_sha256 or "",
+        rules=tuple(_rule(rulings) for rulings in _by_limit(report)),
+        forbid=tuple(code for code, each in on_findings if not _was_imposed(each, report)),
+        waivers={code: each.waiver for code, each in on_findings if each.waiver},
+    )
+
+
+def verdict_faults(report: Report) -> list[str]:
+    """Each way in which the verdict does not follow, under the rules of its format version."""
+    # Rulings name classes as the record does, so the data's own labels must not be tried too.
+    look = report.look.model_copy(update={"class_names": {}})
+    try:
+        policy = stored_policy(report)
+        if policy is None:
+            due = Verdict()
+        elif not (policy.rules or policy.forbid):
+            return ["the verdict rests on no rule"]
+        else:
+            judging = _judge_as_version_1 if report.format_version == 1 else judge
+            due = judging(policy, report.model_copy(update={"look": look}))
+    except (InputError, ValidationError, KeyError):
+        return ["the verdict holds a rule that cannot be judged on the record's figures"]
+    return list(_differences(report, due))
+
+
+def _differences(report: Report, due: Verdict) -> Iterator[str]:
+    stored = report.verdict
+    if stored.status is not due.status:
+        yield f"the verdict is {stored.status}, but the rules and figures give {due.status}"
+    checksums = [file.sha256 for file in report.provenance.files if file.role == "policy"]
+    if checksums and stored.status is Status.NONE:
+        yield "the report was made with a policy, but holds no verdict"
+    for number, (said, right) in enumerate(zip_longest(stored.rules, due.rules), start=1):
+        if said is None:
+            yield f"the ruling on {right.subject} is missing"
+        elif right is None or any(getattr(said, key) != getattr(right, key) for key in _FACTS):
+            yield f"rule {number} ({said.subject}) does not match the record"
+        elif said.status is not right.status:
+            yield f"rule {number} ({said.subject}) is {said.status}, and should be {right.status}"
+        elif not _same_estimate(said.estimate, right.estimate) or _is_misworded(
+            said, right, report
+        ):
+            yield f"rule {number} ({said.subject}) shows other figures than the record holds"
+
+
+def _is_misworded(said: Ruling, right: Ruling, report: Report) -> bool:
+    """Only the release that wrote the words can tell what they should have been."""
+    if report.provenance.versions.get("reportgen") != version("reportgen-ml"):
+        return False
+    return any(getattr(said, key) != getattr(right, key) for key in _WORDS)
+
+
+def _same_estimate(said: Estimate | None, right: Estimate | None) -> bool:
+    if said is None or right is None:
+        return said is right
+    pairs = ((said.value, right.value), (said.low, right.low), (said.high, right.high))
+    return all(a is b if a is None or b is None else math.isclose(a, b) for a, b in pairs)
+
+
+def _by_limit(report: Report) -> list[list[Ruling]]:
+    """The rulings that each limit gave: one or, for a drop, one for each compared model."""
+    others = [model.name for model in report.models[2:]]
+    limits: list[list[Ruling]] = []
+    for ruling in report.verdict.rules:
+        if limits and ruling.against in others:
+            limits[-1].append(ruling)
+        elif ruling.kind != "forbid":
+            limits.append([ruling])
+    return limits
+
+
+def _rule(rulings: list[Ruling]) -> Rule:
+    first = rulings[0]
+    waiver = next((each.waiver.model_dump() for each in rulings if each.waiver), None)
+    scope = {"metric": first.metric, "slice": first.slice, "class": first.part, "on": first.on}
+    return Rule.model_validate(scope | {first.kind: first.limit, "waiver": waiver})
+
+
+def _was_imposed(ruling: Ruling, report: Report) -> bool:
+    if report.format_version > 1:
+        return ruling.imposed
+    unsettled = ruling.finding is Code.VERSION_MISMATCH and ruling.status is Status.INCONCLUSIVE
+    return unsettled and any(each.code is Code.VERSION_MISMATCH for each in report.findings)
+
+
+def _judge_as_version_1(policy: Policy, report: Report) -> Verdict:
+    """There, a finding passed if it was looked for, and only `version-mismatch` was imposed."""
+    found = {finding.code for finding in report.findings}
+    statuses = {
+        code: Status.FAIL
+        if code in found
+        else Status.PASS
+        if code in report.checked
+        else Status.INCONCLUSIVE
+        for code in policy.forbid
+    }
+    in_doubt = Code.VERSION_MISMATCH in found - statuses.keys()
+    if in_doubt:
+        statuses[Code.VERSION_MISMATCH] = Status.INCONCLUSIVE
+    rulings = judge_rules(policy, report)
+    for code, status in statuses.items():
+        waiver = None if status is Status.PASS else policy.waivers.get(code)
+        words = dict.fromkeys((*_WORDS, "reason"), str(code))
+        facts = {"kind": "forbid", "finding": code, "status": status, "waiver": waiver}
+        rulings.append(Ruling.model_validate(words | facts))
+    overruled = in_doubt and Code.VERSION_MISMATCH not in policy.waivers
+    return Verdict(status=Status.INCONCLUSIVE if overruled else worst(rulings), rules=rulings)

@@ -1,0 +1,1 @@
+"""Number formats, and the catalogues that hold every word of a report."""

@@ -1,0 +1,81 @@
+"""The gettext catalogues, one for each language, and which of them is in use."""
+
+import gettext
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache, cached_property
+from pathlib import Path
+
+from babel import Locale
+from babel.messages.pofile import read_po
+
+ENGLISH = "en"
+FOLDER = Path(__file__).with_name("locales")
+
+_language = ContextVar("language", default=ENGLISH)
+
+
+class Catalogue:
+    """One language. An entry is named by a message id or, for the page's own words, by English."""
+
+    def __init__(self, language: str) -> None:
+        self.entries: dict[tuple[str | None, str], tuple[str, ...]] = {}
+        for path in sorted(FOLDER.glob(f"{language}*.po"), key=lambda each: -len(each.name)):
+            with path.open("rb") as file:
+                parsed = read_po(file, abort_invalid=True)
+            for entry in parsed:
+                forms = _forms(entry.string or "")
+                if entry.id and all(forms):
+                    self.entries[entry.context, _forms(entry.id)[0]] = forms
+        assert parsed.locale is not None
+        self.locale: Locale = parsed.locale
+        self._plural_form = gettext.c2py(parsed.plural_expr)
+
+    @property
+    def tag(self) -> str:
+        """The language as HTML and PDF name it: "en-GB"."""
+        return str(self.locale).replace("_", "-")
+
+    def find(self, name: str, count: float = 1, context: str | None = None) -> str | None:
+        """An entry's text, in the plural form for `count`."""
+        forms = self.entries.get((context, name))
+        if forms is None or len(forms) == 1:
+            return (forms and forms[0]) or None
+        return forms[self._plural_form(round(abs(count)))]
+
+    def inflect(self, term: str, form: str) -> str | None:
+        """A term, in English or translated, in a grammatical form such as "the" or "of"."""
+        return self.find(self._english.get(term, term), context=form)
+
+    @cached_property
+    def _english(self) -> dict[str, str]:
+        inflected = (name for context, name in self.entries if context)
+        return {self.find(name) or name: name for name in inflected}
+
+
+def _forms(text: str | tuple[str, ...] | list[str]) -> tuple[str, ...]:
+    return (text,) if isinstance(text, str) else tuple(text)
+
+
+def languages() -> list[str]:
+    return sorted({path.name.partition(".")[0] for path in FOLDER.glob("*.po")})
+
+
+@cache
+def catalogue(language: str) -> Catalogue:
+    return Catalogue(language)
+
+
+def current() -> Catalogue:
+    return catalogue(_language.get())
+
+
+@contextmanager
+def in_language(language: str) -> Iterator[None]:
+    """Format and translate in this language, in this thread, until the block ends."""
+    token = _language.set(language)
+    try:
+        yield
+    finally:
+        _language.reset(token)
