@@ -5,12 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from reportgen.analyses.evidence import Evidence, Outcome
+from reportgen.metrics.predictions import Predictions
 from reportgen.record.base import Code, Finding, Severity
 from reportgen.record.numbers import count, listing, percent
 from reportgen.record.provenance import Reading
 
 # Below this share of the rows, an oddity is worth a line but not a warning.
 _NOTABLE = 0.05
+_PADDING = ("-100", "-100.0")
 
 
 def analyse(evidence: Evidence, reading: Reading) -> Outcome[None]:
@@ -29,13 +31,13 @@ def _classes(evidence: Evidence) -> Iterator[Finding]:
     test = evidence.test.candidate
     by_output = test.output_classes or ((test.classes,) if test.classes else ())
     truth = test.truth.reshape(len(test), -1)
-    absent, unknown, strange_rows = [], [], np.zeros(len(test), dtype=bool)
+    absent, holders, strange_rows = [], [], np.zeros(len(test), dtype=bool)
     for at, classes in enumerate(by_output):
         known = evidence.known_classes[at] if evidence.known_classes else len(classes)
         rows = np.bincount(truth[:, at], minlength=len(classes))
         where = f" in {test.outputs[at]}" if test.outputs else ""
         absent += [f"“{classes[code]}”{where}" for code in range(known) if not rows[code]]
-        unknown += [f"“{classes[c]}”{where}" for c in range(known, len(classes)) if rows[c]]
+        holders += [test.outputs[at]] if test.outputs and rows[known:].any() else []
         strange_rows |= truth[:, at] >= known
     if absent:
         message = (
@@ -43,12 +45,30 @@ def _classes(evidence: Evidence) -> Iterator[Finding]:
             f"say how well the model recognises {'it' if len(absent) == 1 else 'them'}."
         )
         yield Finding(code=Code.ABSENT_CLASS, severity=Severity.WARNING, message=message)
-    if unknown:
-        message = (
-            f"The model does not know {listing(unknown)}, found in "
-            f"{count(int(strange_rows.sum()), 'test row')}. Such rows count as errors."
+    remarks = []
+    if strange_rows.any():
+        remarks.append(
+            f"The model does not know the label of {count(int(strange_rows.sum()), 'test row')}"
+            f"{f', in {listing(holders)}' if holders else ''}. Such rows count as errors."
         )
-        yield Finding(code=Code.UNKNOWN_LABEL, severity=Severity.WARNING, message=message)
+    if remarks := remarks + list(_padding(test)):
+        yield Finding(code=Code.UNKNOWN_LABEL, severity=Severity.WARNING, message=" ".join(remarks))
+
+
+def _padding(test: Predictions) -> Iterator[str]:
+    """Deep-learning libraries mark the positions that they do not score with -100."""
+    by_output = test.output_values or ((test.class_values,) if test.class_values else ())
+    if test.predicted is None:
+        return
+    truth, predicted = (codes.reshape(len(test), -1) for codes in (test.truth, test.predicted))
+    for at, values in enumerate(by_output):
+        for code in (code for code, value in enumerate(values) if str(value) in _PADDING):
+            if (truth[:, at] == code).any() and not (predicted[:, at] == code).any():
+                yield (
+                    "The label -100 is never predicted. If it marks padding, remove its rows, "
+                    "which now count as errors."
+                )
+                return
 
 
 def _unseen_categories(reading: Reading) -> Iterator[Finding]:

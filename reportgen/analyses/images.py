@@ -12,7 +12,16 @@ from reportgen.analyses.sampling import choose_rows, generator, groups_of, mean_
 from reportgen.errors import InputError
 from reportgen.metrics.predictions import Predictions
 from reportgen.record import numbers
-from reportgen.record.base import Code, Estimate, Finding, MetricInfo, Severity, Skipped, Task
+from reportgen.record.base import (
+    Code,
+    Estimate,
+    Finding,
+    MetricInfo,
+    Severity,
+    Skipped,
+    Task,
+    Undecided,
+)
 from reportgen.record.images import PSNR, Change, ModelRobustness, Response, Robustness
 from reportgen.scoring import perturbations
 from reportgen.scoring.probe import Predictor
@@ -113,12 +122,30 @@ def analyse(evidence: Evidence) -> Outcome[Robustness] | Skipped | None:
         peak=peak,
     )
     findings = (_finding(models, info),) if models[0].shift_sensitive else ()
-    enough = len(picked) >= FEWEST_ROWS or findings
-    if not enough:
-        skipped.append(
-            Skipped(topic="Sensitivity to shifts", reason=f"It needs {FEWEST_ROWS} images.")
-        )
-    return Outcome(section, findings, (Code.SHIFT_SENSITIVE,) if enough else (), tuple(skipped))
+    if findings or _ruled_out(models[0], images.plain[0], key, info):
+        return Outcome(section, findings, (Code.SHIFT_SENSITIVE,), tuple(skipped))
+    reason = (
+        f"On {numbers.count(len(picked), 'image')}, we can neither show nor rule out that a "
+        "two-pixel shift costs a tenth of its lead over guessing."
+    )
+    undecided = (Undecided(code=Code.SHIFT_SENSITIVE, reason=reason),)
+    return Outcome(section, skipped=tuple(skipped), undecided=undecided)
+
+
+def _lead(plain: Predictions, key: str) -> float:
+    """The score less that of guesses. In random order, predictions one row out of step are such."""
+    guesses = replace(plain, truth=np.roll(plain.truth, 1, axis=0))
+    own, guessed = (values(rows, (key,))[key] or 0 for rows in (plain, guesses))
+    return own - guessed
+
+
+def _ruled_out(model: ModelRobustness, plain: Predictions, key: str, info: MetricInfo) -> bool:
+    """Whether even the worse end of the shift's interval is a loss too small to matter."""
+    change, sign = model.shift_change, 1 if info.direction == "higher" else -1
+    if len(plain) < FEWEST_ROWS or change.low is None or change.high is None:
+        return False
+    worst = max(-sign * change.low, -sign * change.high)
+    return worst < LEAD_LOST_THAT_MATTERS * sign * _lead(plain, key)
 
 
 def _ask(
@@ -163,9 +190,7 @@ def _judge(
     difference = paired(changed["shift", JUDGED_SHIFT], unchanged, key)
     sensitive = False
     if difference is not None and difference.p_value < SIGNIFICANCE:
-        # The rows are in random order, so predictions one row out of step are mere guesses.
-        guesses = replace(plain, truth=np.roll(plain.truth, 1, axis=0))
-        lead = (before.value or 0) - (values(guesses, (key,))[key] or 0)
+        lead = _lead(plain, key)
         lost = -(difference.estimate.value or 0)
         sign = 1 if evidence.definitions[key].direction == "higher" else -1
         sensitive = sign * lost >= LEAD_LOST_THAT_MATTERS * sign * lead > 0

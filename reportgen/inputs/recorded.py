@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -15,8 +16,26 @@ from reportgen.inputs.tables import Table
 from reportgen.options import Options, names, pairs
 from reportgen.record.numbers import count
 
-PREDICTION_NAMES = ("prediction", "predicted", "pred", "y_pred", "yhat", "y_hat")
-SCORE_NAMES = ("score", "probability", "proba", "prob", "y_score", "y_prob", "y_proba")
+_PREDICTED = ("pred", "predict", "predicted", "prediction", "y_pred")
+_SCORES = ("score", "scores", "probability", "probabilities", "proba", "probas", "prob", "probs")
+PREDICTION_NAMES = (
+    *("prediction", "predictions", "predicted", "pred", "preds", "predict"),
+    *("y_pred", "y_preds", "ypred", "y_predicted", "y_prediction", "yhat", "y_hat"),
+    *(f"{start}_{end}" for start in _PREDICTED for end in ("label", "class", "value")),
+)
+SCORE_NAMES = (
+    *_SCORES,
+    *(f"{start}_{end}" for start in ("y", "model", *_PREDICTED) for end in _SCORES),
+    *(f"{start}_pred" for start in ("proba", "prob", "y_proba", "y_prob")),
+)
+
+# How a column relates to a score that rises with the positive class.
+ScoreMeaning = Literal["as given", "negated", "complement", "confidence"]
+_MEANINGS = {
+    "negated": ", with the scores negated, as lower means positive",
+    "complement": ", with the scores taken from 1, as lower means positive",
+    "confidence": ", with the score as the confidence in the predicted label",
+}
 
 
 @dataclass(frozen=True)
@@ -38,6 +57,7 @@ class Recorded(Model):
 
     def __init__(self, own: Columns, outputs: int) -> None:
         self.own = own
+        self.meaning: ScoreMeaning = "as given"
         used = (*own.predictions, *own.scores)
         self.origin = Origin(
             name=used[0] if own.predictions or not own.classes else "probabilities"
@@ -51,6 +71,11 @@ class Recorded(Model):
             named=True,
         )
         self.outputs = Outputs(task=None, count=outputs)
+
+    def read_as(self, meaning: ScoreMeaning) -> None:
+        """Settle what its scores are, and say so in its description."""
+        self.meaning = meaning
+        self.description += _MEANINGS.get(meaning, "")
 
     def answer(self, features: pd.DataFrame, *, scores: bool = True) -> Answer:
         split = len(self.own.predictions)
@@ -74,6 +99,8 @@ def recorded_models(table: Table, options: Options) -> list[Recorded]:
             "--probability is for the classes of a single target, and replaces --score. "
             "For several labels, give one --score for each --target."
         )
+    if options.lower_is_positive and not scores:
+        raise InputError("--lower-is-positive is for a column of scores. Name it with --score.")
     hard = _per_model(predictions, targets, "--prediction")
     soft = by_class or [Columns(scores=group) for group in _per_model(scores, targets, "--score")]
     if hard and soft and len(hard) != len(soft):

@@ -30,6 +30,11 @@ def ask(
         answer = feed.model.answer(frame, scores=scores)
     except (InputError, MemoryError):
         raise
+    except SystemExit as error:
+        raise InputError(
+            f"{feed.model.origin.name} tried to end the program while predicting (SystemExit), so "
+            "nothing was evaluated. Remove the call of sys.exit from its code."
+        ) from error
     except Exception as error:
         raise InputError(_diagnose(feed, features, error, place)) from error
 
@@ -51,7 +56,22 @@ def ask(
     for output in (predicted, answer.scores):
         if output is not None and output.size:
             _check_finite(feed, features, output, place)
+    _check_labels(feed, predicted, place)
     return replace(answer, predicted=predicted)
+
+
+def _check_labels(feed: Feed, predicted: np.ndarray, place: Place) -> None:
+    """Refuse a classifier whose predict gives probabilities or margins."""
+    classes = feed.model.outputs.classes
+    if not classes or predicted.dtype.kind != "f":
+        return
+    known = [label for labels in classes for label in labels if isinstance(label, float)]
+    for row, output in np.argwhere((predicted % 1 != 0) & ~np.isin(predicted, known))[:1]:
+        raise InputError(
+            f"{place(int(row))}: {feed.model.origin.name} predicts {predicted[row, output]:.4g}, "
+            "which is a score and not one of its classes. Make its predict return labels, or "
+            "save its output to a file and give it to reportgen score as --score."
+        )
 
 
 def _check_finite(feed: Feed, features: pd.DataFrame, output: np.ndarray, place: Place) -> None:
@@ -75,7 +95,7 @@ def _diagnose(feed: Feed, features: pd.DataFrame, error: Exception, place: Place
     def fails(start: int, stop: int) -> bool:
         try:
             feed.model.answer(model_frame(feed, features.iloc[start:stop]))
-        except Exception:
+        except (Exception, SystemExit):
             return True
         return False
 

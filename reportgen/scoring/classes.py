@@ -13,15 +13,21 @@ from reportgen.inputs.selection import quoted
 from reportgen.inputs.tables.spellings import OPPOSITES
 from reportgen.scoring.coded import Coded, in_natural_order, meaning, text
 
+STRAY = "(other)"
 _OPPOSITES = [(meaning(no), meaning(yes)) for no, yes in OPPOSITES]
 
 
 @dataclass(frozen=True)
 class Classes:
-    """Labels in the report's order. `names` gives the display name of any that has one."""
+    """Labels in the report's order. `names` gives the display name of any that has one.
+
+    `strays` are labels that no model knows. They may be anything that slipped into the column, so
+    they share the class of the first of them, which is shown under a name that quotes none.
+    """
 
     values: tuple[Any, ...]
     names: Mapping[str, str] = field(default_factory=dict)
+    strays: tuple[Any, ...] = ()
 
     def __len__(self) -> int:
         return len(self.values)
@@ -31,7 +37,8 @@ class Classes:
         alike = defaultdict(list)
         for code, value in enumerate(self.values):
             alike[meaning(value)].append(code)
-        return {text(value): code for code, value in enumerate(self.values)}, alike
+        exact = {text(value): code for code, value in enumerate(self.values)}
+        return exact | {text(label): exact[text(self.strays[0])] for label in self.strays}, alike
 
     def find(self, label: Any) -> int | None:
         """The class spelled exactly so, or else the only one that means the same."""
@@ -54,6 +61,11 @@ class Classes:
         """These classes, followed by any of `labels` that they lack."""
         new = {text(label): label for label in labels if self.find(label) is None}
         return replace(self, values=(*self.values, *in_natural_order(new.values())))
+
+    def with_strays(self, labels: Sequence[Any]) -> "Classes":
+        """These classes, followed by a single one for all of `labels` that they lack."""
+        strays = self.including(labels).values[len(self) :]
+        return replace(self, values=(*self.values, *strays[:1]), strays=strays)
 
     def encode(self, column: Coded) -> np.ndarray:
         return column.recode([self.require(v, "A model") for v in column.values], len(self))
@@ -78,13 +90,19 @@ class Classes:
 
     @cached_property
     def shown(self) -> tuple[str, ...]:
-        return tuple(self.names.get(text(value), text(value)) for value in self.values)
+        names = {**self.names, **{text(label): STRAY for label in self.strays[:1]}}
+        return tuple(names.get(text(value), text(value)) for value in self.values)
 
 
 def of_model(labels: Sequence[Any]) -> Classes:
     """A model's own order, except that numbers kept as text sort as numbers."""
     numeric = len(labels) > 2 and not any(isinstance(meaning(label), str) for label in labels)
     return Classes(tuple(in_natural_order(labels) if numeric else labels))
+
+
+def in_order_of(classes: Classes, order: Sequence[Any]) -> Classes:
+    """The classes as an ordered categorical lists them, then any that it lacks."""
+    return classes.ordered([text(label) for label in order if classes.find(label) is not None])
 
 
 def observed(

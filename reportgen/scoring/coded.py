@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from reportgen.errors import InputError
-from reportgen.inputs.limits import MAX_CLASSES
+from reportgen.inputs.limits import MAX_CLASSES, MAX_LABEL_CHARACTERS
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +21,11 @@ class Coded:
     def of(cls, labels: np.ndarray | pd.Series, source: str) -> "Coded":
         codes, values = pd.factorize(labels)
         _check_count(len(values), source)
+        if any(isinstance(value, str) and len(value) > MAX_LABEL_CHARACTERS for value in values):
+            raise InputError(
+                f"{source} has a label of over {MAX_LABEL_CHARACTERS:,} characters, the limit. "
+                "Shorten it or, if it is the text to classify, name the right column with --target."
+            )
         return cls(codes.astype(code_type(len(values))), tuple(map(plain, values)))
 
     @classmethod

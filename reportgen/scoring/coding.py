@@ -27,6 +27,7 @@ def check_overlap(classes: Classes, truth: Coded, source: str, model: str, *, co
             f"{source} holds {_listed(truth)}, but {model} predicts "
             f"{quoted(map(text, classes.values))}. Write the labels as the model does, "
             "or name the right column with --target."
+            + (" If -100 is padding, remove those rows." if -100 in truth.values else "")
         )
 
 

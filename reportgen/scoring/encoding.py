@@ -15,6 +15,11 @@ from reportgen.record.base import Task
 from reportgen.scoring.coded import code_type, text
 from reportgen.scoring.gathered import Outputs, Said
 from reportgen.scoring.scheme import Scheme
+from reportgen.scoring.score_kinds import (
+    are_probabilities,
+    for_the_positive_class,
+    without_rounding,
+)
 
 T = TypeVar("T")
 EVEN_ODDS = 0.5
@@ -38,14 +43,16 @@ def with_said(
         scheme = replace(scheme, classes=tuple(c.including(new.values) for c, new in seen))
     predicted = None if said.predicted is None else _array(scheme, said.predicted)
     scores, probabilities = None, False
-    if said.scores is not None and isinstance(model, Recorded):
-        said = replace(said, scores=_without_rounding(said.scores))
+    if said.scores is not None:
+        said = _checked(scheme, model, said, predicted)
     if said.scores is not None and scheme.task in _SCORES:
         scores, probabilities = _SCORES[scheme.task](scheme, model, said.scores, said.probabilities)
     elif said.scores is not None and isinstance(model, Recorded):
         raise InputError(f"A {scheme.task} task has no scores. Give its columns as --prediction.")
 
-    threshold = scheme.threshold if candidate or predicted is None else None
+    # Another model keeps its own labels if its owner stated its threshold, or it has no scores.
+    follows = candidate or (model.threshold is None and scores is not None)
+    threshold = scheme.threshold if follows else None
     if threshold is not None:
         _check_threshold(threshold, model, scores, probabilities)
     elif predicted is None and probabilities and scheme.task is not Task.MULTICLASS:
@@ -60,6 +67,18 @@ def with_said(
         known = (max(known[0], *(code + 1 for code in _score_codes(scheme, model)), 0),)
     result = replace(like, predicted=predicted, scores=scores, probabilities=probabilities)
     return _with_classes(scheme, result, known), threshold
+
+
+def _checked(scheme: Scheme, model: Model, said: Said, predicted: np.ndarray | None) -> Said:
+    """Its scores, which count as probabilities only if their range and sums bear that out."""
+    assert said.scores is not None
+    scores, recorded = without_rounding(said.scores), isinstance(model, Recorded)
+    if isinstance(model, Recorded):
+        scores = for_the_positive_class(scores, model.meaning, predicted)
+    claimed = model.meaning != "negated" if isinstance(model, Recorded) else said.probabilities
+    whole = scheme.task is Task.MULTICLASS or (scheme.task is Task.BINARY and scores.shape[1] > 1)
+    shares = claimed and are_probabilities(scores, of_all_classes=whole, rounded=recorded)
+    return replace(said, scores=scores, probabilities=shares)
 
 
 def on_common_classes(models: Sequence[Predictions]) -> tuple[Predictions, ...]:
@@ -126,7 +145,6 @@ def _score_codes(scheme: Scheme, model: Model) -> list[int]:
 def _binary_scores(scheme: Scheme, model: Model, scores: np.ndarray, shares: bool) -> Scores:
     codes = _score_codes(scheme, model)
     if isinstance(model, Recorded):
-        shares = _within_unit(scores) and (scores.shape[1] == 1 or _sum_to_one(scores))
         codes = codes or [1]
     if len(codes) != scores.shape[1]:
         return None, False
@@ -139,12 +157,12 @@ def _multiclass_scores(scheme: Scheme, model: Model, scores: np.ndarray, shares:
     codes, classes = _score_codes(scheme, model), scheme.classes[0]
     width = max(scheme.known[0], *(code + 1 for code in codes), 0)
     if isinstance(model, Recorded):
-        shares = _within_unit(scores) and _sum_to_one(scores)
         lacking = [text(classes.values[code]) for code in range(width) if code not in codes]
         if not codes:
             raise InputError(
                 f"--score is for two classes, but {scheme.targets[0]!r} holds {quoted(lacking)}. "
-                "Correct any stray label, or give --probability CLASS=COLUMN for each class."
+                "Correct any stray label, or give --probability CLASS=COLUMN for each class. If "
+                "there are only predicted labels and their confidence, give just --prediction."
             )
         if lacking and not shares:
             raise InputError(
@@ -162,7 +180,7 @@ def _multiclass_scores(scheme: Scheme, model: Model, scores: np.ndarray, shares:
 
 def _multilabel_scores(scheme: Scheme, model: Model, scores: np.ndarray, shares: bool) -> Scores:
     if isinstance(model, Recorded):
-        return scores, _within_unit(scores)
+        return scores, shares
     if not model.outputs.classes:
         return None, False
     own = zip(scheme.classes, model.outputs.classes, strict=True)
@@ -181,21 +199,6 @@ def _highest(scheme: Scheme, model: Model, said: Said) -> np.ndarray:
     """Ties go to the first column given, so that the order of display changes no figure."""
     codes = np.array(_score_codes(scheme, model), dtype=code_type(len(scheme.classes[0])))
     return codes[np.argmax(np.asarray(said.scores), axis=1)]
-
-
-def _without_rounding(scores: np.ndarray) -> np.ndarray:
-    """Single-precision arithmetic leaves probabilities such as 1.0000001."""
-    beyond = max(-scores.min(), scores.max() - 1)
-    return scores.clip(0, 1) if 0 < beyond < 1e-6 else scores
-
-
-def _within_unit(scores: np.ndarray) -> bool:
-    return bool(scores.min() >= 0 and scores.max() <= 1)
-
-
-def _sum_to_one(scores: np.ndarray) -> bool:
-    """Allowing for probabilities saved with two decimals."""
-    return bool(np.abs(scores.sum(axis=1) - 1).max() <= min(0.005 * scores.shape[1], 0.05) + 1e-9)
 
 
 def _check_threshold(

@@ -35,14 +35,17 @@ class BoundModel:
         self, features: pd.DataFrame, like: Predictions, *, scores: bool = True
     ) -> Predictions:
         scheme, model = self.scheme, self.feed.model
-        scores = scores or (self.candidate and scheme.threshold is not None)
+        scores = scores or scheme.threshold is not None
         answer = ask(self.feed, self._own(features), len(scheme.targets), _place, scores=scores)
         said = as_said(answer, bool(scheme.classes), model.origin.name, _place)
         return with_said(scheme, like, model, said, candidate=self.candidate)[0]
 
     def refit(self, features: pd.DataFrame, truth: Predictions, seed: int) -> "BoundModel":
         frame = model_frame(self.feed, self._own(features))
-        model = self.feed.model.refit(frame, self._in_own_labels(truth.truth), seed)
+        try:
+            model = self.feed.model.refit(frame, self._in_own_labels(truth.truth), seed)
+        except SystemExit:
+            raise RuntimeError("its fit method tried to end the program") from None
         return replace(self, feed=replace(self.feed, model=model))
 
     def _own(self, features: pd.DataFrame) -> pd.DataFrame:

@@ -10,6 +10,7 @@ from reportgen.inputs.binding import Binding
 from reportgen.inputs.models.interface import Model
 from reportgen.inputs.recorded import Recorded
 from reportgen.inputs.selection import quoted
+from reportgen.inputs.tables import Table
 from reportgen.options import Options, pairs
 from reportgen.record.base import Task
 from reportgen.record.numbers import count
@@ -18,6 +19,7 @@ from reportgen.scoring import coding
 from reportgen.scoring.classes import Classes
 from reportgen.scoring.coded import Coded, text
 from reportgen.scoring.gathered import Gathered, Outputs
+from reportgen.scoring.score_kinds import find_meaning, for_the_positive_class
 
 
 @dataclass(frozen=True)
@@ -32,13 +34,19 @@ class Scheme:
 
 
 def settle(
-    binding: Binding, files: Sequence[tuple[str, Gathered]], options: Options, classification: bool
+    binding: Binding,
+    files: Sequence[tuple[str, Gathered]],
+    options: Options,
+    classification: bool,
+    table: Table | None = None,
 ) -> Scheme:
-    """`files` holds each file's name and rows, the test file first."""
+    """`files` holds each file's name and rows, the test file first, and `table` is that file."""
     targets, several = binding.targets, len(binding.targets) > 1
     if classification:
         _check_coding(binding, files)
     known = [_known(binding, files, options, at) for at in range(len(targets)) if classification]
+    if classification and table is not None:
+        known = [_in_own_order(each, binding, table, at) for at, each in enumerate(known)]
     if classification:
         task = _classification_task(binding.feeds[0].model, known, options)
     else:
@@ -49,12 +57,30 @@ def settle(
         known = [each.with_positive(options.positive) for each in known]
     if task is Task.MULTICLASS:
         known = [known[0].ordered(options.order)]
-    classes = [_with_strangers(each, binding, files, at, task) for at, each in enumerate(known)]
-    if display := pairs(options.class_name, "--class-name CLASS=NAME"):
+    display = pairs(options.class_name, "--class-name CLASS=NAME")
+    classes = [
+        _with_strays(_with_rivals(each, binding, files, at, task), files, at, display)
+        for at, each in enumerate(known)
+    ]
+    if task is Task.MULTILABEL:
+        _check_two_each(known, targets, files)
+    if display:
         if len(classes) != 1:
             raise InputError(f"--class-name is for the classes of one target, not a {task} task.")
         classes = [classes[0].named(display)]
-    return Scheme(task, targets, tuple(classes), tuple(map(len, known)), options.threshold)
+    binary = classes[0] if task is Task.BINARY else None
+    for feed, said in zip(binding.feeds, files[0][1].said, strict=True):
+        if isinstance(model := feed.model, Recorded):
+            model.read_as(find_meaning(model, said, binary, options.lower_is_positive))
+    threshold = _threshold(binding.feeds[0].model, options)
+    return Scheme(task, targets, tuple(classes), tuple(map(len, known)), threshold)
+
+
+def _threshold(model: Model, options: Options) -> float | None:
+    """--threshold is on the scale of the file's scores, and is turned round with them."""
+    if options.threshold is None or not (options.lower_is_positive and isinstance(model, Recorded)):
+        return options.threshold
+    return float(for_the_positive_class(np.array(options.threshold), model.meaning, None))
 
 
 def labels(outputs: Outputs | None, at: int) -> list[Coded]:
@@ -67,7 +93,7 @@ def _check_coding(binding: Binding, files: Sequence[tuple[str, Gathered]]) -> No
     for name, rows in files:
         truths = [labels(rows.truth, at)[0] for at in range(len(binding.targets))]
         sources = [f"{target!r} in {name}" for target in binding.targets]
-        coding.check_blanks_are_missing(truths, rows.rows_read - len(rows.positions), sources[0])
+        coding.check_blanks_are_missing(truths, rows.rows_without_target, sources[0])
         for feed, said in zip(binding.feeds, rows.said, strict=False):
             for at, (truth, source) in enumerate(zip(truths, sources, strict=True)):
                 model, candidate = feed.model, feed is binding.feeds[0]
@@ -120,6 +146,15 @@ def _known(
     return known
 
 
+def _in_own_order(known: Classes, binding: Binding, table: Table, at: int) -> Classes:
+    """Follow an ordered categorical, unless that would change a positive class that is stated."""
+    model = binding.feeds[0].model
+    stated = model.own.classes if isinstance(model, Recorded) else model.outputs.classes
+    if len(known) == 2 and (stated or settling.is_yes_or_no(known)):
+        return known
+    return settling.in_order_of(known, table.category_order(binding.targets[at]))
+
+
 def _check_lone_class(known: Classes, model: Model, options: Options, source: str) -> None:
     bare_score = isinstance(model, Recorded) and model.own.scores and not model.own.classes
     if bare_score and options.positive is None and not settling.is_yes_or_no(known):
@@ -161,10 +196,10 @@ def _check_options(
             raise InputError(f"{flag} is for yes-or-no tasks, but {found}. Leave it out.")
 
 
-def _with_strangers(
+def _with_rivals(
     known: Classes, binding: Binding, files: Sequence[tuple[str, Gathered]], at: int, task: Task
 ) -> Classes:
-    """The known classes, then those of other models, then labels that no model knows."""
+    """The known classes, then those of other models."""
     classes = known
     for feed, said in zip(binding.feeds[1:], files[0][1].said[1:], strict=True):
         listed = feed.model.outputs.classes
@@ -177,11 +212,29 @@ def _with_strangers(
                 f"{feed.model.origin.name} predicts {quoted(map(text, own))}, but the candidate "
                 f"predicts {quoted(map(text, known.values))}. Compare models of the same classes."
             )
-    for name, rows in files:
-        classes = classes.including(labels(rows.truth, at)[0].values)
-        if task is Task.MULTILABEL and len(classes) > 2:
-            raise InputError(
-                f"{binding.targets[at]!r} in {name} holds {text(classes.values[2])!r}, but a label "
-                f"is either {text(known.values[0])!r} or {text(known.values[1])!r}. Correct it."
-            )
     return classes
+
+
+def _with_strays(
+    classes: Classes,
+    files: Sequence[tuple[str, Gathered]],
+    at: int,
+    display: Sequence[tuple[str, str]],
+) -> Classes:
+    """Add the true labels that no model lists. Those predicted or given a name stay apart."""
+    true = [label for _, rows in files for label in labels(rows.truth, at)[0].values]
+    said = [v for _, rows in files for c in labels(rows.said[0].predicted, at) for v in c.values]
+    public = Classes(tuple(dict.fromkeys([*said, *(label for label, _ in display)])))
+    return classes.including([v for v in true if public.find(v) is not None]).with_strays(true)
+
+
+def _check_two_each(
+    known: Sequence[Classes], targets: Sequence[str], files: Sequence[tuple[str, Gathered]]
+) -> None:
+    for name, rows in files:
+        for at, (pair, target) in enumerate(zip(known, targets, strict=True)):
+            for stray in pair.including(labels(rows.truth, at)[0].values).values[2:3]:
+                raise InputError(
+                    f"{target!r} in {name} holds {text(stray)!r}, but a label is either "
+                    f"{text(pair.values[0])!r} or {text(pair.values[1])!r}. Correct it."
+                )

@@ -162,7 +162,7 @@ def test_a_score_that_may_be_for_the_other_class_is_asked_about():
 
 
 def test_a_model_that_is_worse_than_chance_is_still_reported():
-    found = reportgen.score(BINARY.assign(p=1 - BINARY.p), score="p").metrics
+    found = reportgen.score(BINARY.assign(p=1 - BINARY.p), probability="1=p").metrics
     assert found["roc_auc"].value == pytest.approx(1 - AUC)
 
 

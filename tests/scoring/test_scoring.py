@@ -60,11 +60,12 @@ def test_copies_within_a_group_do_not_narrow_the_interval():
     assert grouped.high - grouped.low == pytest.approx(once.high - once.low, rel=0.15)
 
 
-def test_the_threshold_replaces_only_the_candidates_labels():
+def test_the_threshold_reaches_every_model():
     report = reportgen.evaluate(MODEL, ROWS, against=MODEL, threshold=0.2)
     own, other = (model.splits.test.metrics["recall"].value for model in report.models)
     assert own == pytest.approx(metrics.recall_score(Y, MODEL.predict_proba(X)[:, 1] >= 0.2))
-    assert other == pytest.approx(metrics.recall_score(Y, MODEL.predict(X)))
+    assert other == own
+    assert [model.threshold for model in report.models] == [0.2, 0.2]
     assert len({model.name for model in report.models}) == 2
 
 

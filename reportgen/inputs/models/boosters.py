@@ -11,9 +11,11 @@ from typing import Any
 from reportgen.inputs.columns import ColumnKind, ColumnSpec
 from reportgen.inputs.models.files import ModelError
 from reportgen.inputs.models.specs import NUMBER, TEXT, category
-from reportgen.inputs.models.structure import is_a
+from reportgen.inputs.models.structure import attribute, is_a
 
 _MAX_PLACEMENTS = 10_000
+# CatBoost losses with several values in a leaf, all for one target.
+_ONE_TARGET = ("MultiClass", "RMSEWithUncertainty")
 
 
 def _xgboost(model: Any) -> Any:
@@ -58,7 +60,7 @@ def booster_output_count(model: Any) -> int | None:
     """How many targets it predicts, where the library supports several."""
     if (booster := _xgboost(model)) is not None:
         return int(xgboost_settings(booster)["learner_model_param"].get("num_target", 1))
-    if is_a(model, "CatBoost") and not catboost_loss(model).startswith("MultiClass"):
+    if is_a(model, "CatBoost") and not catboost_loss(model).startswith(_ONE_TARGET):
         return len(model.get_leaf_values()) // int(model.get_tree_leaf_counts().sum())
     return None
 
@@ -98,9 +100,9 @@ def _catboost_columns(model: Any) -> list[ColumnSpec]:
 
 
 def _xgboost_columns(booster: Any) -> list[ColumnSpec]:
-    kinds = booster.feature_types or []
+    kinds = attribute(booster, "feature_types") or []
     if "c" not in kinds:
-        return [NUMBER] * booster.num_features()
+        return [NUMBER] * int(xgboost_settings(booster)["learner_model_param"]["num_feature"])
     kept = booster.get_categories(True) if hasattr(booster, "get_categories") else None
     if kept is not None and not kept.empty():
         return [

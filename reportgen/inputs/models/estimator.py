@@ -8,20 +8,23 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from reportgen.errors import InputError
+from reportgen.inputs.models.adapters.objectives import find_quirks
 from reportgen.inputs.models.intake import find_intake, passes_frames
 from reportgen.inputs.models.interface import Answer, Model
 from reportgen.inputs.models.outputs import (
     check_usable,
     find_outputs,
     find_strategy,
+    find_threshold,
     has_pairwise_margins,
     memorises,
 )
 from reportgen.inputs.models.quiet import QUIET
 from reportgen.inputs.models.recipe import find_obstacle, fresh_copy
-from reportgen.inputs.models.structure import attribute, describe, final
+from reportgen.inputs.models.structure import attribute, describe, final, is_a, module_for
 from reportgen.inputs.models.versions import Mismatch
 from reportgen.record.base import Task
 
@@ -34,6 +37,7 @@ class EstimatorModel(Model):
         self, estimator: Any, listed: Sequence[str] | None, mismatch: Mismatch | None
     ) -> None:
         check_usable(estimator)
+        self._quirks = find_quirks(final(estimator))
         intake = find_intake(estimator, listed)
         self._estimator = estimator
         self._containers = intake.containers
@@ -41,6 +45,9 @@ class EstimatorModel(Model):
         self._passes_frames = passes_frames(estimator)
         self.inputs = intake.inputs
         self.outputs = find_outputs(estimator)
+        if self._quirks.fraction and self.outputs.task == Task.REGRESSION:
+            self.outputs = replace(self.outputs, number="probability")
+        self.threshold = find_threshold(estimator)
         self.description = describe(estimator)
         self.strategy = find_strategy(estimator, self.outputs)
         self.refit_obstacle = find_obstacle(estimator)
@@ -52,6 +59,10 @@ class EstimatorModel(Model):
         try:
             with QUIET, self._settings():
                 predicted = self._predict(features)
+                if self._quirks.mean_first:
+                    return Answer(predicted[:, 0])
+                if self._quirks.proba == "margins" and self.outputs.classes:
+                    return self._from_margins(predicted)
                 if not scores or self._score_method is None:
                     return Answer(predicted)
                 raw = getattr(self._estimator, self._score_method)(self._containers[0](features))
@@ -60,6 +71,8 @@ class EstimatorModel(Model):
                 raise
             raise InputError(f"{self.origin.file} {self._mismatch.explain(error)}") from error
         probabilities = self._score_method == "predict_proba"
+        if self._quirks.proba == "log-odds" and probabilities:
+            raw = expit(raw if self.outputs.task == Task.MULTILABEL else raw[:, 1])
         return Answer(predicted, self._arrange(raw, probabilities), probabilities)
 
     def refit(self, features: pd.DataFrame, target: np.ndarray, seed: int) -> Model:
@@ -75,16 +88,29 @@ class EstimatorModel(Model):
             twin._score_method = twin._find_score_method()
         return twin
 
+    def last_step(self, features: pd.DataFrame) -> tuple[Any, Any]:
+        """The last estimator of any pipelines, and these rows as it is given them."""
+        last, rows = self._estimator, self._containers[0](self._complete(features))
+        with QUIET, self._settings():
+            last = getattr(last, "best_estimator_", last)
+            while is_a(last, "Pipeline"):
+                last, rows = last[-1], last[:-1].transform(rows) if len(last) > 1 else rows
+        return last, rows
+
+    def _from_margins(self, margins: np.ndarray) -> Answer:
+        table = self._arrange(margins, probabilities=False)
+        return Answer(np.asarray(self.outputs.classes[0])[table.argmax(axis=1)], table)
+
     def _settings(self) -> AbstractContextManager[None]:
         if not self._passes_frames:
             return nullcontext()
-        from sklearn import config_context
-
-        return config_context(transform_output="pandas")
+        return module_for(self._estimator, "sklearn").config_context(transform_output="pandas")
 
     def _find_score_method(self) -> str | None:
         task = self.outputs.task
         if task not in (Task.BINARY, Task.MULTICLASS, Task.MULTILABEL):
+            return None
+        if self._quirks.proba == "labels":
             return None
         if attribute(self._estimator, "predict_proba"):
             return "predict_proba"

@@ -149,6 +149,19 @@ def find_strategy(estimator: Any, outputs: Outputs) -> Strategy | None:
     return None
 
 
+def find_threshold(estimator: Any) -> float | None:
+    """The threshold that its owner tuned or set, in place of the library's default."""
+    for layer in layers(estimator):
+        if is_a(layer, "BaseThresholdClassifier"):
+            found = attribute(layer, "best_threshold_")
+            found = attribute(layer, "threshold") if found is None else found
+            return None if found is None or isinstance(found, str) else float(found)
+        if is_a(layer, "CatBoostClassifier") and len(layer.classes_) == 2:
+            found = layer.get_probability_threshold()
+            return None if found == 0.5 else float(found)
+    return None
+
+
 def has_pairwise_margins(estimator: Any) -> bool:
     """Whether decision_function gives a column for each pair of classes, not for each class."""
     last = final(estimator)

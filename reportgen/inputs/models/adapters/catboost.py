@@ -6,11 +6,16 @@ from reportgen.inputs.models.boosters import catboost_loss
 from reportgen.inputs.models.files import ModelError, damaged
 from reportgen.inputs.models.versions import require
 
+LOG_SCALE_LOSSES = ("Poisson", "Tweedie")
+
 
 def read_catboost(data: bytes) -> Any:
     catboost = require("catboost")
     try:
-        return catboost.CatBoost().load_model(blob=data)
+        # Loading from bytes loses the setting from which predict knows to exponentiate counts.
+        loss = catboost.CatBoost().load_model(blob=data).get_all_params().get("loss_function", "")
+        counts = loss.startswith(LOG_SCALE_LOSSES)
+        return catboost.CatBoost({"loss_function": loss} if counts else None).load_model(blob=data)
     except catboost.CatBoostError as error:
         raise damaged(error) from error
 

@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from reportgen.inputs.models.adapters.numeric import NumericModel
+from reportgen.inputs.models.adapters.objectives import CUSTOM, check_objective, lightgbm_objective
 from reportgen.inputs.models.boosters import booster_columns, booster_names
-from reportgen.inputs.models.files import ModelError, damaged
+from reportgen.inputs.models.files import damaged
 from reportgen.inputs.models.outputs import classification, regression
 from reportgen.inputs.models.specs import name_columns
 from reportgen.inputs.models.versions import require
@@ -30,23 +32,19 @@ def read_lightgbm(data: bytes) -> Any:
 
 class LightGBMModel(NumericModel):
     def __init__(self, booster: Any, listed: Sequence[str] | None) -> None:
-        found = re.search(r"^objective=(\w+)", booster.model_to_string(1), re.MULTILINE)
-        objective = found[1] if found else "custom"
-        if objective in ("custom", "lambdarank", "rank_xendcg"):
-            raise ModelError(
-                f"was trained with a {objective} objective, so its output is only a score. Save "
-                "its predictions to a file and use `reportgen score`."
-            )
-        self._booster = booster
+        objective, width = lightgbm_objective(booster), booster.num_model_per_iteration()
+        check_objective(objective)
+        self._booster, self._margins = booster, objective == CUSTOM
         self.inputs = name_columns(booster_columns(booster) or [], booster_names(booster) or listed)
         self.description = f"LightGBM booster ({objective})"
-        if objective in ("binary", "cross_entropy", "multiclass", "multiclassova"):
-            classes = max(booster.num_model_per_iteration(), 2)
-            self.outputs = classification(range(classes), coded=True)
-            if objective == "multiclassova" and classes > 2:
-                self.strategy = Strategy(name="one-vs-rest", classifiers=classes)
+        if objective in ("binary", "cross_entropy") or width > 1:
+            self.outputs = classification(range(max(width, 2)), coded=True)
+            if objective == "cross_entropy":
+                self.outputs = replace(self.outputs, number="probability")
+            if objective == "multiclassova" and width > 2:
+                self.strategy = Strategy(name="one-vs-rest", classifiers=width)
         else:
-            self.outputs = regression(1)
+            self.outputs = replace(regression(1), number="raw" if self._margins else None)
 
     def _compute(self, features: pd.DataFrame) -> np.ndarray:
         return self._booster.predict(features)

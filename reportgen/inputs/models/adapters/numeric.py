@@ -13,6 +13,9 @@ from reportgen.record.base import Task
 class NumericModel(Model):
     """Predicts the likeliest class, as these libraries' own classifier wrappers do."""
 
+    # Whether a classifier's numbers are raw sums, with 0 between two classes.
+    _margins = False
+
     @abstractmethod
     def _compute(self, features: pd.DataFrame) -> np.ndarray:
         """The raw output. For two classes, the second one's probability is enough."""
@@ -27,6 +30,7 @@ class NumericModel(Model):
         if self.outputs.task == Task.MULTILABEL:
             predicted = (values > 0.5).astype(int)
         else:
-            values = np.hstack([1 - values, values]) if values.shape[1] == 1 else values
+            if values.shape[1] == 1:
+                values = np.hstack([-values if self._margins else 1 - values, values])
             predicted = np.asarray(self.outputs.classes[0])[values.argmax(axis=1)]
-        return Answer(predicted, values, probabilities=True) if scores else Answer(predicted)
+        return Answer(predicted, values, not self._margins) if scores else Answer(predicted)

@@ -1,5 +1,6 @@
 """ONNX graphs that take one tensor, or one input for each column."""
 
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,8 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from reportgen.inputs.models.adapters.catboost import LOG_SCALE_LOSSES
 from reportgen.inputs.models.adapters.numeric import NumericModel
-from reportgen.inputs.models.files import ModelError, damaged, summarise
+from reportgen.inputs.models.adapters.onnx_files import external_tensors, parse
+from reportgen.inputs.models.files import ModelError, summarise
 from reportgen.inputs.models.interface import Answer, Inputs, Outputs
 from reportgen.inputs.models.outputs import classification, regression
 from reportgen.inputs.models.specs import NUMBER, TEXT, name_columns
@@ -17,6 +20,7 @@ from reportgen.inputs.models.versions import require
 
 _SCORE_REMEDY = "Save its predictions to a file and use `reportgen score`."
 _RESHAPING = ("Cast", "Identity", "Reshape", "Squeeze", "Flatten")
+_LABELLING = ("Classifier", "ArgMax", "ArrayFeatureExtractor")
 _TABULAR_EXPORTERS = ("skl2onnx", "OnnxMLTools", "CatBoost")
 
 
@@ -47,11 +51,14 @@ class OnnxModel(NumericModel):
         self._data = data
         self._tensors = [_describe(value) for value in graph.input if value.name not in constants]
         try:
-            first = self._session.get_outputs()[0]
+            outputs = self._session.get_outputs()
         except Exception as error:
             raise ModelError(f"cannot be run by ONNX Runtime ({summarise(error)}).") from error
+        first = outputs.pop(_main_output(graph, outputs))
+        self._wanted = [first.name, *(each.name for each in outputs if not _holds_labels(each))]
         source = _source(graph, first.name)
-        self._gives_labels = "int" in first.type or "string" in first.type
+        self._gives_labels = _holds_labels(first)
+        self._gives_map = first.type.startswith("seq(map")
         self._linear = source is not None and source.op_type == "LinearClassifier"
         self.inputs = self._find_inputs(graph, listed)
         self.outputs = self._find_outputs(proto, source, first.shape)
@@ -87,18 +94,18 @@ class OnnxModel(NumericModel):
     def _find_outputs(self, proto: Any, source: Any, shape: Sequence[object]) -> Outputs:
         last = shape[-1] if len(shape) > 1 else 1
         width = last if isinstance(last, int) else None
-        if self._gives_labels:
+        if self._gives_labels or self._gives_map:
             classes = _class_labels(proto.graph, source)
             return classification(classes) if classes else Outputs(None, None)
         operation = source.op_type if source is not None else ""
         if operation == "Softmax" and width:
             return classification(range(width), coded=True)
         if targets := next(_attributes([source] if source else [], "n_targets", "targets"), None):
-            return regression(targets)
+            return replace(regression(targets), number="log" if _on_log_scale(proto) else None)
         if proto.producer_name in _TABULAR_EXPORTERS and width:
             return regression(width)
         if operation == "Sigmoid" and width == 1:
-            return classification((0, 1), coded=True)
+            return replace(classification((0, 1), coded=True), number="probability")
         return Outputs(None, width)
 
     def answer(self, features: pd.DataFrame, *, scores: bool = True) -> Answer:
@@ -109,9 +116,9 @@ class OnnxModel(NumericModel):
         predicted = labels[:, 0] if labels.shape[1] == 1 else labels
         if not (scores and others and self.outputs.classes):
             return Answer(predicted)
-        classes, table = self.outputs.classes[0], others[0]
-        if table.dtype == object:  # ZipMap gives a dict for each row.
-            table = np.array([[row[label] for label in classes] for row in table])
+        classes, table = self.outputs.classes[0], self._as_table(others[0])
+        if len(others) == len(classes) and all(each.size == len(features) for each in others):
+            table = np.column_stack(others)  # One output for each class.
         if self._linear and len(classes) == 2 and table.size == len(features):
             return Answer(predicted, table.reshape(-1, 1) * [-1.0, 1.0])
         if table.shape != (len(features), len(classes)):
@@ -123,7 +130,13 @@ class OnnxModel(NumericModel):
         return Answer(predicted, table if self._linear else None)
 
     def _compute(self, features: pd.DataFrame) -> np.ndarray:
-        return self._run(features)[0]
+        return self._as_table(self._run(features)[0])
+
+    def _as_table(self, output: np.ndarray) -> np.ndarray:
+        """ZipMap gives a dict for each row."""
+        if output.dtype != object:
+            return output
+        return np.array([[row[label] for label in self.outputs.classes[0]] for row in output])
 
     def _run(self, features: pd.DataFrame) -> list[np.ndarray]:
         if len(self._tensors) == 1:
@@ -135,21 +148,38 @@ class OnnxModel(NumericModel):
             }
         step = 1 if self._tensors[0].one_row_at_a_time else len(features)
         runs = [
-            self._session.run(None, {name: rows[at : at + step] for name, rows in feed.items()})
+            self._session.run(self._wanted, {k: rows[at : at + step] for k, rows in feed.items()})
             for at in range(0, len(features), step)
         ]
         return [np.concatenate(parts) for parts in zip(*runs, strict=True)]
 
 
 def _parse(data: bytes) -> Any:
-    onnx = require("onnx")
-    try:
-        proto = onnx.load_model_from_string(data)
-    except Exception as error:
-        raise damaged(error) from error
-    if any(tensor.external_data for tensor in proto.graph.initializer):
+    proto = parse(data)
+    if any(external_tensors(proto.graph)):
         raise ModelError("keeps its weights in other files. Export it as a single file.")
     return proto
+
+
+def _main_output(graph: Any, outputs: Sequence[Any]) -> int:
+    """The position of the predicted labels, wherever they stand, or else of the first output."""
+    for at, output in enumerate(outputs):
+        source = _source(graph, output.name)
+        if _holds_labels(output) and source and source.op_type.endswith(_LABELLING):
+            return at
+    return 0
+
+
+def _holds_labels(output: Any) -> bool:
+    return output.type.startswith(("tensor(int", "tensor(uint", "tensor(string"))
+
+
+def _on_log_scale(proto: Any) -> bool:
+    """CatBoost exports the raw sums of a model of counts, but records its loss."""
+    notes = {entry.key: entry.value for entry in proto.metadata_props}
+    if proto.producer_name != "CatBoost" or "params" not in notes:
+        return False
+    return json.loads(notes["params"]).get("loss_function", {}).get("type") in LOG_SCALE_LOSSES
 
 
 def _describe(value: Any) -> _Tensor:

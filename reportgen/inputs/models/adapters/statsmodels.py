@@ -2,6 +2,7 @@
 
 import ast
 import pickle
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -43,6 +44,7 @@ class StatsmodelsModel(NumericModel):
         self._formula = getattr(model, "formula", None)
         self._constant: int | None = None
         self._gives_first_class = False
+        self._column_order: list[int] | None = None
         self.description = f"statsmodels {kind}"
         if self._formula is None:
             self.inputs = self._array_inputs(model.data, listed)
@@ -52,6 +54,7 @@ class StatsmodelsModel(NumericModel):
         else:
             left, right = factors(self._formula)
             self.inputs = _formula_inputs(right, model.data.frame)
+            self._column_order = _column_order(model.data)
             name = _target_name(left)
             target = model.data.frame[name]
         outputs = self._find_outputs(model, target)
@@ -86,7 +89,8 @@ class StatsmodelsModel(NumericModel):
         if kind not in ("Logit", "Probit", "MNLogit") and not binomial:
             return regression(1)
         if target is None:  # Its data were removed before saving.
-            return classification(range(int(getattr(model, "J", 2))), coded=True)
+            found = classification(range(int(getattr(model, "J", 2))), coded=True)
+            return found if kind == "MNLogit" else replace(found, number="probability")
         if np.ndim(target) == 2 and np.shape(target)[1] > 1:
             raise ModelError(f"was fitted to several columns of outcomes. {_SCORE_REMEDY}")
         column = pd.DataFrame(target).iloc[:, 0]
@@ -94,19 +98,62 @@ class StatsmodelsModel(NumericModel):
         if kind == "MNLogit":
             return classification(levels)
         if self._formula is not None and column.dtype.kind not in "iuf":
-            # The formula makes a column of each level, and the first one counts as success.
-            self._gives_first_class = True
+            self._gives_first_class = kind == "GLM" and self._models_first(column, levels)
             return classification(levels)
-        return classification(levels) if set(levels) == {0, 1} else regression(1)
+        if set(levels) == {0, 1}:
+            return classification(levels)
+        return replace(regression(1), number="probability")
+
+    def _models_first(self, column: pd.Series, levels: list[object]) -> bool:
+        """A formula makes a column of each level, and the first one counts as success.
+
+        Only formulaic keeps a boolean as one column, and the file does not name its engine.
+        """
+        data = self._results.model.data
+        if column.dtype.kind != "b":
+            return True
+        if data.orig_endog is not None:
+            return np.size(data.orig_endog) > len(data.orig_endog)
+        fitted, second = self._compute(data.frame), (column == levels[-1]).to_numpy()
+        return bool(np.nanmean((1 - fitted - second) ** 2) < np.nanmean((fitted - second) ** 2))
 
     def _compute(self, features: pd.DataFrame) -> np.ndarray:
         if self._formula is not None:
-            values = np.asarray(self._results.predict(features.reset_index(drop=True)))
+            rows = features.reset_index(drop=True)
+            if self._column_order is None:
+                values = np.asarray(self._results.predict(rows))
+            else:
+                design = self._results._transform_predict_exog(rows)[0][:, self._column_order]
+                values = np.asarray(self._results.predict(design, transform=False))
             return 1 - values if self._gives_first_class else values
         design = features.to_numpy(dtype=float)
         if self._constant is not None:
             design = np.insert(design, self._constant, 1, axis=1)
         return self._results.predict(design)
+
+
+def _column_order(data: Any) -> list[int] | None:
+    """Where each coefficient's column is in the design, if loading has changed their order.
+
+    statsmodels rebuilds the design with its default engine, and patsy and formulaic differ.
+    """
+
+    def plain(name: str) -> tuple[str, ...]:
+        return tuple(sorted(re.sub(r"""\[T\.True\]|(?<=\[)T\.|[\s'"]""", "", name).split(":")))
+
+    design = getattr(data, "model_spec", None)
+    if design is None or not data.xnames:
+        return None
+    rebuilt = [plain(name) for name in design.column_names]
+    fitted = [plain(name) for name in data.xnames[: len(rebuilt)]]
+    if fitted == rebuilt:
+        return None
+    if sorted(fitted) != sorted(rebuilt):
+        raise ModelError(
+            "has a formula that gives other columns here than those it was fitted to, as when "
+            f"formulaic built them. {_SCORE_REMEDY}"
+        )
+    return [rebuilt.index(name) for name in fitted]
 
 
 def _has_offset(model: Any) -> bool:

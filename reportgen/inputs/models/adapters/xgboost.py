@@ -1,12 +1,14 @@
 """XGBoost boosters, pickled or in XGBoost's JSON and UBJ files."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from reportgen.inputs.models.adapters.numeric import NumericModel
+from reportgen.inputs.models.adapters.objectives import check_objective
 from reportgen.inputs.models.boosters import (
     booster_columns,
     booster_names,
@@ -14,11 +16,12 @@ from reportgen.inputs.models.boosters import (
     check_recorded,
     xgboost_settings,
 )
-from reportgen.inputs.models.files import ModelError, damaged
+from reportgen.inputs.models.files import damaged
 from reportgen.inputs.models.intake import as_numbered_frame
 from reportgen.inputs.models.interface import Answer, Outputs
 from reportgen.inputs.models.outputs import classification, multilabel, regression
 from reportgen.inputs.models.specs import name_columns
+from reportgen.inputs.models.structure import module_for
 from reportgen.inputs.models.versions import require
 
 
@@ -41,24 +44,44 @@ class XGBoostModel(NumericModel):
         check_recorded(specs)
         self._booster = booster
         self._objective = settings["objective"]["name"]
+        check_objective(self._objective)
+        classes = int(settings["learner_model_param"]["num_class"])
+        self._margins = classes > 1 and not self._objective.startswith("multi:")
         self.inputs = name_columns(specs, booster_names(booster) or listed)
-        self.outputs = self._find_outputs(int(settings["learner_model_param"]["num_class"]))
+        self.outputs = self._find_outputs(classes)
         self.description = f"XGBoost booster ({self._objective})"
-        # After early stopping, a wrapper predicts with its best round and a booster with all.
-        best = booster.attr("best_iteration") if booster.attr("scikit_learn") else None
-        self._rounds = 0 if best is None else int(best) + 1
+        self._limit: dict[str, object] = {}
+        # A linear booster keeps no earlier rounds.
+        if booster.attr("best_iteration") and settings["gradient_booster"]["name"] != "gblinear":
+            self._stop_at(int(booster.attr("best_iteration")) + 1)
+
+    def _stop_at(self, best: int) -> None:
+        """After early stopping, a booster predicts with all its rounds unless it is told not to."""
+        if not hasattr(self._booster, "num_boosted_rounds"):  # Before XGBoost 1.4.
+            self._limit = {"ntree_limit": int(self._booster.attr("best_ntree_limit") or best)}
+            self.description += f", at its best round, {best:,}"
+        elif best < (rounds := self._booster.num_boosted_rounds()):
+            self._limit = {"iteration_range": (0, best)}
+            self.description += f", at its best round, {best:,} of {rounds:,}"
 
     def _find_outputs(self, classes: int) -> Outputs:
-        family = self._objective.partition(":")[0]
-        targets = booster_output_count(self._booster) or 1
-        if family in ("rank", "survival"):
-            raise ModelError(f"holds a {self._objective} model, not a classifier or regressor.")
-        if family == "multi":
+        objective, targets = self._objective, booster_output_count(self._booster) or 1
+        wrapper = self._booster.attr("scikit_learn") or ""
+        if classes > 1:
             return classification(range(classes), coded=True)
-        saved_as_classifier = "classifier" in (self._booster.attr("scikit_learn") or "")
-        if family == "binary" or saved_as_classifier:
-            return multilabel(targets) if targets > 1 else classification((0, 1), coded=True)
-        return regression(targets)
+        if objective.startswith("binary:") or "classifier" in wrapper:
+            found = multilabel(targets) if targets > 1 else classification((0, 1), coded=True)
+        elif objective == "reg:logistic" and targets == 1:
+            found = classification((0, 1), coded=True)
+        else:
+            found = regression(targets)
+        if targets > 1 or "classifier" in wrapper:
+            return found
+        if objective.endswith(":logistic"):
+            return replace(found, number="probability")
+        # A booster that was trained with a custom objective records the default one.
+        unsure = objective == "reg:squarederror" and not wrapper
+        return replace(found, number="raw") if unsure else found
 
     def answer(self, features: pd.DataFrame, *, scores: bool = True) -> Answer:
         return super().answer(features, scores=scores and self._objective != "binary:hinge")
@@ -66,11 +89,16 @@ class XGBoostModel(NumericModel):
     def _compute(self, features: pd.DataFrame) -> np.ndarray:
         from scipy.special import expit, softmax
 
+        # Older versions lack these two settings, so they are given only where needed.
+        categorical = any(spec.categorical for spec in self.inputs.columns or ())
+        rows = module_for(self._booster, "xgboost").DMatrix(
+            as_numbered_frame(features), **({"enable_categorical": True} if categorical else {})
+        )
         values = self._booster.predict(
-            require("xgboost").DMatrix(as_numbered_frame(features), enable_categorical=True),
+            rows,
             output_margin=self._objective == "multi:softmax",
-            iteration_range=(0, self._rounds),
             validate_features=False,
+            **self._limit,
         )
         if self._objective == "multi:softmax":
             return softmax(values, axis=1)

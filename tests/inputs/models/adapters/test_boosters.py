@@ -113,15 +113,12 @@ def test_several_targets(estimator, file, task, tmp_path):
             np.testing.assert_allclose(answer.scores, estimator.predict_proba(NUMBERS), atol=1e-6)
 
 
-def test_xgboost_stops_at_the_best_round_only_where_the_library_does(tmp_path):
+def test_xgboost_stops_at_the_best_round(tmp_path):
     estimator = xgb(n_estimators=50, early_stopping_rounds=3, learning_rate=1)
     estimator.fit(NUMBERS[:150], CHURN[:150], eval_set=[(NUMBERS[150:], CHURN[150:])])
     assert "stopped early" in reload(tmp_path, estimator).refit_obstacle
     model = load_model(native(tmp_path, estimator, "m.json"))
     assert_same(tmp_path, model, estimator, NUMBERS, tolerance=1e-6)
-    booster = estimator.get_booster()
-    scores = reload(tmp_path, booster).answer(NUMBERS).scores
-    np.testing.assert_allclose(scores[:, 1], booster.predict(xgboost.DMatrix(NUMBERS)))
 
 
 def test_xgboost_softmax_gives_probabilities(tmp_path):

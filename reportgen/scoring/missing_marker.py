@@ -1,0 +1,71 @@
+"""Catching an XGBoost model that took a number as missing, which its file does not record."""
+
+import numpy as np
+import pandas as pd
+
+from reportgen.errors import InputError
+from reportgen.inputs.models.adapters.views import blanked, is_xgboost
+from reportgen.metrics.predictions import Predictions
+from reportgen.scoring.predictor import BoundModel
+from reportgen.scoring.scored import Sample
+
+_MOST_ROWS, _MOST_MARKERS = 2000, 3
+_RAREST = 0.02
+_STANDARD_ERRORS, _LEAST_GAIN = 3.5, 0.1
+
+
+def check_missing_marker(model: BoundModel, found: Predictions, sample: Sample) -> None:
+    """Refuse where the model does far better once zeros, or a marker such as -999, are missing."""
+    if not is_xgboost(model.feed.model) or not set(model.columns) <= set(sample.features):
+        return
+    step = slice(None, None, len(sample.rows) // _MOST_ROWS + 1)
+    features, rows = sample.features.iloc[step][list(model.columns)], found.take(sample.rows[step])
+    for marker in _markers(features):
+        try:
+            changed = model.predict(blanked(features, marker), rows)
+        except InputError:  # A step before the booster takes no missing values.
+            continue
+        if _far_better(changed, rows):
+            cause = "fitted on a sparse matrix" if marker == 0 else f"given missing={marker:g}"
+            raise InputError(
+                f"{model.feed.model.origin.name} predicts far better with {marker:g} as a missing "
+                f"value, as it would if it was {cause}, which XGBoost does not save. If so, pass "
+                f"--missing={marker:g}. If not, pass --missing=nan."
+            )
+
+
+def _markers(features: pd.DataFrame) -> list[float]:
+    """Zero, and the commonest of the values such as -1, -999 and 9999 that end a column's range."""
+    numbers = features.select_dtypes(["number", "bool"]).to_numpy(dtype=float, na_value=np.nan)
+    if not numbers.size:
+        return []
+    ends = np.unique([np.fmin.reduce(numbers), np.fmax.reduce(numbers)])
+    whole = [float(end) for end in ends if end.is_integer()]
+    usual = [end for end in whole if end == -1 or (set(f"{abs(end):.0f}") == {"9"} and end != 9)]
+    shares = {value: np.mean((numbers == value).any(axis=1)) for value in (0.0, *usual)}
+    common = [value for value, share in shares.items() if share >= _RAREST]
+    return sorted(common, key=shares.__getitem__, reverse=True)[:_MOST_MARKERS]
+
+
+def _far_better(changed: Predictions, original: Predictions) -> bool:
+    truth, before = _as_numbers(original)
+    errors = [((said - truth) ** 2).sum(axis=1) for said in (before, _as_numbers(changed)[1])]
+    gain = errors[0] - errors[1]
+    clear = gain.mean() > _STANDARD_ERRORS * gain.std() / np.sqrt(len(gain))
+    # Blanking the inputs of a model that is simply bad can help too, but gives it no skill.
+    skilled = errors[1].mean() < (1 - _LEAST_GAIN) * truth.var(axis=0).sum()
+    return bool(clear and skilled and gain.mean() > _LEAST_GAIN * errors[0].mean())
+
+
+def _as_numbers(rows: Predictions) -> tuple[np.ndarray, np.ndarray]:
+    """The truth and the output as (rows, columns), so that their squared difference is a loss."""
+    said = rows.scores if rows.probabilities else rows.predicted
+    assert said is not None
+    truth = rows.truth
+    if rows.classes and said.ndim == 2:
+        truth = truth[:, None] == np.arange(said.shape[1])
+    elif rows.classes and rows.probabilities:
+        truth = truth == 1
+    elif rows.classes:
+        truth, said = (codes[:, None] == np.arange(len(rows.classes)) for codes in (truth, said))
+    return truth.reshape(len(rows), -1).astype(float), said.reshape(len(rows), -1).astype(float)
