@@ -3,7 +3,8 @@
 import numpy as np
 
 from reportgen.analyses.evidence import Evidence, Outcome
-from reportgen.analyses.generalisation.scale import advantage
+from reportgen.analyses.generalisation.scale import advantage, yardstick
+from reportgen.analyses.outcomes import outcome
 from reportgen.record import numbers
 from reportgen.record.base import Code, Finding, Severity, Task
 from reportgen.record.performance import Baseline
@@ -19,6 +20,8 @@ _PROOF_OF_SKILL = {
     Task.MULTIOUTPUT_CLASSIFICATION: ("hamming_loss",),
 }
 _CORRELATIONS = ("pearson", "spearman")
+# Rows that leave room for a lead this large are too few to say that the model has none.
+_POSSIBLE_LEAD = 0.1
 _CODE = Code.NO_BETTER_THAN_BASELINE
 
 
@@ -33,15 +36,20 @@ def analyse(evidence: Evidence) -> Outcome[Baseline]:
     keys = () if one_class else _PROOF_OF_SKILL.get(test.task, evidence.headline)
     leads = {key: lead for key in keys if (lead := _lead(evidence, measured, key))}
     if not leads:
-        return Outcome(section)
-    key, (least, gain, _) = next(iter(leads.items()))
+        return outcome(section, _CODE, None, "These rows allow no comparison with the baseline.")
+    key, (least, gain, most) = next(iter(leads.items()))
     # One wild row can leave the squared error in doubt when the typical error is not.
     if least > 0 or (gain > 0 and "mae" in leads and leads["mae"][0] > 0):
         check = _never_varies if evidence.kind.is_classification else _does_not_follow
         finding = check(evidence, name)
-    else:
-        finding = _unproven(evidence, measured, name, key, gain)
-    return Outcome(section, (finding,) if finding else (), (_CODE,))
+        return outcome(section, _CODE, finding, None)
+    finding = _unproven(evidence, measured, name, key, gain)
+    level = measured.estimates[key].value or 0
+    if gain > 0 and most >= yardstick(
+        evidence.definitions[key], level, _POSSIBLE_LEAD, _POSSIBLE_LEAD
+    ):
+        return outcome(section, _CODE, None, finding.message)
+    return outcome(section, _CODE, finding, None)
 
 
 def _lead(evidence: Evidence, trivial: Measurement, key: str) -> tuple[float, float, float] | None:

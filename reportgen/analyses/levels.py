@@ -9,18 +9,17 @@ import numpy as np
 import pandas as pd
 
 from reportgen.record import threshold
+from reportgen.scoring.traces import PERSON, words
 
 MISSING = "(missing)"
 _ROWS_FOR_EDGES = 4_000
-_PERSON = "user|customer|client|patient|member|employee|student|person|account|applicant"
 # Matched against a column's name as lower-case words with a space on either side of each.
 _IDENTIFIER = re.compile(
-    rf" (ids?|uuid|guid|e ?mail|ssn|iban|surname|passport|({_PERSON})id) "
-    rf"| ({_PERSON}|first|last|full|given|family) ?name "
-    rf"| ({_PERSON}|phone|card) (no|number|ref|key) "
-    rf"|^ ({_PERSON}|name|address|phone) $"
+    rf" (ids?|uuid|guid|e ?mail|ssn|iban|surname|passport|({PERSON})id) "
+    rf"| ({PERSON}|first|last|full|given|family) ?name "
+    rf"| ({PERSON}|phone|card) (no|number|ref|key) "
+    rf"|^ ({PERSON}|name|address|phone) $"
 )
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +108,7 @@ def category_levels(column: pd.Series, most: int, fewest_rows: int) -> Levels:
 
 def is_identifier(column: pd.Series) -> bool:
     """Whether a column names its rows, or is free text, rather than measuring or sorting them."""
-    if _IDENTIFIER.search(f" {' '.join(_WORD.findall(str(column.name))).lower()} "):
+    if _IDENTIFIER.search(words(column.name)):
         return True
     if is_date(column):
         return False

@@ -37,8 +37,12 @@ def groups_of(predictions: Predictions) -> np.ndarray | None:
     return renumbered(predictions.groups)[0].astype(np.intp)
 
 
-def independent_rows(weights: np.ndarray, groups: np.ndarray | None = None) -> float:
-    """Kish's effective number of rows or, with groups, of groups."""
+def independent_rows(
+    weights: np.ndarray, groups: np.ndarray | None = None, counted: bool = False
+) -> float:
+    """Kish's effective number of rows or of groups; the weights' sum if they count cases."""
+    if counted and groups is None:
+        return float(weights.sum())
     return effective_count(weights if groups is None else np.bincount(groups, weights))
 
 

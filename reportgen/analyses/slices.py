@@ -3,9 +3,10 @@
 from statistics import NormalDist
 
 import numpy as np
+import pandas as pd
 
 from reportgen.analyses.evidence import Evidence, Outcome
-from reportgen.analyses.grouping import Grouping, group_rows
+from reportgen.analyses.grouping import group_rows
 from reportgen.analyses.sampling import independent_rows, weights_of
 from reportgen.metrics.predictions import Predictions
 from reportgen.metrics.totals import Z
@@ -20,8 +21,10 @@ from reportgen.record.slices import (
     Slices,
     compared_metrics,
 )
+from reportgen.scoring.sampling import join_columns
 from reportgen.stats.intervals import share
 
+FEWEST_ROWS_FOR_FIGURES = 10
 FEWEST_ROWS_FOR_GAPS = 30
 POINTS_THAT_MATTER = 0.05
 ERROR_RATIO_THAT_MATTERS = 1.2
@@ -31,26 +34,22 @@ RATE_RATIO_THAT_MATTERS = 1.5
 def analyse(evidence: Evidence) -> Outcome[Slices] | None:
     if not evidence.test.slices:
         return None
-    groupings = {name: group_rows(name, column) for name, column in evidence.test.slices.items()}
-    columns = [_measure_column(evidence, name, grouping) for name, grouping in groupings.items()]
+    columns = [_measure_column(evidence, *each) for each in evidence.test.slices.items()]
     return Outcome(Slices(answer=_answer(evidence, columns), columns=columns))
 
 
-def _measure_column(evidence: Evidence, name: str, grouping: Grouping) -> SlicedColumn:
+def _measure_column(evidence: Evidence, name: str, column: pd.Series) -> SlicedColumn:
+    others = evidence.test.left_out.get(name, column.iloc[:0]).dropna()
+    grouping = group_rows(name, join_columns([column, others]) if len(others) else column)
+    scored, left_out = np.split(grouping.codes, [len(column)])
     groups, too_small = [], []
     for code, label in enumerate(grouping.names):
-        rows = np.flatnonzero(grouping.codes == code)
-        if len(rows):
+        rows, unscored = np.flatnonzero(scored == code), int(np.count_nonzero(left_out == code))
+        if len(rows) or unscored:
             inside = evidence.test.candidate.take(rows)
-            groups.append(
-                SliceGroup(
-                    name=label,
-                    rows=len(rows),
-                    metrics=evidence.measure(inside).estimates,
-                    selection_rate=_selection_rate(inside),
-                )
-            )
-            if round(independent_rows(weights_of(inside))) < FEWEST_ROWS_FOR_GAPS:
+            groups.append(_measure_group(evidence, label, inside, unscored))
+            cases = len(rows) and independent_rows(weights_of(inside), counted=inside.counted)
+            if round(cases) < FEWEST_ROWS_FOR_GAPS:
                 too_small.append(label)
     large = [group for group in groups if group.name not in too_small]
     keys = compared_metrics(evidence.headline, selects=groups[0].selection_rate is not None)
@@ -63,10 +62,25 @@ def _measure_column(evidence: Evidence, name: str, grouping: Grouping) -> Sliced
     )
 
 
-def _selection_rate(rows: Predictions) -> Estimate | None:
-    if rows.task is not Task.BINARY or rows.predicted is None:
-        return None
-    return share(rows.predicted == 1, None, rows.weights, rows.groups)
+def _measure_group(evidence: Evidence, name: str, rows: Predictions, left_out: int) -> SliceGroup:
+    selects, rate = rows.task is Task.BINARY and rows.predicted is not None, None
+    if (weights_of(rows).sum() if rows.counted else len(rows)) >= FEWEST_ROWS_FOR_FIGURES:
+        metrics = evidence.measure(rows).estimates
+        if selects:
+            called = np.asarray(rows.predicted == 1)
+            rate = share(called, None, rows.weights, rows.groups, counted=rows.counted)
+    else:
+        # The figures of a few rows would give away those rows' own values.
+        withheld = Estimate.undefined(
+            f"A group of under {FEWEST_ROWS_FOR_FIGURES} rows gets no figures."
+            if len(rows)
+            else "No row of this group has a true value and a weight above zero."
+        )
+        metrics = dict.fromkeys(evidence.measured[0].estimates, withheld)
+        rate = withheld if selects else None
+    return SliceGroup(
+        name=name, rows=len(rows), metrics=metrics, selection_rate=rate, rows_left_out=left_out
+    )
 
 
 def _info(evidence: Evidence, key: str) -> MetricInfo:
@@ -105,6 +119,7 @@ def _gap(key: str, info: MetricInfo, groups: list[SliceGroup], among: int = 1) -
             low=max(least, 0),
             high=min(most, 1) if info.unit == "share" else most,
             method="newcombe, all pairs",
+            unreliable=next(filter(None, (g.estimate(key).unreliable for g in groups)), None),
         ),
     )
 

@@ -12,6 +12,7 @@ from reportgen.record.base import Task
 from reportgen.scoring.hashing import row_hashes, value_hashes
 from reportgen.scoring.probe import Probe
 from reportgen.scoring.scored import Sample, Scored
+from reportgen.scoring.traces import Traces, fingerprints
 
 
 def binary(truth, probability, **more):
@@ -75,6 +76,7 @@ def scored(predictions, features=None, slices=None, groups=None, sample=None):
         {name: pd.Series(values) for name, values in (slices or {}).items()},
         row_hashes(features),
         None if groups is None else value_hashes(pd.Series(groups)),
+        traces=Traces(fingerprints(features)),
     )
 
 
@@ -83,6 +85,15 @@ def evidence(test, *predictors, **more):
     test = test if isinstance(test, Scored) else scored(test)
     names = ("model", "other", "third")[: len(test.predictions)]
     return Evidence(names, test, probe=Probe(predictors) if predictors else None, **more)
+
+
+def state(outcome, code):
+    """Which of the three outcomes an analysis or a report gives a code."""
+    if code in codes(outcome):
+        return "found"
+    if code in [each.code for each in outcome.undecided]:
+        return "cannot tell"
+    return "ruled out" if code in outcome.checked else "not checked"
 
 
 def codes(outcome):

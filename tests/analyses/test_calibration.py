@@ -16,6 +16,7 @@ from tests.analyses.diagnosing import (
     logistic_world,
     multiclass,
     regression,
+    state,
 )
 
 
@@ -30,12 +31,15 @@ def test_bins_equal_scikit_learns_curve_with_wilson_intervals():
     assert (top.observed.low, top.observed.high) == pytest.approx(ends)
 
 
-@pytest.mark.parametrize("rows", [60, 1_000, 30_000])
-def test_true_chances_raise_nothing(rows):
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [(10, "cannot tell"), (100, "cannot tell"), (2_000, "ruled out"), (30_000, "ruled out")],
+)
+def test_true_chances_are_ruled_out_given_enough_rows(rows, expected):
     _, chance, truth = logistic_world(rows)
     outcome = analyse(evidence(binary(truth, chance)))
-    assert not outcome.findings
-    assert outcome.checked == (Code.MISCALIBRATED,)
+    assert state(outcome, Code.MISCALIBRATED) == expected
+    assert not (outcome.checked and outcome.undecided)
 
 
 def test_overconfidence_is_put_in_words():
@@ -87,10 +91,33 @@ def test_what_cannot_be_assessed():
     _, chance, truth = logistic_world(100)
     rows = binary(truth, chance)
     assert isinstance(analyse(evidence(replace(rows, probabilities=False))), Skipped)
-    assert isinstance(analyse(evidence(rows.take(slice(10)))), Skipped)
     assert analyse(evidence(regression(chance, chance))) is None
 
 
 def test_a_large_error_that_few_rows_cannot_confirm_is_not_ruled_out():
     outcome = analyse(evidence(binary(np.arange(60) < 41, np.full(60, 0.85))))
     assert (outcome.findings, outcome.checked) == ((), ())
+
+
+@pytest.mark.parametrize(("factor", "expected"), [(0.6, "found"), (1, "ruled out")])
+@pytest.mark.parametrize("flipped", [False, True])
+def test_the_error_is_judged_against_the_rate_of_the_event(factor, expected, flipped):
+    random = np.random.default_rng(0)
+    chance = expit(random.normal(-4, 1, 30_000))
+    truth, said = random.random(30_000) < chance, factor * chance
+    rows = binary(~truth, 1 - said) if flipped else binary(truth, said)
+    assert state(analyse(evidence(rows)), Code.MISCALIBRATED) == expected
+
+
+def test_errors_that_cancel_below_ten_percent_are_found():
+    random = np.random.default_rng(0)
+    said = random.choice([0.002, 0.038], 30_000)
+    assert analyse(evidence(binary(random.random(30_000) < 0.02, said))).findings
+
+
+def test_an_error_just_past_the_limit_is_rarely_ruled_out():
+    passes = 0
+    for seed in range(60):
+        truth = np.random.default_rng(seed).random(1_000) < 0.4
+        passes += bool(analyse(evidence(binary(truth, np.full(1_000, 0.451)))).checked)
+    assert passes <= 6

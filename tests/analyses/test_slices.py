@@ -134,6 +134,16 @@ def test_a_group_that_one_row_outweighs_is_too_small():
     assert sliced(rows, np.repeat(list("abc"), 100)).columns[0].too_small == ["a"]
 
 
+def test_a_group_of_under_ten_rows_gets_its_count_and_no_figures():
+    _, chance, truth = logistic_world(119)
+    groups = sliced(binary(truth, chance), np.repeat(list("abc"), [9, 10, 100])).columns[0].groups
+    assert [group.rows for group in groups] == [9, 10, 100]
+    assert {each.value for each in (*groups[0].metrics.values(), groups[0].selection_rate)} == {
+        None
+    }
+    assert groups[1].metrics["accuracy"].value == np.mean(truth[9:19] == (chance[9:19] > 0.5))
+
+
 def test_a_dozen_dates_are_grouped_too():
     column = pd.Series(pd.date_range("2023-01-01", periods=12, freq="MS"))
     assert group_rows("opened", column).names[:-1] == [f"2023 Q{n}" for n in (1, 2, 3, 4)]

@@ -16,6 +16,7 @@ from tests.analyses.diagnosing import (
     multiclass,
     regression,
     scored,
+    state,
 )
 
 
@@ -44,21 +45,25 @@ def test_clean_files_are_sound_and_every_code_is_checked():
     outcome = check(file_of(*world(1_000, 0)), file_of(*world(3_000, 1)))
     assert (outcome.findings, outcome.skipped) == ((), ())
     expected = {Code.TRAIN_TEST_OVERLAP, Code.DRIFT, Code.TARGET_LEAKAGE, Code.SMALL_SAMPLE}
-    assert set(outcome.checked) == expected
+    assert set(outcome.checked) == expected | {Code.DEPENDENT_ROWS}
+    assert not outcome.undecided
 
 
 def test_without_training_rows_overlap_and_drift_are_not_claimed():
     outcome = check(file_of(*world(500, 0)))
-    assert set(outcome.checked) == {Code.TARGET_LEAKAGE, Code.SMALL_SAMPLE}
+    assert set(outcome.checked) == {Code.TARGET_LEAKAGE, Code.SMALL_SAMPLE, Code.DEPENDENT_ROWS}
     assert outcome.skipped[0].option == "--train FILE"
 
 
 def test_a_file_of_predictions_makes_no_claim_from_its_other_columns():
     features, truth = world(500, 0)
     both = file_of(features.assign(copy=truth), truth)
-    outcome = analyse(evidence(both, train=both))
+    outcome = analyse(evidence(both, train=file_of(features.assign(copy=truth), truth[::-1])))
     assert not outcome.findings
-    assert outcome.checked == (Code.SMALL_SAMPLE,)
+    assert set(outcome.checked) == {Code.SMALL_SAMPLE, Code.DEPENDENT_ROWS}
+    assert state(outcome, Code.DRIFT) == "cannot tell"
+    (same,) = analyse(evidence(both, train=both)).findings
+    assert (same.code, same.severity) == (Code.TRAIN_TEST_OVERLAP, Severity.CRITICAL)
 
 
 def test_copied_rows_are_counted_and_the_score_is_given_without_them():
@@ -99,7 +104,10 @@ def test_data_doubled_before_the_split_warns_if_that_flatters(memorised, severit
     said = np.where(np.isin(ours, theirs) & bool(memorised), truth[ours], chance[ours])
     test = scored(binary(truth[ours], said), features.iloc[ours])
     outcome = check(test, file_of(features.iloc[theirs], truth[theirs]))
-    assert [(f.code, f.severity) for f in outcome.findings] == [("train-test-overlap", severity)]
+    assert (outcome.findings[0].code, outcome.findings[0].severity) == (
+        "train-test-overlap",
+        severity,
+    )
 
 
 def test_groups_on_both_sides():
@@ -160,7 +168,8 @@ def honest_data():
 @pytest.mark.parametrize(("features", "truth"), list(honest_data()))
 def test_easy_data_is_no_leak(features, truth):
     outcome = check(file_of(features, truth))
-    assert Code.TARGET_LEAKAGE in outcome.checked
+    telling = outcome.section.telling_columns[0].explained
+    assert state(outcome, Code.TARGET_LEAKAGE) == ("cannot tell" if telling > 0.95 else "ruled out")
     assert not outcome.findings
 
 
@@ -245,3 +254,60 @@ def test_a_category_that_nearly_gives_the_class_away_leaks_unless_others_are_str
     if not alone:
         features["strong"] = truth + random.normal(0, 0.3, 2_000)
     assert codes(check(file_of(features, truth))) == [Code.TARGET_LEAKAGE] * alone
+
+
+def test_few_rows_rule_out_neither_drift_nor_a_leak():
+    outcome = check(file_of(*world(40, 0)), file_of(*world(40, 1)))
+    assert {each.code for each in outcome.undecided} == {Code.DRIFT, Code.TARGET_LEAKAGE}
+    assert not {Code.DRIFT, Code.TARGET_LEAKAGE} & set(outcome.checked)
+
+
+def test_drift_just_past_the_limit_is_rarely_ruled_out():
+    train, passes = file_of(*world(3_000, 1_000)), 0
+    for seed in range(40):
+        features, truth = world(400, seed)
+        outcome = check(file_of(features.assign(x2=features["x2"] + 0.35), truth), train)
+        passes += state(outcome, Code.DRIFT) == "ruled out"
+    assert passes <= 4
+
+
+def test_copies_cannot_be_ruled_out_where_every_row_has_a_twin():
+    random = np.random.default_rng(0)
+    features, truth = random.integers(2, size=(2_000, 3)), random.integers(2, size=2_000)
+    outcome = check(file_of(features[:1_000], truth[:1_000]), file_of(features, truth))
+    assert state(outcome, Code.TRAIN_TEST_OVERLAP) == "cannot tell"
+
+
+def texts(seed, first_word=0, words=12, rows=2_000):
+    random = np.random.default_rng(seed)
+    vocabulary = np.array([f"{a}{b}{c}" for a in "bcdfghjk" for b in "aeiou" for c in "lmnprstv"])
+    chances = 1 / np.arange(1, 201)
+    drawn = vocabulary[first_word + random.choice(200, (rows, 40), p=chances / chances.sum())]
+    notes = [" ".join(row[: words + random.integers(8)]) for row in drawn]
+    return file_of({"note": notes}, np.arange(rows) % 2)
+
+
+@pytest.mark.parametrize(
+    ("change", "aspect"), [({"first_word": 1}, "vocabulary"), ({"words": 20}, "length")]
+)
+def test_text_drifts_in_its_words_or_its_length(change, aspect):
+    outcome = check(texts(0, **change), texts(1))
+    assert outcome.section.drift.largest[0].aspect == aspect
+    assert f"the {aspect} of note" in outcome.findings[0].message
+
+
+def test_text_from_the_same_source_is_ruled_out():
+    assert state(check(texts(0), texts(1)), Code.DRIFT) == "ruled out"
+
+
+@pytest.mark.parametrize(
+    "column", [pd.date_range("2020-01-01", periods=4_000), [f"A-{row}" for row in range(4_000)]]
+)
+def test_an_input_that_is_not_compared_leaves_drift_undecided(column):
+    features, truth = world(4_000, 0)
+    features["other"] = column
+    outcome = check(
+        file_of(features[2_000:], truth[2_000:]), file_of(features[:2_000], truth[:2_000])
+    )
+    assert state(outcome, Code.DRIFT) == "cannot tell"
+    assert "“other” could not be compared" in outcome.undecided[0].reason

@@ -11,7 +11,15 @@ from reportgen.analyses.doubt import rising_fit
 from reportgen.analyses.levels import is_identifier
 from reportgen.analyses.weak_slices import analyse
 from reportgen.record.base import Code, Severity, Skipped
-from tests.analyses.diagnosing import binary, codes, evidence, logistic_world, regression, scored
+from tests.analyses.diagnosing import (
+    binary,
+    codes,
+    evidence,
+    logistic_world,
+    regression,
+    scored,
+    state,
+)
 
 
 def search(rows, features, **more):
@@ -25,7 +33,10 @@ def test_a_two_column_slice_is_named_and_measured_on_other_rows():
     outcome = search(binary(truth ^ inside, chance), features)
     assert codes(outcome) == [Code.WEAK_SLICE]
     (weak,) = outcome.section.slices
-    assert set(weak.condition.split(" and ")) == {"region is “west”", "x2 is 0 or more"}
+    assert set(weak.condition.split(" and ")) == {
+        "region has one particular value",
+        "x2 is among its highest values",
+    }
     assert weak.rows == pytest.approx(inside.sum() / 2, rel=0.1)
     assert weak.error.low < ((truth ^ inside) != (chance > 0.5))[inside].mean() < weak.error.high
 
@@ -64,11 +75,10 @@ def test_errors_in_proportion_to_the_prediction_are_no_finding_but_others_are():
     assert outcome.section.slices[0].condition == "x3 is missing"
 
 
-def test_identifiers_and_handfuls_are_never_named():
+def test_serial_numbers_and_handfuls_make_no_slice():
     features, chance, truth = logistic_world(2_000)
     features["serial"] = np.arange(2_000)
-    features["customer_id"] = np.arange(2_000) // 200
-    features["note"] = ["the same complaint"] * 200 + [f"note {row}" for row in range(1_800)]
+    features["note"] = [f"note {row}" for row in range(2_000)]
     features["town"] = ["tiny"] * 12 + ["large"] * 1_988
     truth[:200] = chance[:200] < 0.5
     assert not search(binary(truth, chance), features).section.slices
@@ -86,7 +96,8 @@ def test_slice_columns_are_searched_and_weights_and_groups_count():
 def test_nothing_to_search_is_skipped():
     features, chance, truth = logistic_world(500)
     assert isinstance(search(binary(truth, chance), None), Skipped)
-    assert isinstance(search(binary(truth[:50], chance[:50]), features[:50]), Skipped)
+    few = search(binary(truth[:50], chance[:50]), features[:50])
+    assert state(few, Code.WEAK_SLICE) == "cannot tell"
 
 
 @given(st.lists(st.tuples(st.integers(0, 30), st.integers(0, 9), st.integers(1, 5)), min_size=1))
@@ -109,3 +120,26 @@ def test_the_rising_fit_is_isotonic_regression(points):
 )
 def test_identifiers_are_told_from_measurements(name, values, expected):
     assert is_identifier(pd.Series(values, name=name)) is expected
+
+
+def test_a_slice_that_few_rows_cannot_confirm_is_not_ruled_out():
+    for seed in range(20):
+        features, chance, truth = logistic_world(200, seed)
+        outcome = search(binary(truth ^ (features["x3"] > 1), chance), features)
+        assert state(outcome, Code.WEAK_SLICE) in ("found", "cannot tell")
+
+
+def test_a_slice_just_past_the_limit_is_rarely_ruled_out():
+    passes, inside = 0, np.arange(1_000) < 250
+    for seed in range(60):
+        wrong = np.random.default_rng(seed).random(1_000) < np.where(inside, 0.305, 0.2)
+        outcome = search(binary(~wrong, np.full(1_000, 0.8)), pd.DataFrame({"shop": inside}))
+        passes += bool(outcome.checked)
+    assert passes <= 6
+
+
+def test_a_period_is_found_and_its_dates_are_not_quoted():
+    features, chance, truth = logistic_world(2_000)
+    features["opened"] = pd.date_range("2020-01-01", periods=2_000)
+    outcome = search(binary(truth ^ (np.arange(2_000) >= 1_600), chance), features)
+    assert outcome.section.slices[0].condition == "opened is among its highest values"

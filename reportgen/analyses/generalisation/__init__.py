@@ -1,36 +1,60 @@
 """Does the model generalise? Its training figures against its test figures, with no refit."""
 
+from dataclasses import dataclass
+
 from reportgen.analyses.evidence import Evidence, Outcome
 from reportgen.analyses.generalisation.mix import comparable
 from reportgen.analyses.generalisation.scale import GROWS_WITH_ROWS, advantage, yardstick
+from reportgen.analyses.outcomes import Z_ONE_SIDED, outcome
+from reportgen.analyses.soundness.drift import drifted_inputs
+from reportgen.metrics.totals import Z
 from reportgen.record import numbers
-from reportgen.record.base import Code, Estimate, Finding, Severity, Skipped
+from reportgen.record.base import Code, Estimate, Finding, Severity, Skipped, Undecided
 from reportgen.record.generalisation import GapConclusion, Generalisation
+from reportgen.scoring.out_of_bag import predict_out_of_bag
 from reportgen.stats.compare import holm, independent
+from reportgen.stats.measure import Measurement
 
 TOPIC = "Overfitting"
 # Strict, as every model does a little better on its own rows, and sound ones must stay quiet.
 SIGNIFICANCE = 0.001
-SIGNIFICANCE_BY_DESIGN = 0.01
 MATERIAL_GAP = 0.05
 MATERIAL_ERROR_RATIO = 0.2
 
+_CODE = Code.OVERFITTING
 _BY_DESIGN = (
     "A forest, like other models of this kind, fits its training rows by design, so a gap is "
     "expected."
 )
+_OUT_OF_BAG = "It is judged on out-of-bag rows: training rows, each without the trees that saw it."
 _CAUSES = "Either it has learnt noise, or the two sets of rows differ in kind."
 _TRUST = "The test figure is the one to trust."
+_OPENINGS: dict[GapConclusion, str] = {
+    "overfits": "It overfits",
+    "small gap": "It loses only a little on new rows",
+    "no gap": "It holds up on new rows",
+    "cannot tell": "These rows cannot tell whether it overfits",
+}
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """The conclusion, the metric that it rests on, and that metric's gap and two figures."""
+
+    conclusion: GapConclusion
+    metric: str
+    gap: Estimate
+    figures: str
 
 
 def analyse(evidence: Evidence) -> Outcome[Generalisation] | Skipped:
-    if evidence.train is None:
+    if evidence.train is None or evidence.measured_train is None:
         return Skipped(
             topic=TOPIC,
             reason="No training rows were given to compare with the test rows.",
             option="--train FILE",
         )
-    gaps, p_values = _gaps(evidence)
+    gaps, p_values = _gaps(evidence, evidence.measured_train)
     directed = [key for key in p_values if evidence.definitions[key].direction != "zero"]
     judged, differing = comparable(evidence, directed)
     if not judged:
@@ -43,27 +67,36 @@ def analyse(evidence: Evidence) -> Outcome[Generalisation] | Skipped:
             f"metrics. So overfitting is judged on {numbers.listing(labels)}."
         )
 
-    by_design = bool(evidence.probe and evidence.probe.predictors[0].fits_training_rows_by_design)
-    significance = SIGNIFICANCE_BY_DESIGN if by_design else SIGNIFICANCE
-    adjusted = holm([p_values[key] for key in judged])
-    verdicts = {
-        key: _judge(evidence, key, gaps[key], p_value < significance)
-        for key, p_value in zip(judged, adjusted, strict=True)
-    }
-    metric = next((key for key in judged if verdicts[key] == "overfits"), judged[0])
-    conclusion = verdicts[metric]
-    figures, info = _figures(evidence, metric), evidence.definitions[metric]
-    least, loss, most = advantage(gaps[metric], info)
+    model = evidence.probe.predictors[0] if evidence.probe else None
+    by_design = bool(model and model.fits_training_rows_by_design)
+    unseen = predict_out_of_bag(model, evidence.train) if model and by_design else None
+    bagged = None if unseen is None else evidence.measure(unseen, tuple(judged))
+    if bagged and any(each.low is None for each in bagged.estimates.values()):
+        bagged = None
+    if bagged:
+        notes.append(f"{_BY_DESIGN} {_OUT_OF_BAG}")
+    judgement = _judge(evidence, bagged or evidence.measured_train, judged, bagged is not None)
+    conclusion, metric, figures = judgement.conclusion, judgement.metric, judgement.figures
+    info = evidence.definitions[metric]
+    least, loss, most = advantage(judgement.gap, info)
 
-    findings: tuple[Finding, ...] = ()
+    opening, finding = _OPENINGS[conclusion], None
     if conclusion == "overfits":
         gap = numbers.change(Estimate(value=loss, low=least, high=most), info).replace("+", "")
-        cause = _BY_DESIGN if by_design else _CAUSES
-        message = (
-            f"The model does worse on new rows: {figures}, a difference of {gap}. {cause} {_TRUST}"
-        )
-        findings = (Finding(code=Code.OVERFITTING, severity=Severity.WARNING, message=message),)
-    elif by_design:
+        worse = f"The model does worse on new rows: {figures}, a difference of {gap}."
+        if by_design and not bagged:
+            conclusion = "cannot tell"
+            opening = "It fits its training rows by design, so they cannot tell if it overfits"
+            message = f"{worse} {_BY_DESIGN} {_TRUST}"
+            finding = Finding(code=_CODE, severity=Severity.INFO, message=message)
+        elif drifted := drifted_inputs(evidence, evidence.train):
+            conclusion = "cannot tell"
+            opening = f"The test rows have drifted in {numbers.listing(drifted, 3)}"
+            notes.append("Drift alone can cause such a gap, so it is not put down to overfitting.")
+        else:
+            message = f"{worse} {_CAUSES} {_TRUST}"
+            finding = Finding(code=_CODE, severity=Severity.WARNING, message=message)
+    elif by_design and not bagged:
         notes.append(f"{_BY_DESIGN} {_TRUST}")
     if most < 0 and -loss >= _material(evidence, metric):
         notes.append(
@@ -71,23 +104,17 @@ def analyse(evidence: Evidence) -> Outcome[Generalisation] | Skipped:
             "Check that the test rows are no easier than those it will meet in use."
         )
     section = Generalisation(
-        answer=f"{_opening(evidence, metric, gaps[metric], conclusion)}: {figures}.",
+        answer=f"{opening}: {figures}.",
         gaps=gaps,
         metric=metric,
         conclusion=conclusion,
         notes=notes,
+        out_of_bag=bagged.estimates if bagged else {},
     )
-    # A large gap that the rows can neither confirm nor dismiss must not pass a policy.
-    in_doubt = conclusion == "cannot tell" and loss >= _material(evidence, metric)
-    return Outcome(section, findings, () if in_doubt else (Code.OVERFITTING,))
-
-
-_OPENINGS: dict[GapConclusion, str] = {
-    "overfits": "It overfits",
-    "small gap": "It loses only a little on new rows",
-    "no gap": "It holds up on new rows",
-    "cannot tell": "There are too few rows to tell whether it overfits",
-}
+    doubt = section.answer if conclusion == "cannot tell" else None
+    if finding and doubt:
+        return Outcome(section, (finding,), undecided=(Undecided(code=_CODE, reason=doubt),))
+    return outcome(section, _CODE, finding, doubt)
 
 
 def _incomparable(
@@ -100,25 +127,15 @@ def _incomparable(
     if metric is None:
         return skipped
     section = Generalisation(answer=reason, gaps=gaps, metric=metric, conclusion="cannot tell")
-    return Outcome(section, skipped=(skipped,))
+    return outcome(section, _CODE, None, reason)
 
 
-def _opening(evidence: Evidence, key: str, gap: Estimate, conclusion: GapConclusion) -> str:
-    if conclusion == "cannot tell":
-        least, loss, _ = advantage(gap, evidence.definitions[key])
-        if loss < _material(evidence, key):
-            return "It seems to hold up, but the rows are too few to be sure"
-        if least > 0:
-            return "It may overfit, though the evidence is not firm"
-    return _OPENINGS[conclusion]
-
-
-def _gaps(evidence: Evidence) -> tuple[dict[str, Estimate], dict[str, float]]:
-    train, test = evidence.measured_train, evidence.measured[0]
-    assert train is not None
+def _gaps(evidence: Evidence, train: Measurement) -> tuple[dict[str, Estimate], dict[str, float]]:
+    test = evidence.measured[0]
     gaps, p_values = {}, {}
     for key, on_test in test.estimates.items():
-        on_train = train.estimates[key]
+        if (on_train := train.estimates.get(key)) is None:
+            continue
         if key in GROWS_WITH_ROWS:
             gaps[key] = Estimate.undefined("It grows with the number of rows.")
         elif on_test.value is None:
@@ -138,20 +155,40 @@ def _material(evidence: Evidence, key: str) -> float:
     return yardstick(evidence.definitions[key], on_test, MATERIAL_GAP, MATERIAL_ERROR_RATIO)
 
 
-def _judge(evidence: Evidence, key: str, gap: Estimate, significant: bool) -> GapConclusion:
-    least, loss, most = advantage(gap, evidence.definitions[key])
-    material = _material(evidence, key)
-    if significant and least > 0:
-        return "overfits" if loss >= material else "small gap"
-    return "no gap" if most <= material else "cannot tell"
+def _judge(evidence: Evidence, train: Measurement, judged: list[str], bagged: bool) -> Judgement:
+    gaps, p_values = _gaps(evidence, train)
+    judged = [key for key in judged if key in p_values]
+    adjusted = holm([p_values[key] for key in judged])
+    spans = {key: advantage(gaps[key], evidence.definitions[key]) for key in judged}
+    clear = [
+        k for k, p in zip(judged, adjusted, strict=True) if p < SIGNIFICANCE and spans[k][0] > 0
+    ]
+    large = [
+        key for key in judged if spans[key][0] > 0 and spans[key][1] >= _material(evidence, key)
+    ]
+
+    def concluding(conclusion: GapConclusion, key: str) -> Judgement:
+        return Judgement(conclusion, key, gaps[key], _figures(evidence, train, key, bagged))
+
+    if large:
+        proven = [key for key in large if key in clear]
+        return concluding("overfits", proven[0]) if proven else concluding("cannot tell", large[0])
+    # One metric, chosen without a look at its gap, has to rule a material gap out.
+    sides = train.estimates, evidence.measured[0].estimates
+    reliable = [key for key in judged if not any(side[key].unreliable for side in sides)]
+    key = "roc_auc" if "roc_auc" in reliable else (reliable or judged)[0]
+    _, loss, most = spans[key]
+    if not reliable or loss + (most - loss) * Z_ONE_SIDED / Z > _material(evidence, key):
+        return concluding("cannot tell", key)
+    return concluding("small gap" if key in clear else "no gap", key)
 
 
-def _figures(evidence: Evidence, key: str) -> str:
-    assert evidence.measured_train is not None
+def _figures(evidence: Evidence, measured: Measurement, key: str, bagged: bool) -> str:
     info = evidence.definitions[key]
-    train, test = evidence.measured_train.estimates[key], evidence.measured[0].estimates[key]
+    train, test = measured.estimates[key], evidence.measured[0].estimates[key]
     assert train.value is not None and test.value is not None
     places = numbers.decimals(test, info)
     on_train, on_test = (numbers.number(value, info, places) for value in (train.value, test.value))
     label = numbers.in_sentence(info.label)
-    return f"{label} is {on_train} on training rows and {on_test} on test rows"
+    rows = "out-of-bag" if bagged else "training"
+    return f"{label} is {on_train} on {rows} rows and {on_test} on test rows"

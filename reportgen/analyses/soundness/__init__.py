@@ -3,13 +3,14 @@
 import numpy as np
 
 from reportgen.analyses.evidence import Evidence, Outcome
+from reportgen.analyses.soundness.dependence import check_dependence
 from reportgen.analyses.soundness.drift import check_drift
 from reportgen.analyses.soundness.leakage import check_leakage
 from reportgen.analyses.soundness.overlap import check_groups, check_rows
 from reportgen.analyses.soundness.part import Checked
 from reportgen.metrics.predictions import Predictions
 from reportgen.record import numbers
-from reportgen.record.base import Code, Severity, Skipped, Task
+from reportgen.record.base import Code, Severity, Skipped, Task, Undecided
 from reportgen.record.soundness import SmallClass, Soundness
 
 FEWEST_CLASS_ROWS = 10
@@ -25,7 +26,7 @@ def analyse(evidence: Evidence) -> Outcome[Soundness]:
         if train is not None
         else [_NO_TRAINING_ROWS]
     )
-    results += [check_leakage(evidence), _check_classes(evidence.test.candidate)]
+    results += [check_leakage(evidence), check_dependence(evidence), _check_classes(evidence)]
     made = [each for each in results if isinstance(each, Checked)]
     skipped = tuple(each for each in results if isinstance(each, Skipped))
     fields = {name: value for each in made for name, value in each.fields.items()}
@@ -34,11 +35,15 @@ def analyse(evidence: Evidence) -> Outcome[Soundness]:
     )
     # One warning of a small sample is enough, and the intervals may already have given it.
     said = Code.SMALL_SAMPLE if evidence.measured[0].caution else None
+    raised = {each.code for each in made if each.severity}
+    doubts = {each.code: each.result for each in made if each.undecided and each.code not in raised}
+    settled = (each.code for each in made if each.complete and each.code not in {*raised, *doubts})
     return Outcome(
         section,
         findings=tuple(found for each in made if each.code != said and (found := each.finding)),
-        checked=tuple(dict.fromkeys(each.code for each in made if each.complete or each.severity)),
+        checked=tuple(dict.fromkeys(settled)),
         skipped=skipped,
+        undecided=tuple(Undecided(code=code, reason=reason) for code, reason in doubts.items()),
     )
 
 
@@ -50,13 +55,16 @@ def _answer(made: list[Checked], skipped: tuple[Skipped, ...]) -> str:
         return f"{opening}: {numbers.listing([each.topic.lower() for each in doubts])}."
     if not made:
         return "Nothing could be checked with these inputs."
+    if unsure := [each.topic.lower() for each in made if each.undecided]:
+        return f"No fault was found, but these are not ruled out: {numbers.listing(unsure)}."
     if skipped:
         return "No fault found in the checks that these inputs allow."
     return "The test looks sound."
 
 
-def _check_classes(test: Predictions) -> Checked | None:
-    members = _class_members(test)
+def _check_classes(evidence: Evidence) -> Checked | None:
+    test = evidence.test.candidate
+    members = _class_members(test, evidence.known_classes)
     if members is None:
         return None
     unit = "row" if test.groups is None else "group"
@@ -77,8 +85,10 @@ def _check_classes(test: Predictions) -> Checked | None:
     return Checked("Small classes", Code.SMALL_SAMPLE, result, Severity.WARNING, fields=fields)
 
 
-def _class_members(test: Predictions) -> dict[str, tuple[int, int]] | None:
-    """The rows, and the independent units, of each class or label."""
+def _class_members(
+    test: Predictions, known_classes: tuple[int, ...]
+) -> dict[str, tuple[int, int]] | None:
+    """The rows, and the independent units, of each class or label that the model knows."""
     if test.task is Task.MULTILABEL:
         return {
             label: _count(test.truth[:, place], test.groups, 2)[1]
@@ -90,7 +100,9 @@ def _class_members(test: Predictions) -> dict[str, tuple[int, int]] | None:
             zip(test.outputs, test.output_classes, strict=False)
         )
         for name, found in zip(
-            names, _count(test.truth[:, place], test.groups, len(names)), strict=False
+            names[: known_classes[place] if known_classes else None],
+            _count(test.truth[:, place], test.groups, len(names)),
+            strict=False,
         )
     }
     if named or not test.classes:

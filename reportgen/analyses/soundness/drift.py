@@ -1,30 +1,17 @@
 """Do the test rows come from the same population as the training rows?"""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from reportgen.analyses.evidence import Evidence
-from reportgen.analyses.levels import (
-    Levels,
-    as_numbers,
-    category_levels,
-    is_date,
-    is_identifier,
-    is_number,
-    number_levels,
-)
-from reportgen.analyses.sampling import (
-    choose_rows,
-    generator,
-    groups_of,
-    independent_rows,
-    weights_of,
-)
+from reportgen.analyses.levels import as_numbers, is_date, is_identifier, is_number
+from reportgen.analyses.sampling import choose_rows, generator
 from reportgen.analyses.soundness.part import Checked
+from reportgen.analyses.soundness.shift import Shift, Side, levels_of, measure_shift
+from reportgen.analyses.soundness.text import lengths, vocabulary_scores
 from reportgen.analyses.targets import target_columns
-from reportgen.metrics.predictions import Predictions
 from reportgen.record import numbers
 from reportgen.record.base import Code, Severity, Skipped
 from reportgen.record.soundness import Drift, DriftedColumn
@@ -32,57 +19,14 @@ from reportgen.scoring.scored import Scored
 from reportgen.stats.compare import holm
 
 TOPIC = "Drift"
-DECILES = np.arange(1, 10) / 10
-MOST_CATEGORIES = 1_000
 MOST_ROWS = 20_000
 MOST_CELLS = 1_500_000
+MOST_TEXTS = 4_000
 FEWEST_ROWS = 30
-INDEX_THAT_MATTERS = 0.1
-CLASS_RATIO_THAT_MATTERS = 1.5
+FEWEST_UNITS = 5
+RARE_SHARE_OF_TEXT = 0.2
 SIGNIFICANCE = 0.005
 MOST_LISTED = 10
-
-
-@dataclass(frozen=True, eq=False)
-class Side:
-    """The sampled rows of one file."""
-
-    weights: np.ndarray
-    groups: np.ndarray | None
-    units: float
-
-    @classmethod
-    def of(cls, rows: Predictions) -> "Side":
-        weights, groups = weights_of(rows), groups_of(rows)
-        return cls(weights, groups, independent_rows(weights, groups))
-
-    def shares(self, codes: np.ndarray, size: int) -> np.ndarray:
-        return np.bincount(codes, self.weights, size) / self.weights.sum()
-
-    def effective_rows(self, codes: np.ndarray, shares: np.ndarray) -> float:
-        """The number of independent rows that would be as precise (Rao and Scott)."""
-        if self.groups is None:
-            return self.units
-        portions = self.weights / self.weights.sum()
-        sizes = np.bincount(self.groups, portions)
-        cells, keys = pd.factorize(self.groups * len(shares) + codes)
-        held, (group, level) = np.bincount(cells, portions), np.divmod(keys, len(shares))
-        crossed = np.bincount(level, held * (held - 2 * shares[level] * sizes[group]), len(shares))
-        present = shares > 0
-        relative = (crossed[present] / shares[present]).sum() + sizes @ sizes
-        if relative <= 1e-12:
-            return independent_rows(self.weights) if present.sum() > 1 else self.units
-        rows = (present.sum() - 1) / relative * (self.units - 1) / self.units
-        return float(np.clip(rows, self.units, max(independent_rows(self.weights), self.units)))
-
-
-@dataclass(frozen=True)
-class Shift:
-    column: str
-    is_target: bool
-    index: float
-    p_value: float
-    matters: bool
 
 
 def check_drift(evidence: Evidence, train: Scored) -> list[Checked | Skipped]:
@@ -94,29 +38,34 @@ def check_drift(evidence: Evidence, train: Scored) -> list[Checked | Skipped]:
         each.candidate.take(each.sample.rows[rows]) for each, rows in zip(files, picks, strict=True)
     )
     sides = Side.of(before), Side.of(after)
-    if min(len(before), len(after)) < FEWEST_ROWS or min(side.units for side in sides) < 5:
-        reason = f"It needs {FEWEST_ROWS} rows, and 5 groups if there are groups, in each file."
-        return [Skipped(topic=TOPIC, reason=reason)]
+    if min(len(before), len(after)) < FEWEST_ROWS or min(s.units for s in sides) < FEWEST_UNITS:
+        result = f"Drift needs {FEWEST_ROWS} rows, and 5 groups if there are groups, in each file."
+        return [Checked(TOPIC, Code.DRIFT, result, undecided=True)]
 
     targets = zip(target_columns(before), target_columns(after), strict=True)
-    shifts = [_shift(_joined(*pair), sides, is_target=True) for pair in targets]
-    skipped: list[Checked | Skipped] = []
-    if evidence.probe is None:
-        reason = "A file of predictions does not show the model's inputs."
-        skipped.append(
-            Skipped(topic="Drift in the inputs", reason=reason, option="reportgen build")
-        )
-    else:
-        old, new = (
-            each.sample.features.iloc[rows] for each, rows in zip(files, picks, strict=True)
-        )
-        for name in new.columns.intersection(old.columns, sort=False):
-            # Identifiers and dates differ between any two files, by design.
-            if not (is_date(new[name]) or is_identifier(new[name])):
-                shifts.append(_shift(_joined(old[name], new[name]), sides, is_target=False))
+    shifts = [_compare(_joined(*pair), sides, is_target=True) for pair in targets]
     sampled = len(before) + len(after) < len(train) + len(evidence.test)
     note = f", on samples of {len(before):,} and {len(after):,} rows" if sampled else ""
-    return [_conclude(shifts, note, complete=not skipped), *skipped]
+    if evidence.probe is None:
+        reason = "A file of predictions does not show the model's inputs."
+        skipped = Skipped(topic="Drift in the inputs", reason=reason, option="reportgen build")
+        return [_conclude(shifts, note, "the model's inputs"), skipped]
+
+    old, new = (each.sample.features.iloc[rows] for each, rows in zip(files, picks, strict=True))
+    left_out = []
+    for name in new.columns:
+        found = _input_shifts(old[name], new[name], sides, random) if name in old else []
+        shifts += found
+        left_out += [] if found else [f"“{name}”"]
+    return [_conclude(shifts, note, numbers.listing(left_out))]
+
+
+def drifted_inputs(evidence: Evidence, train: Scored) -> list[str]:
+    """The names of the model's inputs that drifted most."""
+    checked = check_drift(evidence, train)[0]
+    drift = checked.fields.get("drift") if isinstance(checked, Checked) else None
+    largest = drift.largest if drift else []
+    return list(dict.fromkeys(each.column for each in largest if not each.is_target))
 
 
 def _joined(old: pd.Series, new: pd.Series) -> pd.Series:
@@ -125,53 +74,78 @@ def _joined(old: pd.Series, new: pd.Series) -> pd.Series:
     return pd.concat([old, new], ignore_index=True)
 
 
-def _levels(column: pd.Series) -> Levels:
-    if is_number(column):
-        return number_levels(as_numbers(column), DECILES)
-    return category_levels(column, MOST_CATEGORIES, fewest_rows=10)
-
-
-def _shift(column: pd.Series, sides: tuple[Side, Side], *, is_target: bool) -> Shift:
-    from scipy.special import fdtrc
-
+def _compare(column: pd.Series, sides: tuple[Side, Side], *, is_target: bool = False) -> Shift:
     name = "the target" if column.name is None else str(column.name)
-    levels = _levels(column)
-    codes = np.split(levels.codes, [len(sides[0].weights)])
-    shares = [side.shares(each, levels.count + 1) for side, each in zip(sides, codes, strict=True)]
-    rows = np.array([Side.effective_rows(*each) for each in zip(sides, codes, shares, strict=True)])
-    table = np.array(shares)[:, np.sum(shares, axis=0) > 0]
-    freedom = table.shape[1] - 1
-    if not freedom:
-        return Shift(name, is_target, 0, 1, matters=False)
-
-    noise = (1 / rows).sum()
-    pooled = rows @ table / rows.sum()
-    chi_squared = ((table[0] - table[1]) ** 2 / pooled).sum() / noise
-    p_value = fdtrc(freedom, sides[0].units + sides[1].units - 2, chi_squared / freedom)
-    # Half a row in each level, so that an empty one does not make the index infinite.
-    old, new = (table * rows[:, None] + 0.5) / (rows[:, None] + table.shape[1] / 2)
-    index = max(float((new - old) @ np.log(new / old)) - freedom * noise, 0)
-    # The index barely notices a rare class that doubles, though precision does.
-    ratio = np.maximum(new / old, old / new).max() if is_target and freedom == 1 else 1
-    matters = index >= INDEX_THAT_MATTERS or ratio >= CLASS_RATIO_THAT_MATTERS
-    return Shift(name, is_target, index, float(p_value), bool(matters))
+    return measure_shift(name, levels_of(column), sides, is_target=is_target)
 
 
-def _conclude(shifts: list[Shift], note: str, *, complete: bool) -> Checked:
+def _input_shifts(
+    old: pd.Series, new: pd.Series, sides: tuple[Side, Side], random: np.random.Generator
+) -> list[Shift]:
+    """Nothing for dates and identifiers, which differ between any two files by design."""
+    column = _joined(old, new)
+    if is_date(new) or (is_number(column) and is_identifier(new) and new.nunique() > 50):
+        return []
+    levels = levels_of(column)
+    shift = measure_shift(str(new.name), levels, sides, is_target=False)
+    rare = np.count_nonzero(levels.codes == levels.count - 1)
+    if is_number(column) or rare <= RARE_SHARE_OF_TEXT * np.sum(levels.codes < levels.count):
+        return [shift]
+    if column.dropna().head(200).astype(str).str.fullmatch(r"[!-~]*[\d@][!-~]*").mean() > 0.9:
+        return []
+    return _text_shifts(column, sides, random, [shift] if levels.names else [])
+
+
+def _text_shifts(
+    column: pd.Series, sides: tuple[Side, Side], random: np.random.Generator, whole: list[Shift]
+) -> list[Shift]:
+    length = _compare(pd.Series(lengths(column), name=column.name), sides)
+    picks = [choose_rows(len(side.weights), MOST_TEXTS, random) for side in sides]
+    texts = column.iloc[np.append(picks[0], picks[1] + len(sides[0].weights))]
+    picked = [side.take(rows) for side, rows in zip(sides, picks, strict=True)]
+    halves = [side.half(random) for side in picked]
+    learning = np.concatenate(halves)
+    is_new = np.arange(len(texts)) >= len(picks[0])
+    weights = np.concatenate([side.weights for side in picked])
+    scores = vocabulary_scores(texts, is_new, weights, learning)
+    if scores is None:
+        return []
+    rest = picked[0].take(~halves[0]), picked[1].take(~halves[1])
+    vocabulary = _compare(pd.Series(scores[~learning], name=column.name), rest)
+    return [*whole, replace(vocabulary, aspect="vocabulary"), replace(length, aspect="length")]
+
+
+def _named(column: DriftedColumn | Shift) -> str:
+    return f"the {column.aspect} of {column.column}" if column.aspect else column.column
+
+
+def _conclude(shifts: list[Shift], note: str, left_out: str) -> Checked:
     adjusted = holm([shift.p_value for shift in shifts])
-    drifted = [
-        DriftedColumn(column=each.column, is_target=each.is_target, index=each.index, p_adjusted=p)
-        for each, p in zip(shifts, adjusted, strict=True)
-        if each.matters and p < SIGNIFICANCE
+    found = [
+        DriftedColumn(
+            column=each.column,
+            is_target=each.is_target,
+            index=each.index,
+            p_adjusted=p_value,
+            aspect=each.aspect,
+        )
+        for each, p_value in zip(shifts, adjusted, strict=True)
+        if each.matters and p_value < SIGNIFICANCE
     ]
-    drifted.sort(key=lambda each: (not each.is_target, -each.index))
-    drift = Drift(compared=len(shifts), drifted=len(drifted), largest=drifted[:MOST_LISTED])
-    compared = f"({numbers.count(len(shifts), 'column')} compared{note})"
-    if not drifted:
-        subject = "inputs and target" if complete else "target"
-        result = f"No material difference from the training rows in the {subject} {compared}."
-        return Checked(TOPIC, Code.DRIFT, result, fields={"drift": drift}, complete=complete)
-    names = numbers.listing([each.column for each in drifted])
-    result = f"The test rows differ from the training rows in {names} {compared}."
-    advice = "Check which of the two files is like the data that the model will meet."
-    return Checked(TOPIC, Code.DRIFT, result, Severity.WARNING, advice, {"drift": drift})
+    found.sort(key=lambda each: (not each.is_target, -each.index))
+    columns, drifted = (len({each.column for each in some}) for some in (shifts, found))
+    fields = {"drift": Drift(compared=columns, drifted=drifted, largest=found[:MOST_LISTED])}
+    compared = f"({numbers.count(columns, 'column')} compared{note})"
+    if found:
+        names = numbers.listing([_named(each) for each in found])
+        result = f"The test rows differ from the training rows in {names} {compared}."
+        advice = "Check which of the two files is like the data that the model will meet."
+        return Checked(TOPIC, Code.DRIFT, result, Severity.WARNING, advice, fields)
+    if left_out:
+        result = f"No drift was found {compared}, but {left_out} could not be compared."
+    elif unsure := [_named(each) for each in shifts if not each.ruled_out]:
+        result = f"The rows are too few to rule out drift in {numbers.listing(unsure)} {compared}."
+    else:
+        result = f"No material difference from the training rows in inputs or target {compared}."
+        return Checked(TOPIC, Code.DRIFT, result, fields=fields)
+    return Checked(TOPIC, Code.DRIFT, result, fields=fields, undecided=True)

@@ -4,6 +4,7 @@ Rows are sorted by the column. If it gives the target away, neighbours have the 
 it says nothing, they differ as much as any two rows. No model is fitted, so nothing can overfit.
 """
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +12,7 @@ import pandas as pd
 
 from reportgen.analyses.evidence import Evidence
 from reportgen.analyses.levels import as_numbers, is_date, is_number
+from reportgen.analyses.outcomes import Z_ONE_SIDED
 from reportgen.analyses.sampling import generator, independent_rows, weights_of
 from reportgen.analyses.soundness.part import Checked
 from reportgen.analyses.targets import target_columns
@@ -55,13 +57,17 @@ class Target:
 
 @dataclass(frozen=True)
 class Tell:
-    """A category that `nearly` gives a class away is a suspect where no other column is strong."""
+    """A category that `nearly` gives a class away is a suspect where no other column is strong.
+
+    A column is `cleared` if it falls short of a leak at 95% confidence.
+    """
 
     column: str
     explained: float
     suspect: bool
     copy: bool
     nearly: bool = False
+    cleared: bool = False
 
 
 def check_leakage(evidence: Evidence) -> Checked | Skipped | None:
@@ -85,7 +91,8 @@ def check_leakage(evidence: Evidence) -> Checked | Skipped | None:
     targets = [_target(column, weights) for column in target_columns(rows)] if pairs else []
     targets = [each for each in targets if _can_judge(each, pairs)]
     if not targets:
-        return Skipped(topic=TOPIC, reason="Too few test rows differ in their target.")
+        result = "Too few test rows differ in their target to tell whether a column leaks it."
+        return Checked(TOPIC, Code.TARGET_LEAKAGE, result, undecided=True)
 
     tells: list[list[Tell]] = [[] for _ in targets]
     for name, column in sample.features.iloc[picked].items():
@@ -94,7 +101,15 @@ def check_leakage(evidence: Evidence) -> Checked | Skipped | None:
             found.append(_tell(str(name), neighbours, target))
     judged = [each for pair in zip(targets, tells, strict=True) for each in _judge(*pair)]
     note = f" (on a sample of {len(picked):,} rows)" if len(picked) < len(evidence.test) else ""
-    return _conclude(sorted(judged, key=lambda each: (not each.leaks, -each.explained)), note)
+    unsure = list(dict.fromkeys(f"“{t.column}”" for found in tells for t in found if not t.cleared))
+    doubt = ""
+    if unsure:
+        doubt = f"A leak in {numbers.listing(unsure)} is neither shown nor ruled out."
+    elif len(targets) < outputs:
+        doubt = "Some outputs vary too little to tell whether a column leaks them."
+    return _conclude(
+        sorted(judged, key=lambda each: (not each.leaks, -each.explained)), note, doubt
+    )
 
 
 def _target(column: pd.Series, weights: np.ndarray) -> Target:
@@ -135,7 +150,10 @@ def _tell(name: str, neighbours: Neighbours, target: Target) -> Tell:
     steps = target.values[neighbours.first] - target.values[neighbours.second]
     if not target.classes:
         explained = 1 - np.average(steps**2, weights=weights) / target.spread
-        return Tell(name, explained, explained >= NUMBER_GIVEN_AWAY, explained >= NUMBER_COPIED)
+        reach = 1 + Z_ONE_SIDED * 2 / math.sqrt(neighbours.pairs)
+        cleared = 1 - explained > (1 - NUMBER_GIVEN_AWAY) * reach
+        suspect, copy = explained >= NUMBER_GIVEN_AWAY, explained >= NUMBER_COPIED
+        return Tell(name, explained, suspect, copy, cleared=cleared)
 
     differing = np.average(steps != 0, weights=weights)
     mirrors_classes = neighbours.distinct <= target.classes + 1
@@ -145,9 +163,12 @@ def _tell(name: str, neighbours: Neighbours, target: Target) -> Tell:
     explained = 1 - differing / target.spread
     suspect = explained >= (CLASS_COPIED if mirrors_classes else CLASS_GIVEN_AWAY)
     copy = suspect and (mirrors_classes or neighbours.categorical)
-    return Tell(
-        name, explained, suspect, copy, neighbours.categorical and explained >= CLASS_COPIED
-    )
+    limit = CLASS_COPIED if mirrors_classes or neighbours.categorical else CLASS_GIVEN_AWAY
+    if_leaking = neighbours.pairs * target.spread * (1 - limit)
+    # An odd row differs from both its neighbours, which doubles the variance of the count.
+    cleared = neighbours.pairs * differing > if_leaking + Z_ONE_SIDED * math.sqrt(2 * if_leaking)
+    nearly = neighbours.categorical and explained >= CLASS_COPIED
+    return Tell(name, explained, suspect, copy, nearly, cleared)
 
 
 def _judge(target: Target, tells: list[Tell]) -> list[TellingColumn]:
@@ -175,15 +196,16 @@ def _judge(target: Target, tells: list[Tell]) -> list[TellingColumn]:
     ]
 
 
-def _conclude(columns: list[TellingColumn], note: str) -> Checked:
+def _conclude(columns: list[TellingColumn], note: str, doubt: str) -> Checked:
     best = columns[0]
     leaks = [each for each in columns if each.leaks]
     target = f"“{best.target}”" if best.target else "the target"
     share = f"accounts for {numbers.percent(best.explained)} of the variation in {target}{note}"
     fields = {"telling_columns": leaks or [best]}
     if not leaks:
-        result = f"No column stands out as a leak. The most telling, “{best.column}”, {share}."
-        return Checked(TOPIC, Code.TARGET_LEAKAGE, result, fields=fields)
+        opening = doubt or "No column gives the target away."
+        result = f"{opening} The most telling column, “{best.column}”, {share}."
+        return Checked(TOPIC, Code.TARGET_LEAKAGE, result, fields=fields, undecided=bool(doubt))
     result = f"“{best.column}” gives the answer away: alone, it {share}."
     others = [f"“{name}”" for name in dict.fromkeys(each.column for each in leaks)][1:]
     if others:

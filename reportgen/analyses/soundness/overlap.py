@@ -7,8 +7,10 @@ import pandas as pd
 
 from reportgen.analyses.evidence import Evidence
 from reportgen.analyses.levels import as_numbers, is_number
+from reportgen.analyses.outcomes import Z_ONE_SIDED
 from reportgen.analyses.sampling import groups_of, mean_of, weights_of
 from reportgen.analyses.soundness.part import Checked
+from reportgen.metrics.predictions import Predictions
 from reportgen.record import numbers
 from reportgen.record.base import Code, Estimate, Severity, Skipped
 from reportgen.record.soundness import Overlap
@@ -17,6 +19,7 @@ from reportgen.scoring.scored import Scored
 SHARE_THAT_MATTERS = 0.01
 CRITICAL_SHARE = 0.05
 SIGNIFICANCE = 0.001
+FEWEST_ROWS_TO_MATCH = 30
 FINE_COLUMNS = 3
 FINE_VALUES = 50
 _ROWS_AT_ONCE = 1_000_000
@@ -27,6 +30,9 @@ _GROUPS = "Groups seen in training"
 def check_rows(evidence: Evidence, train: Scored) -> Checked | Skipped:
     hashes = evidence.test.feature_hashes
     if evidence.probe is None or hashes is None or train.feature_hashes is None:
+        if _same_predictions(evidence.test.candidate, train.candidate):
+            result, advice = "The test rows are the training rows.", "Test on other rows."
+            return Checked(_ROWS, Code.TRAIN_TEST_OVERLAP, result, Severity.CRITICAL, advice)
         reason = "A file of predictions does not show the model's inputs."
         return Skipped(topic=_ROWS, reason=reason, option="reportgen build")
     ours, theirs = np.sort(hashes), np.sort(train.feature_hashes)
@@ -37,6 +43,7 @@ def check_rows(evidence: Evidence, train: Scored) -> Checked | Skipped:
     share = rows / len(hashes)
     result = f"{_amount(rows, len(hashes))} also in the training file"
 
+    undecided = False
     severity, advice = None, "Split the data again, so that no row is on both sides."
     if np.array_equal(ours, theirs):
         result, severity = "The test rows are the training rows.", Severity.CRITICAL
@@ -44,11 +51,16 @@ def check_rows(evidence: Evidence, train: Scored) -> Checked | Skipped:
         rows, len(ours), twins, len(theirs)
     ):
         result += f", where chance would give {numbers.percent(chance)}." if twins else "."
-        severity = _severity(share - chance)
+        severity = _severity((share - chance) / (1 - chance))
     elif len(shared) >= SHARE_THAT_MATTERS * len(hashes) and _is_fine_grained(evidence.test):
         result += ", as the data repeats rows."
         severity = Severity.WARNING if _flatters(evidence, seen) else Severity.INFO
         advice = "Remove repeated rows before splitting."
+    elif _most_copied(share, len(ours), chance, len(theirs)) >= CRITICAL_SHARE:
+        result += (
+            f", where chance would give {numbers.percent(chance)}, so copies are not ruled out."
+        )
+        undecided = True
     elif share - chance >= SHARE_THAT_MATTERS or (rows and not twins):
         result += ", too few to matter."
     else:
@@ -57,7 +69,8 @@ def check_rows(evidence: Evidence, train: Scored) -> Checked | Skipped:
     without, sentence = _without(evidence, seen) if severity else ({}, "")
     overlap = Overlap(rows=rows, share=share, share_by_chance=chance, metrics_without=without)
     fields = {"row_overlap": overlap}
-    return Checked(_ROWS, Code.TRAIN_TEST_OVERLAP, result + sentence, severity, advice, fields)
+    code = Code.TRAIN_TEST_OVERLAP
+    return Checked(_ROWS, code, result + sentence, severity, advice, fields, undecided=undecided)
 
 
 def check_groups(evidence: Evidence, train: Scored) -> Checked | None:
@@ -78,6 +91,26 @@ def check_groups(evidence: Evidence, train: Scored) -> Checked | None:
         {"group_overlap": Overlap(rows=rows, share=share, metrics_without=without)},
         complete=False,
     )
+
+
+def _same_predictions(test: Predictions, train: Predictions) -> bool:
+    """Whether two files hold the same targets and outputs, row for row."""
+    pairs = (
+        (test.truth, train.truth),
+        (test.predicted, train.predicted),
+        (test.scores, train.scores),
+    )
+    return len(test) >= FEWEST_ROWS_TO_MATCH and all(
+        np.array_equal(np.asarray(ours), np.asarray(theirs)) for ours, theirs in pairs
+    )
+
+
+def _most_copied(share: float, test_rows: int, chance: float, train_rows: int) -> float:
+    """The 95% upper bound on the share of test rows that are copies, and not twins by chance."""
+    if chance == 1:
+        return share
+    variance = share * (1 - share) / test_rows + 2 * chance * (1 - chance) / train_rows
+    return min((share - chance + Z_ONE_SIDED * math.sqrt(variance)) / (1 - chance), share)
 
 
 def _shared(

@@ -11,7 +11,8 @@ from reportgen.record.soundness import SoundnessCheck
 class Checked:
     """A result in a sentence, which is a finding too if it has a severity.
 
-    `fields` go into the section. A check that is not `complete` cannot rule its code out.
+    `fields` go into the section. A check that is not `complete` cannot rule its code out by
+    itself. One that is `undecided` keeps it from being ruled out, and `result` says why.
     """
 
     topic: str
@@ -21,11 +22,16 @@ class Checked:
     advice: str = ""
     fields: dict[str, Any] = field(default_factory=dict)
     complete: bool = True
+    undecided: bool = False
 
     @property
     def record(self) -> SoundnessCheck:
         return SoundnessCheck(
-            topic=self.topic, code=self.code, severity=self.severity, result=self.result
+            topic=self.topic,
+            code=self.code,
+            severity=self.severity,
+            result=self.result,
+            undecided=self.undecided,
         )
 
     @property

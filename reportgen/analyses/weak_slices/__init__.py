@@ -1,17 +1,21 @@
 """Where does the candidate fail more than its own scores would lead one to expect?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from reportgen.analyses.doubt import doubt_of, expected_errors
 from reportgen.analyses.evidence import Evidence, Outcome
+from reportgen.analyses.levels import is_date, is_identifier, spell
+from reportgen.analyses.outcomes import outcome
 from reportgen.analyses.row_errors import ErrorScale, error_scale
 from reportgen.analyses.sampling import generator, groups_of, mean_of, weights_of
+from reportgen.analyses.weak_slices.bounds import POINTS_OVER_EXPECTED, TIMES_EXPECTED, Bounds
 from reportgen.analyses.weak_slices.search import Column, Search, Suspect, searchable
 from reportgen.metrics.predictions import Predictions
 from reportgen.record import numbers
-from reportgen.record.base import Code, Finding, Severity, Skipped
+from reportgen.record.base import Code, Finding, Severity, Skipped, Undecided
 from reportgen.record.slices import WeakSlice, WeakSlices
 from reportgen.stats.intervals import share
 
@@ -22,8 +26,9 @@ SMALLEST_SHARE = 0.01
 FEWEST_GROUPS = 10
 MOST_SLICES = 3
 SIGNIFICANCE = 0.01
-TIMES_EXPECTED = 1.5
-POINTS_OVER_EXPECTED = 0.05
+DOUBT = 0.05
+DIGITS_OF_A_CUT = 3
+ALL_DIGITS = 17
 OWN_SAY = 0.1
 
 
@@ -44,24 +49,22 @@ class Rows:
         return expected_errors(self.predictions, self.doubt, self.capped, weights)
 
 
-def analyse(evidence: Evidence) -> Outcome[WeakSlices] | Skipped:
+def analyse(evidence: Evidence) -> Outcome[WeakSlices | None] | Skipped:
     sample = evidence.test.sample
     sampled = evidence.test.candidate.take(sample.rows)
     if sampled.predicted is None:
         reason = "Bare scores make no prediction right or wrong."
         return Skipped(topic=TOPIC, reason=reason, option="--threshold T")
     if len(sampled) < FEWEST_TEST_ROWS:
-        return Skipped(
-            topic=TOPIC, reason=f"The search needs {FEWEST_TEST_ROWS} test rows or more."
-        )
+        return _too_few(f"The search needs {FEWEST_TEST_ROWS} test rows or more.")
     fewest = max(FEWEST_ROWS, round(SMALLEST_SHARE * len(sampled) / 2))
     columns = _columns(evidence, fewest)
     if not columns:
-        reason = "There is no column to search, other than pixels, dates, identifiers or free text."
+        reason = "There is no column to search, other than pixels, identifiers or free text."
         return Skipped(topic=TOPIC, reason=reason, option="--slice COL")
     groups = groups_of(sampled)
     if groups is not None and groups.max() + 1 < 4 * FEWEST_GROUPS:
-        return Skipped(topic=TOPIC, reason=f"The search needs {4 * FEWEST_GROUPS} groups or more.")
+        return _too_few(f"The search needs {4 * FEWEST_GROUPS} groups or more.")
 
     scale = error_scale(evidence)
     errors, weights = scale.of(sampled), weights_of(sampled)
@@ -72,12 +75,19 @@ def analyse(evidence: Evidence) -> Outcome[WeakSlices] | Skipped:
     held_back = (generator(evidence.seed, "weak slices").permutation(units.max() + 1) % 2)[
         units
     ] > 0
-    search = Search((capped - rows.expected()) * weights, weights, fewest)
+    expected = rows.expected()
+    search = Search((capped - expected) * weights, weights, fewest)
     suspects = search.suspects(columns, np.flatnonzero(~held_back), MOST_SLICES)
-    slices = _confirm(suspects, rows, held_back, scale)
+    slices, unsure = _confirm(suspects, rows, held_back, scale)
+    doubt = None
+    if not slices:
+        unsure += Bounds(capped, expected, weights, groups, scale.is_share).unsettled(columns)
+        if unsure:
+            names = numbers.listing(list(dict.fromkeys(unsure)))
+            doubt = f"No weak slice was found, but these rows cannot rule one out in {names}."
 
     section = WeakSlices(
-        answer=_describe(slices[0], scale) if slices else "No weak slice was found.",
+        answer=_describe(slices[0], scale) if slices else doubt or "No weak slice was found.",
         error=scale.info,
         columns_searched=len(columns),
         rows_searched=int((~held_back).sum()),
@@ -85,26 +95,46 @@ def analyse(evidence: Evidence) -> Outcome[WeakSlices] | Skipped:
         sampled_rows=len(sampled) if len(sampled) < len(evidence.test) else None,
         slices=slices,
     )
-    findings = (_finding(slices, scale, rows.doubt is not None),) if slices else ()
-    return Outcome(section, findings, (Code.WEAK_SLICE,))
+    finding = _finding(slices, scale, rows.doubt is not None) if slices else None
+    return outcome(section, Code.WEAK_SLICE, finding, doubt)
+
+
+def _too_few(reason: str) -> Outcome[WeakSlices | None]:
+    undecided = Undecided(code=Code.WEAK_SLICE, reason=reason)
+    return Outcome(None, skipped=(Skipped(topic=TOPIC, reason=reason),), undecided=(undecided,))
 
 
 def _columns(evidence: Evidence, fewest_rows: int) -> list[Column]:
     sample = evidence.test.sample
     named = {name: column.iloc[sample.rows] for name, column in evidence.test.slices.items()}
     inputs = {} if evidence.image else dict(sample.features.items())
-    columns = (
-        searchable(name, values, fewest_rows)
+    return [
+        _with_quotable(evidence, column, values)
         for name, values in (named | inputs).items()
-        if name not in evidence.targets
-    )
-    return [column for column in columns if column]
+        if name not in evidence.targets and (column := searchable(name, values, fewest_rows))
+    ]
+
+
+def _with_quotable(evidence: Evidence, column: Column, values: pd.Series) -> Column:
+    """Only a column that the user named, or what the model was trained on, may be quoted."""
+    if is_date(values):
+        return column
+    if column.name in evidence.test.slices:
+        return replace(column, quoted=column.levels.names, digits=ALL_DIGITS)
+    if evidence.probe is None or is_identifier(values):
+        return column
+    specs = evidence.binding.feeds[0].specs if evidence.binding else ()
+    trained = [value for spec in specs if spec.name == column.name for value in spec.categories]
+    if not trained and evidence.train and column.levels.names:
+        trained = list(evidence.train.sample.features[column.name].dropna().unique())
+    return replace(column, quoted=set(map(spell, trained)), digits=DIGITS_OF_A_CUT)
 
 
 def _confirm(
     suspects: list[Suspect], rows: Rows, held_back: np.ndarray, scale: ErrorScale
-) -> list[WeakSlice]:
-    confirmed = []
+) -> tuple[list[WeakSlice], list[str]]:
+    """The slices that the held-back rows confirm, and the columns of those that they nearly do."""
+    confirmed, unsure = [], []
     unexplained = held_back.copy()
     for suspect in suspects:
         holds = suspect.holds()
@@ -112,7 +142,7 @@ def _confirm(
         # A slice that is weak only where it overlaps an earlier one says nothing new.
         p_value = _p_value(rows, expected, holds & unexplained, scale) * len(suspects)
         inside, outside = holds & held_back, ~holds & held_back
-        if p_value >= SIGNIFICANCE:
+        if p_value >= DOUBT:
             continue
         weights = rows.weights[inside]
         groups = None if rows.groups is None else rows.groups[inside]
@@ -120,11 +150,15 @@ def _confirm(
         elsewhere = mean_of(rows.errors[outside], rows.weights[outside])
         if elsewhere.units < FEWEST_ROWS or error.value < TIMES_EXPECTED * elsewhere.value:
             continue
+        columns = [condition.column.name for condition in suspect.conditions]
+        if p_value >= SIGNIFICANCE:
+            unsure += columns
+            continue
         unexplained &= ~holds
         confirmed.append(
             WeakSlice(
                 condition=str(suspect),
-                columns=[condition.column.name for condition in suspect.conditions],
+                columns=columns,
                 rows=int(inside.sum()),
                 share=weights.sum() / rows.weights[held_back].sum(),
                 error=share(rows.errors, inside, rows.weights, rows.groups)
@@ -135,7 +169,7 @@ def _confirm(
                 p_adjusted=p_value,
             )
         )
-    return confirmed
+    return confirmed, unsure
 
 
 def _p_value(rows: Rows, expected: np.ndarray, inside: np.ndarray, scale: ErrorScale) -> float:

@@ -1,5 +1,6 @@
 """The search for conditions on one or two columns under which errors pile up."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,11 +27,17 @@ SECOND_CONDITION_GAIN = 1.15
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """`spans` holds the first level and the one past the last for each condition to be tried."""
+    """`spans` holds the first level and the one past the last for each condition to be tried.
+
+    `quoted` holds the categories that may be printed, and `digits` the most significant digits
+    that a printed cut may have. A longer one could be some row's own value.
+    """
 
     name: str
     levels: Levels
     spans: np.ndarray
+    quoted: Container[str] = ()
+    digits: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +55,18 @@ class Condition:
         if self.start == levels.count:
             return f"{name} is missing"
         if levels.edges is None:
-            return f"{name} is “{levels.names[self.start]}”"
+            value = levels.names[self.start]
+            shown = value in self.column.quoted
+            return f"{name} is “{value}”" if shown else f"{name} has one particular value"
+        used = levels.edges[max(self.start - 1, 0) : self.stop][[0, -1]]
+        if self.start == 0 or self.stop == levels.count:
+            used = used[1:] if self.start == 0 else used[:1]
+        digits = self.column.digits
+        if not digits or any(float(f"{edge:.{digits}g}") != edge for edge in used):
+            place = "lowest" if self.start == 0 else "highest" if self.stop == levels.count else ""
+            return (
+                f"{name} is among its {place} values" if place else f"{name} is in a middle range"
+            )
         cuts = [spell(float(edge)) for edge in levels.edges]
         if self.start == 0:
             return f"{name} is under {cuts[self.stop - 1]}"
@@ -70,9 +88,12 @@ class Suspect:
 
 
 def searchable(name: str, values: pd.Series, fewest_rows: int) -> Column | None:
-    """The column with its conditions, unless it must not be named or cannot tell rows apart."""
-    if is_date(values) or is_identifier(values):
-        return None
+    """The column with its conditions and nothing to quote, unless it cannot tell rows apart."""
+    if is_date(values):
+        ranks = pd.factorize(values, sort=True)[0]
+        values = pd.Series(np.where(ranks < 0, np.nan, ranks))
+    elif is_number(values) and is_identifier(values):
+        values = values.astype(object)  # Its order means nothing, and may be that of the file.
     if is_number(values):
         levels = number_levels(as_numbers(values), CUTS)
         spans = np.column_stack(np.triu_indices(levels.count + 1, 1))

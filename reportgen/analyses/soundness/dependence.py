@@ -1,0 +1,164 @@
+"""Is each test row a piece of evidence of its own, as every interval assumes?"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from reportgen.analyses.evidence import Evidence
+from reportgen.analyses.outcomes import Z_ONE_SIDED
+from reportgen.analyses.sampling import generator
+from reportgen.analyses.soundness.part import Checked
+from reportgen.analyses.soundness.repeats import MATERIAL_EFFECT, find_repeats, group_sizes
+from reportgen.metrics.predictions import Predictions
+from reportgen.record import numbers
+from reportgen.record.base import Code, Severity, Task
+from reportgen.scoring.traces import names_subjects
+
+TOPIC = "Dependent rows"
+# The correlation of neighbours that gives a design effect of 1.5 in an AR(1) series.
+MATERIAL_CORRELATION = 0.2
+Z_FOUND = 3.3
+FEWEST_VALUES = 20
+MOST_ROWS_PER_SUBJECT = 100
+MOST_ROWS_PER_CODE = 20
+FEWEST_DATES = 10
+ROWS_PER_REAL_GROUP = 1.2
+_NARROW = "The intervals take every row as new evidence, so they are too narrow."
+
+
+@dataclass(frozen=True)
+class Sign:
+    """A sign of dependence: a finding if it has a remedy, else a reason for doubt."""
+
+    sentence: str
+    remedy: str | None = None
+
+
+def check_dependence(evidence: Evidence) -> Checked:
+    test, code = evidence.test.candidate, Code.DEPENDENT_ROWS
+    if test.groups is not None and len(test) >= ROWS_PER_REAL_GROUP * (test.groups.max() + 1):
+        return Checked(TOPIC, code, "The intervals take each group as one piece of evidence.")
+    traces = evidence.test.traces
+    needed = traces.identifiers or traces.codes or traces.dates
+    errors = _residuals(test) if needed else np.zeros(0)
+    signs = [*_identifiers(evidence, errors), *_repeats(evidence), *_dates(evidence, errors)]
+    signs += [
+        Sign(f"The dates in “{name}” could not be read, so errors were not followed in time.")
+        for name in traces.unread_dates
+    ]
+    if found := [sign for sign in signs if sign.remedy]:
+        sign = found[0]
+        return Checked(TOPIC, code, sign.sentence, Severity.WARNING, f"{_NARROW} {sign.remedy}")
+    if signs:
+        return Checked(TOPIC, code, signs[0].sentence, undecided=True)
+    return Checked(TOPIC, code, "Nothing in the file shows that rows depend on one another.")
+
+
+def _repeats(evidence: Evidence) -> Iterator[Sign]:
+    repeats = find_repeats(evidence)
+    if repeats is None:
+        return
+    share = numbers.percent(repeats.share)
+    if repeats.beyond_chance:
+        yield Sign(
+            f"{share} of the test rows repeat another row, as after a bad join.",
+            "Remove the repeats, or name the column that identifies a case with --group.",
+        )
+    elif not any(
+        hashes.all() and pd.Series(hashes).is_unique
+        for hashes in evidence.test.traces.identifiers.values()
+    ):
+        yield Sign(
+            "The columns are so coarse that rows agree by chance, so repeated rows cannot be "
+            "ruled out without a column that identifies each case."
+        )
+
+
+def _residuals(rows: Predictions) -> np.ndarray:
+    """Each row's signed error, with the largest hundredth on either side capped."""
+    truth, said = rows.truth, rows.predicted
+    if rows.task in (Task.BINARY, Task.MULTILABEL):
+        said = rows.scores if rows.probabilities else said
+        errors = (truth == 1).astype(float) - (0 if said is None else said)
+    elif rows.classes or rows.output_classes:
+        errors = (truth != said).astype(float)
+    else:
+        errors = truth - said
+    errors = errors.reshape(len(rows), -1).mean(axis=1)
+    low, high = np.quantile(errors, (0.01, 0.99))
+    return (errors.clip(low, high) - low) / (high - low) if high > low else np.zeros(len(rows))
+
+
+def _identifiers(evidence: Evidence, errors: np.ndarray) -> Iterator[Sign]:
+    traces = evidence.test.traces
+    for name, hashes in (traces.identifiers | traces.codes).items():
+        known = np.flatnonzero(hashes)
+        groups, sizes = group_sizes(hashes[known])
+        if len(sizes) < FEWEST_VALUES and not (names_subjects(name) and len(sizes) > 1):
+            continue
+        rows_each = len(known) / len(sizes)
+        if 1 + sizes @ (sizes - 1) / len(hashes) < MATERIAL_EFFECT:
+            continue
+        if name in traces.codes and rows_each > MOST_ROWS_PER_CODE:
+            continue
+        repeats = f"“{name}” has {len(sizes):,} values in {numbers.count(len(known), 'test row')}"
+        remedy = f"Pass --group {name}."
+        # One placeholder for "unknown" on many rows does not make the others repeat.
+        widespread = np.delete(sizes, sizes.argmax()).mean() >= ROWS_PER_REAL_GROUP
+        many = len(sizes) >= FEWEST_VALUES and rows_each <= MOST_ROWS_PER_SUBJECT
+        if names_subjects(name) and widespread and many:
+            yield Sign(f"{repeats}, so the same cases recur.", remedy)
+            continue
+        effect, p_value, highest = _design_effect(errors[known], groups, sizes)
+        if effect >= MATERIAL_EFFECT and p_value < 0.001:
+            yield Sign(f"{repeats}, and rows that share one err alike.", remedy)
+        elif highest >= MATERIAL_EFFECT:
+            yield Sign(f"{repeats}, too few to tell whether rows that share one err alike.")
+
+
+def _design_effect(
+    errors: np.ndarray, groups: np.ndarray, sizes: np.ndarray
+) -> tuple[float, float, float]:
+    """Kish's design effect by one-way analysis of variance, its p-value and its upper bound."""
+    from scipy.special import fdtrc, fdtri
+
+    means = np.bincount(groups, errors) / sizes
+    freedom = len(sizes) - 1, len(errors) - len(sizes)
+    between = sizes @ (means - errors.mean()) ** 2 / freedom[0]
+    within = ((errors - means[groups]) ** 2).sum() / freedom[1]
+    if not between:
+        return 1.0, 1.0, 1.0
+    ratio = between / max(within, between * 1e-12)
+    weighted_size = sizes @ sizes / len(errors)
+    typical_size = (len(errors) - weighted_size) / freedom[0]
+
+    def effect(f: float) -> float:
+        return float(1 + (weighted_size - 1) * (f - 1) / (f - 1 + typical_size))
+
+    return effect(ratio), float(fdtrc(*freedom, ratio)), effect(ratio / fdtri(*freedom, 0.05))
+
+
+def _dates(evidence: Evidence, errors: np.ndarray) -> Iterator[Sign]:
+    for name, dates in evidence.test.traces.dates.items():
+        times = pd.factorize(dates, sort=True)[0]
+        # Shuffled first, so that the order of the file counts for nothing within one date.
+        rows = generator(evidence.seed, "dates").permutation(np.flatnonzero(times >= 0))
+        if times.max() + 1 < FEWEST_DATES or len(rows) < len(times) / 2:
+            continue
+        series = errors[rows[np.argsort(times[rows], kind="stable")]]
+        series = series - series.mean()
+        if not series.any():
+            continue
+        correlation = float(series[1:] @ series[:-1] / (series @ series))
+        error = 1 / math.sqrt(len(series))
+        if correlation >= max(MATERIAL_CORRELATION, Z_FOUND * error):
+            yield Sign(
+                f"In the order of “{name}”, each error is like the one before it (a correlation "
+                f"of {correlation:.2f}).",
+                "Add a column for the week or month, and name it with --group.",
+            )
+        elif correlation + Z_ONE_SIDED * error >= MATERIAL_CORRELATION:
+            yield Sign(f"There are too few rows to tell if errors follow one another by “{name}”.")

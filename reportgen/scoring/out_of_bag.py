@@ -1,0 +1,70 @@
+"""Predictions for a forest's training rows, each by the trees that never saw it (Breiman)."""
+
+from typing import Any
+
+import numpy as np
+
+from reportgen.inputs.models.estimator import EstimatorModel
+from reportgen.inputs.models.interface import Answer
+from reportgen.inputs.models.structure import is_a
+from reportgen.metrics.predictions import Predictions
+from reportgen.scoring.asking import model_frame
+from reportgen.scoring.encoding import with_said
+from reportgen.scoring.gather import as_said
+from reportgen.scoring.predictor import BoundModel
+from reportgen.scoring.probe import Predictor
+from reportgen.scoring.scored import Scored
+
+# A row is out of bag for about a third of the trees, and a handful would predict it poorly.
+FEWEST_TREES = 50
+
+
+def predict_out_of_bag(bound: Predictor, train: Scored) -> Predictions | None:
+    """Predictions for the sample of `train`.
+
+    None unless the model is a bagged forest of one output, fitted to these rows in this order.
+    """
+    if not isinstance(bound, BoundModel) or not isinstance(bound.feed.model, EstimatorModel):
+        return None
+    model, sample = bound.feed.model, train.sample
+    if train.candidate.truth.ndim > 1:
+        return None
+    try:
+        forest, features = model.last_step(model_frame(bound.feed, sample.features))
+        answer = _answer(forest, features, train.row_numbers[sample.rows] - 1)
+    except (AttributeError, TypeError, ValueError):  # such as a step that only resamples
+        return None
+    if answer is None:
+        return None
+    said = as_said(answer, bool(bound.scheme.classes), model.origin.name, lambda _: "Out of bag")
+    return with_said(bound.scheme, train.candidate.take(sample.rows), model, said, candidate=True)[
+        0
+    ]
+
+
+def _answer(forest: Any, features: Any, positions: np.ndarray) -> Answer | None:
+    if not (is_a(forest, "BaseForest") and forest.bootstrap):
+        return None
+    if len(forest.estimators_) < FEWEST_TREES:
+        return None
+    classes = getattr(forest, "classes_", None)
+    totals = np.zeros((len(positions), 1 if classes is None else len(classes)))
+    votes = np.zeros((len(positions), 1))
+    bags = zip(
+        forest.estimators_, forest.estimators_samples_, forest.apply(features).T, strict=True
+    )
+    for estimator, drawn, leaves in bags:
+        tree = estimator.tree_
+        in_bag = np.bincount(drawn, minlength=positions[-1] + 1)[positions] > 0
+        # Other rows, or the same in another order, overfill some leaf.
+        if (np.bincount(leaves[in_bag], minlength=tree.node_count) > tree.n_node_samples).any():
+            return None
+        values = tree.value[leaves[~in_bag], 0]
+        totals[~in_bag] += values if classes is None else values / values.sum(axis=1)[:, None]
+        votes[~in_bag] += 1
+    if not votes.all() or positions[-1] > max(map(np.max, forest.estimators_samples_)):
+        return None
+    means = totals / votes
+    if classes is None:
+        return Answer(means)
+    return Answer(classes[means.argmax(axis=1)][:, None], means, probabilities=True)
