@@ -25,6 +25,9 @@ class Interval(Enum):
     LOSS = auto()  # a mean that rare, unseen mistakes could raise
     STUDENTISED = auto()  # any other smooth function of means
     ROOT = auto()  # the square root of a mean
+    FISHER = auto()  # a correlation
+    ORDER = auto()  # a median
+    GAPS = auto()  # a sum of absolute gaps, which noise alone raises
     TAIL = auto()  # a maximum
     REPEATED = auto()  # an opaque function, called again on each resample
 
@@ -39,7 +42,8 @@ class Figures:
 
     `undefined` gives the reason for each column that has no value. `reach` is how far cases
     too rare to be in the sample could move the value. `among` is a share's denominator,
-    `variance` one known in closed form, and `optimism` an upward bias to allow for.
+    `variance` one known in closed form, and `optimism` an upward bias to allow for. `ends` is
+    an interval that the metric works out itself.
     """
 
     series: np.ndarray
@@ -48,6 +52,7 @@ class Figures:
     among: np.ndarray | None = None
     variance: np.ndarray | None = None
     optimism: float = 0.0
+    ends: tuple[np.ndarray, np.ndarray] | None = None
 
     def unless(self, columns: np.ndarray, reason: str) -> "Figures":
         """These figures, undefined in the marked columns. An earlier reason stands."""

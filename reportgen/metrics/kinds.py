@@ -184,6 +184,9 @@ def kind_of(task: Task) -> TaskKind:
     return _KINDS[task]
 
 
+def built_in_metrics() -> tuple[Metric, ...]:
+    return tuple(metric for kind in _KINDS.values() for metric in kind.metrics + kind.part_metrics)
+
+
 def built_in_keys() -> frozenset[str]:
-    kinds = _KINDS.values()
-    return frozenset(metric.key for kind in kinds for metric in kind.metrics + kind.part_metrics)
+    return frozenset(metric.key for metric in built_in_metrics())

@@ -137,10 +137,14 @@ def _label_calibration_error(sample: Sample) -> Figures:
 
 
 def _summed_gaps(totals: Totals, gaps: np.ndarray) -> Figures:
-    # Noise alone opens a gap in every bin. It matters where the gap could be noise.
-    noise = gaps[len(gaps) - totals.resamples :].std(axis=0) if totals.resamples else 0 * gaps[0]
-    optimism = np.where(np.abs(gaps[0]) < 3 * noise, 0.8 * noise, 0).sum()
-    return Figures(np.abs(gaps).sum(axis=1, keepdims=True), optimism=float(optimism))
+    series = np.abs(gaps).sum(axis=1, keepdims=True)
+    if not totals.resamples:
+        return Figures(series)
+    # Fang and Santos's bootstrap: where a bin's gap could be zero, noise of either sign adds to it.
+    noise = gaps[-totals.resamples :] - gaps[0]
+    unclear = np.abs(gaps[0]) < 3 * noise.std(axis=0)
+    excess = np.where(unclear, np.abs(noise), np.sign(gaps[0]) * noise).sum(axis=1)
+    return Figures(series, ends=(series[0] - np.quantile(excess, 0.975), series[0]))
 
 
 @metric(
@@ -148,7 +152,7 @@ def _summed_gaps(totals: Totals, gaps: np.ndarray) -> Figures:
     "Calibration error",
     "How far stated probabilities are from how often things happen, on average.",
     "Σ share of rows × abs(mean probability − share positive) over ten equal-width bins",
-    interval=Interval.LOSS,
+    interval=Interval.GAPS,
     needs="probabilities",
     direction="lower",
 )

@@ -116,9 +116,11 @@ def mae(sample: Sample) -> Figures:
     "Median error",
     "Half of the predictions are closer than this to the truth.",
     "median of abs(ŷ − y)",
+    interval=Interval.ORDER,
 )
 def median_ae(sample: Sample) -> Figures:
-    return _in_target_units(sample, median_errors(pairs(sample)))
+    series, ends = median_errors(pairs(sample))
+    return replace(_in_target_units(sample, series), ends=ends)
 
 
 @_loss(
@@ -267,7 +269,9 @@ def _correlation(sample: Sample, of_ranks: bool) -> Figures:
         series = np.zeros((1, values.width))
     else:
         series = (ranked(values) if of_ranks else values).correlation()
-    figures = Figures(series).unless(values.constant_actual, CONSTANT_TARGET)
+    # On Fisher's scale, for normal data. For ranks it is Bonett and Wright's.
+    variance = (1 + of_ranks * series[0] ** 2 / 2) / max(sample.totals.effective_rows - 3, 1)
+    figures = Figures(series, variance=variance).unless(values.constant_actual, CONSTANT_TARGET)
     return figures.unless(values.constant_predicted, "The prediction is the same in every row.")
 
 
@@ -276,6 +280,7 @@ def _correlation(sample: Sample, of_ranks: bool) -> Figures:
     "Pearson correlation",
     "How closely predictions and true values lie along a straight line.",
     "covariance of y and ŷ / product of their standard deviations",
+    interval=Interval.FISHER,
     lowest=-1,
 )
 def pearson(sample: Sample) -> Figures:
@@ -287,6 +292,7 @@ def pearson(sample: Sample) -> Figures:
     "Spearman correlation",
     "How well the predictions put the cases in the right order.",
     "Pearson correlation of the ranks",
+    interval=Interval.FISHER,
     lowest=-1,
 )
 def spearman(sample: Sample) -> Figures:

@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import numpy as np
+from scipy.special import bdtrik
 
 from reportgen.metrics.declaration import Sample
-from reportgen.metrics.totals import Totals, Z, chunks
+from reportgen.metrics.totals import Totals, chunks
 
 Pairwise = Callable[[np.ndarray, np.ndarray], np.ndarray]
 _COLUMNS_AT_ONCE = 16
@@ -134,16 +135,21 @@ def _rank(values: np.ndarray, weights: np.ndarray | None, out: np.ndarray) -> No
         out[order[rows]] = middles if len(middles) == len(run) else np.repeat(middles, lengths)
 
 
-def median_errors(values: Pairs) -> np.ndarray:
-    """The median absolute error, varying as the share below it over the density there."""
+def median_errors(values: Pairs) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
+    """The median absolute error, and the order statistics that bound it.
+
+    Its versions vary as the share below it over the density there.
+    """
     totals = values.totals
-    step = min(Z / (2 * totals.effective_rows**0.5), 0.5)
+    rows = max(round(totals.effective_rows), 1)
+    outside = np.floor(bdtrik(0.025, rows, 0.5)) if 0.5**rows <= 0.025 else 0
+    step = max(0.5 - (outside + 0.5) / rows, 0.25 / rows)
     shares = np.array([0.5 - step, 0.5, 0.5 + step])
     lower, median, upper = np.transpose(
         [_quantiles(np.abs(p - y), totals.weights, shares) for y, p in values.columns()]
     )
     below = values.mean(lambda y, p: np.abs(p - y) <= median)
-    return median - (below - below[0]) * (upper - lower) / (2 * step)
+    return median - (below - below[0]) * (upper - lower) / (2 * step), (lower, upper)
 
 
 def _quantiles(values: np.ndarray, weights: np.ndarray | None, shares: np.ndarray) -> np.ndarray:

@@ -37,6 +37,9 @@ class OperatingPoint(Record):
 
     `counts` lie behind `metrics`. For a cross-fitted point they come from thresholds chosen
     without each row, and `apparent` holds what `threshold` itself gives on the test rows.
+
+    With a `confidence`, `threshold` meets the target on new rows that share of the time, and
+    `in_sample` is the point that meets it on the choosing rows alone, if any does.
     """
 
     aim: Aim
@@ -49,6 +52,8 @@ class OperatingPoint(Record):
     cost_per_1000: Estimate | None = None
     reachable: bool = True
     best_possible: float | None = None
+    confidence: float | None = None
+    in_sample: "OperatingPoint | None" = None
 
 
 class Band(Record):

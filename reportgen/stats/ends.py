@@ -65,6 +65,18 @@ def on_logit_scale(value: np.ndarray, margin: np.ndarray) -> Ends:
     return expit(logit(value) - half), expit(logit(value) + half)
 
 
+def newcombe(area: np.ndarray, first: np.ndarray, second: np.ndarray) -> Ends:
+    """Newcombe's score interval for a ROC AUC, from the number of rows in each class."""
+    others = (first + second) / 2 - 1
+    inside, outside = np.array([area, area]), np.array([0 * area, 0 * area + 1])
+    for _ in range(40):
+        tried = (inside + outside) / 2
+        pairs = 1 + others * ((1 - tried) / (2 - tried) + tried / (1 + tried))
+        fits = (tried - area) ** 2 <= Z**2 * tried * (1 - tried) * pairs / (first * second)
+        inside, outside = np.where(fits, tried, inside), np.where(fits, outside, tried)
+    return inside[0], inside[1]
+
+
 def tails(resampled: np.ndarray) -> Ends:
     """The 2.5th and 97.5th percentiles."""
     ordered = np.sort(resampled, axis=0)

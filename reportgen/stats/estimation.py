@@ -18,7 +18,10 @@ ROUNDING = 1e-10  # spread below this share of a value is rounding error
 NO_INTERVAL = "One row or group cannot show how much the value varies."
 UNSEEN = "bound on unseen cases"
 _FEWEST_DEFINED = 0.8
-_UNSEEN_AMONG_ENOUGH = Z**2 / (29.5 + Z**2)  # DeLong's interval stands alone from 30 rows
+# DeLong's interval stands alone from 30 rows of each class, and ten rows' worth of misordering.
+_ENOUGH_OF_A_CLASS = 29.5
+_ENOUGH_MISORDERED = 10
+_THROUGH_INFLUENCES = (Interval.STUDENTISED, Interval.ROOT, Interval.FISHER, Interval.ORDER)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +54,7 @@ class Reading:
     def resampled(self) -> np.ndarray:
         if self.metric.interval is Interval.REPEATED:
             return repeated(self.metric, self.sample.predictions, self.resampling)[:, None]
-        if self.metric.interval in (Interval.STUDENTISED, Interval.ROOT):
+        if self.metric.interval in _THROUGH_INFLUENCES:
             # Through influences: a ratio explodes in resamples that nearly lose its denominator.
             return self.resampling.resampled(self.resampling.linear(self.value, self.influence))
         return self.resampling.resampled(self.figures.series)
@@ -167,14 +170,16 @@ def _delong(reading: Reading) -> _Result:
         margin, method = _margin(reading), reading.named(method)
     value = reading.value
     low, high = ends.on_logit_scale(value, margin)
-    # With few rows on one side, allow for unseen cases that the scores rank no better than chance.
-    unseen = reading.reach / np.maximum(value, 1 - value)
-    diluted = value + unseen * (0.5 - value)
-    widened = (unseen > _UNSEEN_AMONG_ENOUGH) & ((diluted < low) | (diluted > high))
-    low, high = np.where(
-        widened, [np.minimum(low, diluted), np.maximum(high, diluted)], [low, high]
-    )
-    return low, high, np.where(widened, f"{method}, widened for few rows", method)
+    # The variance comes from misordered rows, and a sample with few of them understates it.
+    nearer = np.minimum(value, 1 - value)
+    scarcer = Z**2 * ((1 - nearer) / reading.reach - 1)  # the rows that `reach` stands for
+    few = (scarcer < _ENOUGH_OF_A_CLASS) | (scarcer * nearer < _ENOUGH_MISORDERED)
+    if not few.any():
+        return low, high, method
+    other = np.maximum(reading.resampling.effective_units - scarcer, scarcer)
+    lowest, highest = ends.newcombe(value, scarcer, other)
+    low, high = np.where(few, [np.fmin(low, lowest), np.fmax(high, highest)], [low, high])
+    return low, high, np.where(few, f"{method}, with Newcombe's score interval", method)
 
 
 def _margin(reading: Reading) -> np.ndarray:
@@ -217,6 +222,32 @@ def _loss(reading: Reading) -> _Result:
     return *reading.allowing_for_unseen(low, high), method
 
 
+def _gaps(reading: Reading) -> _Result:
+    assert reading.figures.ends is not None
+    low, high, _ = _loss(reading)
+    low = np.fmin(low, reading.figures.ends[0])
+    return low, high, reading.named("bootstrap allowing for bias")
+
+
+def _fisher(reading: Reading) -> _Result:
+    value, variance = reading.value, reading.figures.variance
+    margin = _margin(reading) / (1 - value**2)
+    if variance is not None:
+        margin = np.maximum(margin, Z * np.sqrt(variance))
+    low, high = np.tanh(np.arctanh(value) - margin), np.tanh(np.arctanh(value) + margin)
+    return low, high, reading.named("jackknife on Fisher's scale")
+
+
+def _order(reading: Reading) -> _Result:
+    if reading.figures.ends is None:  # a mean of medians
+        return _studentised(reading)
+    low, high = reading.figures.ends
+    if reading.resampling.is_plain:
+        return low, high, "order statistics"
+    lowest, highest, method = _studentised(reading)
+    return np.fmin(low, lowest), np.fmax(high, highest), f"order statistics, with a {method}"
+
+
 def _tail(reading: Reading) -> _Result:
     return reading.value, reading.value + reading.reach, "exponential tail"
 
@@ -240,6 +271,9 @@ _METHODS: dict[Interval, Callable[[Reading], _Result]] = {
     Interval.LOSS: _loss,
     Interval.STUDENTISED: _studentised,
     Interval.ROOT: lambda reading: _studentised(reading, power=2),
+    Interval.FISHER: _fisher,
+    Interval.ORDER: _order,
+    Interval.GAPS: _gaps,
     Interval.TAIL: _tail,
     Interval.REPEATED: _repeated,
 }

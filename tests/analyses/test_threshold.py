@@ -46,6 +46,7 @@ def test_chosen_on_validation_rows_and_measured_on_test_rows(aim, weighted):
     goal = {} if aim == "best_f1" else {aim: 0.8}
     points = trade_off(test, validation=validation, **goal).points
     point = next(point for point in points if point.aim == aim)
+    point = point.in_sample or point
 
     expected = best_by_scikit_learn(validation.truth, validation.scores, weights, aim, 0.8)
     typed = float(spell(point.threshold))
@@ -99,8 +100,8 @@ def test_cross_fitting_removes_the_optimism_of_a_useless_model():
     promised, apparent = np.zeros(2), np.zeros(2)
     for seed in range(60):
         rows = noisy(200, strength=0, seed=seed, prevalence=0.5)
-        point = trade_off(rows, min_precision=0.6).chosen
-        if point.counts:
+        point = trade_off(rows, min_precision=0.6).chosen.in_sample
+        if point:
             promised += point.counts.tp, point.counts.fp
             apparent += point.apparent.tp, point.apparent.fp
     assert apparent[0] / apparent.sum() >= 0.6
@@ -150,7 +151,7 @@ def test_the_sweep_holds_exact_counts_at_a_bounded_number_of_thresholds(weighted
     section = trade_off(rows)
     sweep = section.sweep
     assert len(sweep.thresholds) < 150
-    assert {point.threshold for point in section.points} <= set(sweep.thresholds)
+    assert {point.threshold for point in section.points} - {None} <= set(sweep.thresholds)
     for step in range(0, len(sweep.thresholds), 9):
         found = {name: getattr(sweep, name)[step] for name in Counts.model_fields}
         assert found == counted(rows.truth, rows.scores >= sweep.thresholds[step], weights)
@@ -225,7 +226,7 @@ def test_each_class_or_label_gets_its_own_threshold(make):
         truth = validation.truth == index if make is multiclass else validation.truth[:, index]
         scores = validation.scores[:, index]
         cut = best_by_scikit_learn(truth, scores, None, "min_precision", 0.8)
-        assert np.array_equal(scores >= part.chosen.threshold, scores >= cut)
+        assert np.array_equal(scores >= part.chosen.in_sample.threshold, scores >= cut)
 
 
 def test_many_classes_are_all_assessed_only_for_a_goal():

@@ -104,7 +104,7 @@ def test_a_perfectly_wrong_ranking_mirrors_a_perfectly_right_one():
     right = estimates(binary([0, 0, 0, 1, 1], None, scores))["roc_auc"]
     wrong = estimates(binary([1, 1, 0, 0, 0], None, scores))["roc_auc"]
     assert (wrong.low, wrong.high) == pytest.approx((0, 1 - right.low))
-    assert wrong.high > 0.6
+    assert wrong.high > 0.5
 
 
 def test_a_binary_task_has_figures_for_both_classes():

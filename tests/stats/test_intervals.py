@@ -99,7 +99,7 @@ def test_influences_are_derivatives_in_the_weights(name, sign):
 def test_intervals_from_blocks_match_a_bootstrap_of_the_rows(task, rows, positives):
     p, random = made(task, rows, positives=positives, width=3), np.random.default_rng(0)
     found = measure(p, seed=0).estimates
-    not_smooth = ("median_ae", "ece")
+    not_smooth = ("median_ae", "ece", "spearman")
     keys = [key for key, e in found.items() if "blocks" in e.method and key not in not_smooth]
     assert len(keys) > len(kind_of(task).metrics) / 2
     exact = [values(p.take(random.integers(rows, size=rows)), keys) for _ in range(400)]

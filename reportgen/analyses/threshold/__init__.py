@@ -1,5 +1,7 @@
 """Where should the threshold be?"""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from reportgen.analyses.evidence import Evidence, Goal, Outcome
@@ -8,6 +10,8 @@ from reportgen.analyses.threshold.choice import Wish, deal_folds
 from reportgen.analyses.threshold.counts import Cases
 from reportgen.analyses.threshold.points import chosen_points, given_point, own_point, sweep
 from reportgen.errors import InputError
+from reportgen.metrics.cases import as_cases
+from reportgen.metrics.predictions import Predictions
 from reportgen.record.base import Skipped, Task
 from reportgen.record.numbers import count
 from reportgen.record.performance import Part
@@ -70,18 +74,28 @@ def _without_scores(evidence: Evidence) -> Skipped:
     )
 
 
-def _folds(evidence: Evidence) -> np.ndarray | None:
-    if evidence.validation is not None:
-        return None
-    return deal_folds(len(evidence.test), evidence.test.candidate.groups, evidence.seed)
+@dataclass(frozen=True, eq=False)
+class _Rows:
+    """The test cases, and what chooses thresholds: validation cases, or else folds."""
 
+    test: Predictions
+    validation: Predictions | None
+    folds: np.ndarray | None
 
-def _validation(evidence: Evidence, part: int | None = None) -> Cases | None:
-    return None if evidence.validation is None else Cases.of(evidence.validation.candidate, part)
+    @classmethod
+    def of(cls, evidence: Evidence) -> "_Rows":
+        test = as_cases(evidence.test.candidate)
+        if evidence.validation is not None:
+            return cls(test, as_cases(evidence.validation.candidate), None)
+        return cls(test, None, deal_folds(len(test), test.groups, evidence.seed))
+
+    def validating(self, part: int | None = None) -> Cases | None:
+        return None if self.validation is None else Cases.of(self.validation, part)
 
 
 def _one_decision(evidence: Evidence, wish: Wish | None) -> TradeOff | Skipped:
-    predictions = evidence.test.candidate
+    rows = _Rows.of(evidence)
+    predictions = rows.test
     cases = Cases.of(predictions)
     if not len(cases.positive_scores) or cases.actual.all():
         reason = "The test rows hold only one of the two classes, so they show no trade-off."
@@ -103,9 +117,7 @@ def _one_decision(evidence: Evidence, wish: Wish | None) -> TradeOff | Skipped:
     if wish and wish.aim != "given":
         wishes[wish.aim] = wish
     points = [current] if current else []
-    points += chosen_points(
-        cases, _validation(evidence), _folds(evidence), list(wishes.values()), costs
-    )
+    points += chosen_points(cases, rows.validating(), rows.folds, list(wishes.values()), costs)
     chosen = next(point for point in points if point.aim == wish.aim) if wish else current
     return TradeOff(
         answer=wording.answer(points, chosen, evidence.definitions),
@@ -135,9 +147,9 @@ def _each_part(evidence: Evidence, wish: Wish | None) -> TradeOff | Skipped:
 
     present.sort(key=lambda entry: _own_f1(entry[1]))
     assessed = present if wish else present[:MOST_PARTS_UNASKED]
-    folds = _folds(evidence)
+    rows = _Rows.of(evidence)
     parts = [
-        _one_part(evidence, index, part, wish or Wish("best_f1"), folds, rank < PARTS_WITH_CURVES)
+        _one_part(rows, index, part, wish or Wish("best_f1"), rank < PARTS_WITH_CURVES)
         for rank, (index, part) in enumerate(assessed)
     ]
     notes = []
@@ -165,17 +177,15 @@ def _own_f1(part: Part) -> float:
     return (part.metrics["f1"].value or 0) if "f1" in part.metrics else 0
 
 
-def _one_part(
-    evidence: Evidence, index: int, part: Part, wish: Wish, folds: np.ndarray | None, curves: bool
-) -> PartTradeOff:
-    predictions = evidence.test.candidate
+def _one_part(rows: _Rows, index: int, part: Part, wish: Wish, curves: bool) -> PartTradeOff:
+    predictions = rows.test
     cases = Cases.of(predictions, index)
     if wish.aim == "given":
         assert wish.target is not None
         own, chosen = None, given_point(cases, wish.target, part.metrics)
     else:
         own = own_point(cases, part.metrics, predictions.probabilities, wish.costs)
-        (chosen,) = chosen_points(cases, _validation(evidence, index), folds, [wish], wish.costs)
+        (chosen,) = chosen_points(cases, rows.validating(index), rows.folds, [wish], wish.costs)
     drawn = curves and len(cases.positive_scores)
     return PartTradeOff(
         name=part.name,

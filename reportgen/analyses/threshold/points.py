@@ -7,6 +7,7 @@ import numpy as np
 
 from reportgen.analyses.threshold.choice import Chooser, Wish, plain_threshold
 from reportgen.analyses.threshold.counts import EVERY, FN, FP, Cases, Tally
+from reportgen.analyses.threshold.promise import CONFIDENCE, GOALS, Promiser, fewest_positives
 from reportgen.record.base import Estimate
 from reportgen.record.threshold import Band, ChosenOn, Costs, OperatingPoint, Sweep
 
@@ -51,33 +52,52 @@ def chosen_points(
         return [_without_threshold(wish, chosen_on, reason) for wish in wishes]
 
     chooser = Chooser(choosing, folds)
-    held_out = chooser.held_out_flags(wishes) if validation is None else None
+    held_out = chooser.held_out_flags(wishes) if validation is None else [None] * len(wishes)
+
+    def measured(wish: Wish, threshold: float, fair: np.ndarray | None) -> OperatingPoint:
+        flags = test.flags(threshold)
+        if fair is None:
+            figures = _figures(test, flags, costs, {})
+        elif chooser.folds_with_positives > 1:
+            figures = _cross_fitted(test, fair, flags, costs)
+        else:
+            figures = {
+                "metrics": _undefined("Too few rows are positive to both choose and measure.")
+            }
+        return OperatingPoint(
+            aim=wish.aim, target=wish.target, threshold=threshold, chosen_on=chosen_on, **figures
+        )
+
+    def promised(wish: Wish, in_sample: OperatingPoint) -> OperatingPoint:
+        promiser = Promiser(choosing, wish, folds)
+        threshold = promiser.threshold()
+        if threshold is None:
+            point = _without_threshold(wish, chosen_on, _no_promise(wish, choosing))
+        else:
+            point = measured(wish, threshold, None if validation else promiser.held_out_flags())
+        return point.model_copy(update={"confidence": CONFIDENCE, "in_sample": in_sample})
+
     points = []
-    for index, wish in enumerate(wishes):
+    for wish, fair in zip(wishes, held_out, strict=True):
         threshold = chooser.threshold(wish)
         if threshold is None:
             reason = "No threshold reaches the goal."
             points.append(_without_threshold(wish, chosen_on, reason, chooser.best_precision))
             continue
-        flags = test.flags(threshold)
-        if held_out is None:
-            figures = _figures(test, flags, costs, {})
-        elif chooser.folds_with_positives > 1:
-            figures = _cross_fitted(test, held_out[index], flags, costs)
-        else:
-            figures = {
-                "metrics": _undefined("Too few rows are positive to both choose and measure.")
-            }
-        points.append(
-            OperatingPoint(
-                aim=wish.aim,
-                target=wish.target,
-                threshold=threshold,
-                chosen_on=chosen_on,
-                **figures,
-            )
-        )
+        point = measured(wish, threshold, fair)
+        points.append(promised(wish, point) if wish.aim in GOALS else point)
     return points
+
+
+def _no_promise(wish: Wish, cases: Cases) -> str:
+    assert wish.target is not None
+    if wish.target >= 1:
+        return "No number of rows can promise 100%."
+    if wish.aim == "min_precision":
+        return "Too few flagged rows are right to promise it."
+    rows = "independent positive rows" if cases.groups is not None else "positive rows"
+    equal = "" if cases.weights is None else " of equal weight"
+    return f"A promise needs at least {fewest_positives(wish.target):,} {rows}{equal}."
 
 
 def sweep(cases: Cases, probabilities: bool, points: list[OperatingPoint]) -> Sweep:
@@ -92,7 +112,8 @@ def sweep(cases: Cases, probabilities: bool, points: list[OperatingPoint]) -> Sw
     even = np.linspace(low, low + span, _EVEN_STEPS + 1)
     steps = {round(step, places) + 0.0 for step in even.tolist()}
     steps |= {round(step, places + 2) + 0.0 for step in ranked.clip(low, low + span).tolist()}
-    thresholds = sorted(steps | {p.threshold for p in points if p.threshold is not None})
+    marked = [*points, *(point.in_sample for point in points if point.in_sample)]
+    thresholds = sorted(steps | {p.threshold for p in marked if p.threshold is not None})
 
     tally = Tally(cases, cases.bins(np.array(thresholds)), len(thresholds))
     tp, fp, fn, tn = tally.outcomes.tolist()

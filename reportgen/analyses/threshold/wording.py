@@ -33,6 +33,11 @@ def answer(
             f"A threshold of {at} reaches {_goal(chosen)} only on the rows that chose it: "
             f"on others, {_figures(chosen, definitions)}."
         )
+    if chosen.confidence:
+        return (
+            f"For {_goal(chosen)} on new rows, with {chosen.confidence:.0%} confidence, set the "
+            f"threshold to {at}: {_figures(chosen, definitions)}."
+        )
     return f"For {_goal(chosen)}, set the threshold to {at}: {_figures(chosen, definitions)}."
 
 
@@ -61,10 +66,7 @@ def notes(points: list[OperatingPoint], chosen: OperatingPoint | None, weighted:
     key = chosen.aim.removeprefix("min_")
     measured = chosen.metrics[key]
     if measured.value is not None and measured.value < chosen.target and not _fell_short(chosen):
-        found.append(
-            f"The measured {key} is just under the goal, by no more than chance. "
-            "For a margin of safety, ask for more than you need."
-        )
+        found.append(f"The measured {key} is just under the goal, by no more than chance.")
     flagged = chosen.counts.tp + chosen.counts.fp
     if not weighted and 0 < flagged < FEW_FLAGGED:
         found.append(f"The chosen point rests on only {numbers.count(flagged, 'flagged row')}.")
@@ -129,6 +131,12 @@ def _advice(own: OperatingPoint | None, best: OperatingPoint, definitions: Defin
 
 
 def _unreachable(point: OperatingPoint) -> str:
+    if point.in_sample and point.in_sample.threshold is not None:
+        rows = "the validation rows" if point.chosen_on == "validation" else "these rows"
+        return (
+            f"No threshold can promise {_goal(point)} on new rows; "
+            f"{spell(point.in_sample.threshold)} reaches it on {rows} alone."
+        )
     if point.best_possible is None:
         return f"No threshold can be chosen for {_goal(point)}, as no validation row is positive."
     assert point.target is not None

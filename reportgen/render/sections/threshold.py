@@ -51,6 +51,7 @@ def context(report: Report) -> dict[str, Any]:
     return {
         "spell": _shown,
         "point_name": _name,
+        "alone": _alone,
         "cost": COST,
         "shown_parts": report.trade_off.parts[:MOST_PARTS],
         "slider": _slider(report.trade_off),
@@ -64,6 +65,11 @@ def _shown(threshold: float | None) -> str:
 def _name(point: OperatingPoint) -> str:
     target = "" if point.target is None else f" ({point.target * 100:.10g}%)"
     return _NAMES[point.aim] + target
+
+
+def _alone(point: OperatingPoint) -> str:
+    """The name of the point that meets a goal only on the rows that chose it."""
+    return "on validation rows alone" if point.chosen_on == "validation" else "on these rows alone"
 
 
 def _slider(trade_off: TradeOff) -> dict[str, Any] | None:
