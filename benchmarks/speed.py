@@ -5,9 +5,12 @@
 The commands take turns, after one warm-up round, and each ratio is the median over the rounds of
 a command's wall time over the floor's in the same round. Peers need uv, and each gets its own
 environment. Memory is the peak of the whole process tree.
+
+In the runner's cases the floor is the same report in one process, and a ratio over the limit fails.
 """
 
 import argparse
+import json
 import os
 import statistics
 import subprocess
@@ -23,6 +26,7 @@ from workloads import WORKLOADS
 SCRIPTS = Path(__file__).resolve().parent / "peers"
 REPORTGEN = str(Path(sys.executable).with_name("reportgen"))
 PEERS = {"skore": ["skore"], "mlflow": ["mlflow"], "evidently": ["evidently", "pandas<3"]}
+RUNNER_CASES, RUNNER_LIMIT, OLD_SKLEARN = ("runner-10k", "runner-1m"), 1.3, "1.7.2"
 NO_TELEMETRY = {"DO_NOT_TRACK": "1", "MLFLOW_DISABLE_TELEMETRY": "true", "MPLBACKEND": "agg"}
 
 
@@ -57,14 +61,35 @@ def peak_mebibytes(command: list[str], folder: Path) -> float:
     return peak / 2**20
 
 
-def compare(name: str, commands: dict[str, list[str]], folder: Path, rounds: int) -> None:
-    """The first command is the floor."""
+def compare(name: str, commands: dict[str, list[str]], folder: Path, rounds: int) -> float:
+    """Print a row for each command, and give the last one's ratio. The first is the floor."""
     peaks = {label: peak_mebibytes(command, folder) for label, command in commands.items()}
     times = [[seconds(command, folder) for command in commands.values()] for _ in range(rounds)]
     for index, label in enumerate(commands):
         wall = statistics.median(turn[index] for turn in times)
         ratio = statistics.median(turn[index] / turn[0] for turn in times)
         print(f"| {name} | {label} | {wall:.2f} | {ratio:.2f} | {peaks[label]:,.0f} |", flush=True)
+    return ratio
+
+
+def compare_runner(name: str, workdir: Path, rounds: int) -> float:
+    """The same model, saved here and by an older scikit-learn. The warm-up fills the cache."""
+    workload = name.removeprefix("runner-")
+    folder = workdir / workload
+    WORKLOADS[workload].write(folder)
+    if not (folder / "old.pkl").exists():
+        uv = ["uv", "run", "-q", "--isolated", "--no-project", "-p", sys.executable]
+        uv += ["--with", f"scikit-learn=={OLD_SKLEARN}", "--with", "pandas<3"]
+        subprocess.run([*uv, "python", str(SCRIPTS / "save_old.py")], cwd=folder, check=True)
+    commands = {
+        "one process": [REPORTGEN, "build", "model0.pkl", "test.csv", "--out", "here"],
+        "the runner": [REPORTGEN, "build", "old.pkl", "test.csv", "--out", "there"],
+    }
+    ratio = compare(name, commands, folder, rounds)
+    record = json.loads((folder / "there" / "report.json").read_text(encoding="utf-8"))
+    if not record["provenance"]["environments"]:
+        sys.exit(f"{name}: the old model did not get an environment of its own.")
+    return ratio
 
 
 def peer_command(peer: str, workdir: Path) -> tuple[str, list[str]]:
@@ -84,18 +109,23 @@ def peer_command(peer: str, workdir: Path) -> tuple[str, list[str]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workdir", type=lambda text: Path(text).resolve())
-    parser.add_argument("workloads", nargs="*", help=", ".join(["help", *WORKLOADS]))
+    parser.add_argument("workloads", nargs="*", help=", ".join(["help", *WORKLOADS, *RUNNER_CASES]))
     parser.add_argument("--peers", action="store_true", help="time the peers on 10k")
     parser.add_argument("--rounds", type=int, default=5)
     given = parser.parse_args()
     given.workdir.mkdir(parents=True, exist_ok=True)
 
     print("| workload | command | seconds | over the floor | peak MiB |\n|---|---|---|---|---|")
-    for name in given.workloads or ["help", *WORKLOADS]:
+    too_slow = []
+    for name in given.workloads or ["help", *WORKLOADS, *RUNNER_CASES]:
         if name == "help":
             empty = [sys.executable, str(SCRIPTS / "empty_typer.py"), "--help"]
             commands = {"empty Typer": empty, "--help": [REPORTGEN, "--help"]}
             compare(name, commands, given.workdir, given.rounds * 4)
+            continue
+        if name in RUNNER_CASES:
+            if compare_runner(name, given.workdir, given.rounds) > RUNNER_LIMIT:
+                too_slow.append(name)
             continue
         folder = given.workdir / name
         models = WORKLOADS[name].write(folder)
@@ -112,6 +142,8 @@ def main() -> None:
             f"{suffix} {size / 1e3:,.0f} kB" for suffix, size in sorted(sizes.items())
         )
         print(f"{name}: {listed}", file=sys.stderr)
+    if too_slow:
+        sys.exit(f"Over the runner's limit of {RUNNER_LIMIT}: {', '.join(too_slow)}")
 
 
 if __name__ == "__main__":

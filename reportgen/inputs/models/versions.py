@@ -3,6 +3,7 @@
 import importlib
 import sys
 from dataclasses import dataclass
+from importlib import metadata
 from types import ModuleType
 
 from reportgen.errors import missing_extra
@@ -88,5 +89,5 @@ def find_mismatch(
     saved = sklearn_version(data)
     if saved is None:
         return None
-    running = running or str(importlib.import_module("sklearn").__version__)
+    running = running or metadata.version("scikit-learn")
     return None if minor(saved) == minor(running) else Mismatch(saved, running, reason)

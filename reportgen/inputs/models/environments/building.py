@@ -1,13 +1,17 @@
 """Making one environment with uv, on a Python that suits it."""
 
 import os
+import re
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from reportgen.inputs.models.environments.index import uv_settings
 from reportgen.inputs.models.environments.plans import Plan
+
+_FETCHABLE = range(8, 15)
+_FOR_ANOTHER_PYTHON = re.compile(r"Python (ABI|version|implementation)|no usable wheels")
 
 
 class BuildError(Exception):
@@ -36,39 +40,39 @@ class Builder:
     def __init__(self, home: Path) -> None:
         from uv import find_uv_bin
 
-        self._uv, self._home = find_uv_bin(), home
+        try:
+            self._uv, self._home = find_uv_bin(), home
+        except FileNotFoundError as error:
+            raise BuildError("uv, which is installed with reportgen, is missing") from error
         self._variables, self._flags = uv_settings()
         # uv looks for a project's settings in every folder above, up to the first that has some.
         (home / "uv.toml").touch()
 
     def build(self, plan: Plan, parent: Path) -> Path:
         """Install `plan` in a new folder under `parent`, and give that folder."""
-        tried, detail = [], ""
-        for version, python in self._pythons(plan.pythons):
+        if not plan.pythons:
+            raise BuildError("no version of Python both has their wheels and reads this file")
+        refusals: dict[int, str] = {}
+        for version, python in self._pythons(plan.pythons, refusals):
             folder = parent / os.urandom(4).hex()
-            self._create(python, folder, plan.pythons)
+            made = self._run(self._uv, "venv", "--no-project", "--python", python, str(folder))
+            if made.returncode and not refusals:
+                needed = f"they need Python {_listed(plan.pythons)}"
+                raise BuildError(f"{needed}, which could not be found or fetched", made.stderr)
+            if made.returncode:
+                continue
             install = ["pip", "install", "--python", str(interpreter_in(folder)), *self._flags]
-            install += ["--only-binary", ":all:", "--", *plan.requirements]
-            done = self._run(self._uv, *install)
+            done = self._run(self._uv, *install, "--only-binary", ":all:", "--", *plan.requirements)
             if done.returncode == 0:
                 self._check(folder, plan)
                 return folder
             if "network was disabled" in done.stderr or "No solution found" not in done.stderr:
                 raise BuildError(_cause(done.stderr), done.stderr)
-            tried.append(version)
-            detail = detail or done.stderr
-        clause = f"the package index has no wheels of them for Python {_listed(tried)}"
-        if absent := [each for each in plan.pythons if each < min(tried)]:
-            clause += f", and Python {_listed(absent)} is not installed"
-        raise NoWheelsError(clause, detail)
-
-    def _create(self, python: str, folder: Path, suitable: Sequence[int]) -> None:
-        done = self._run(self._uv, "venv", "--no-project", "--python", python, str(folder))
-        if done.returncode:
-            raise BuildError(
-                f"they need Python {_listed(suitable)}, which could not be found or fetched",
-                done.stderr,
-            )
+            refusals[version] = done.stderr
+        raise NoWheelsError(
+            f"the package index has no wheels of them for Python {_listed(refusals)}",
+            next(iter(refusals.values())),
+        )
 
     def _check(self, folder: Path, plan: Plan) -> None:
         """Wheels that install together may still not import. This also compiles what is used."""
@@ -78,19 +82,20 @@ class Builder:
             last_line = done.stderr.strip().rpartition("\n")[2]
             raise BuildError("they were installed, but do not import on this machine", last_line)
 
-    def _pythons(self, versions: Sequence[int]) -> Iterator[tuple[int, str]]:
-        """The installed Pythons among `versions`, in order; with none, one for uv to fetch."""
-        if not versions:
-            raise BuildError("no version of Python both has their wheels and reads this file")
-        found = False
+    def _pythons(
+        self, versions: Sequence[int], refusals: Mapping[int, str]
+    ) -> Iterator[tuple[int, str]]:
+        """The installed Pythons among `versions`, in order, and then one for uv to fetch.
+
+        None is fetched where the `refusals` so far show that another Python would not help.
+        """
         for version in versions:
             if python := self._installed(version):
-                found = True
                 yield version, python
-        if not found:
-            # Only the later patches of a library have wheels for its newest Python.
-            version = sorted(versions)[-2:][0]
-            yield max(version, 8), f"3.{max(version, 8)}"
+        # The newest that most patches of the library have wheels for, among those that uv offers.
+        wanted = min(max(max(versions) - 1, _FETCHABLE[0]), _FETCHABLE[-1])
+        if wanted not in refusals and all(map(_FOR_ANOTHER_PYTHON.search, refusals.values())):
+            yield wanted, f"3.{wanted}"
 
     def _installed(self, version: int) -> str | None:
         if version == sys.version_info.minor:
@@ -118,13 +123,13 @@ class Builder:
 
 
 def _cause(said: str) -> str:
-    if "certificate" in said:
+    if "certificate" in said.lower():
         return "the package index's certificate is not trusted"
     if any(sign in said for sign in ("network was disabled", "Failed to fetch", "sending request")):
         return "the package index could not be reached"
     return "uv could not install them"
 
 
-def _listed(versions: Sequence[int]) -> str:
+def _listed(versions: Iterable[int]) -> str:
     *others, last = (f"3.{version}" for version in sorted(versions))
     return f"{', '.join(others)} or {last}" if others else last

@@ -24,7 +24,7 @@ from reportgen.inputs.models.environments.libraries import validated
 from reportgen.inputs.models.environments.plans import Plan
 
 # With no handler set, a warning is printed to stderr as it stands.
-LOG = logging.getLogger("reportgen.environments")
+PROGRESS = logging.getLogger("reportgen.progress")
 _MARK = "complete.json"
 
 
@@ -69,7 +69,7 @@ def _fill(slot: Path, plans: Sequence[Plan]) -> Path:
     from filelock import FileLock
 
     slot.parent.mkdir(parents=True, exist_ok=True)
-    LOG.warning("Building an environment with %s. Later runs will reuse it.", plans[0].title)
+    PROGRESS.warning("Building an environment with %s, for this run and later ones", plans[0].title)
     with FileLock(slot.with_suffix(".lock")):
         if python := _finished(slot):
             return python

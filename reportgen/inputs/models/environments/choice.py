@@ -1,18 +1,20 @@
 """Choosing the interpreter for one model."""
 
+import logging
 import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reportgen.errors import InputError
 from reportgen.inputs.models.environments.building import BuildError, interpreter_in
-from reportgen.inputs.models.environments.cache import LOG, provide
+from reportgen.inputs.models.environments.cache import provide
 from reportgen.inputs.models.environments.evidence import Evidence, read_evidence
 from reportgen.inputs.models.environments.libraries import (
+    BASE,
     OLDEST_SKLEARN,
     SKLEARN,
     installed,
@@ -23,6 +25,7 @@ from reportgen.inputs.models.environments.plans import plan, runs_here, sklearn_
 from reportgen.record.provenance import Provenance
 
 CURRENT = "current"
+_LOG = logging.getLogger(__name__)
 _RECORD: ContextVar[Provenance | None] = ContextVar("record", default=None)
 
 
@@ -61,6 +64,9 @@ def choose_interpreter(
         versions, elsewhere = recorded
         if _same_here(versions, elsewhere=elsewhere) or not (evidence.versions or elsewhere):
             return Choice()
+        if elsewhere:  # The user's own code may have needed some that the file does not name.
+            used = versions.keys() - {"python", *BASE}
+            evidence = replace(evidence, libraries=evidence.libraries | used)
         return _build(evidence, versions, exactly=True)
     pins = validated(pins or {})
     # Pins are only what was installed at logging, or were typed. The file itself is the witness.
@@ -114,7 +120,7 @@ def _build(evidence: Evidence, stated: Mapping[str, str], *, exactly: bool) -> C
         return Choice(provide(plans), built=True)
     except BuildError as error:
         reason = f"No environment with {plans[0].title} could be built: {error}."
-        LOG.warning("%s", "\n".join(filter(None, [f"Warning: {reason}", error.detail])))
+        _LOG.warning("%s", "\n".join(filter(None, [f"Warning: {reason}", error.detail])))
         return Choice(reason=reason)
 
 

@@ -46,6 +46,7 @@ def uv_settings() -> tuple[dict[str, str], list[str]]:
             added["UV_INDEX_STRATEGY"] = "unsafe-best-match"  # As pip does: all are searched.
         if pip.get("no-index", "").lower() in ("1", "true", "yes", "on"):
             flags.append("--no-index")
+            added["UV_PYTHON_DOWNLOADS"] = "never"
     inherited = {name: text for name, text in os.environ.items() if name not in _NOT_INHERITED}
     return {name: text for name, text in added.items() if text} | inherited, flags
 
