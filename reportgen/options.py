@@ -115,6 +115,7 @@ class Options(BaseModel):
     logo: FilePath | None = None
     accent: str | None = None
     paper: str = "A4"
+    language: str = "en"
     class_name: str | Sequence[str] | Mapping[Label, str] = ()
     class_order: str | Sequence[Label] = ()
     templates: FilePath | None = None

@@ -51,13 +51,17 @@
     addEventListener("keydown", (event) => event.key === "Escape" && hide());
   }
 
-  const alphabet = new Intl.Collator("en", { numeric: true });
+  const alphabet = new Intl.Collator(document.documentElement.lang, { numeric: true });
+
+  const decimalMark = (0.5).toLocaleString(document.documentElement.lang || "en")[1];
+  const parseNumber = (text) =>
+    parseFloat(text.replace("−", "-").replace(decimalMark, "D").replace(/[,.<>\u202f]/g, "").replace("D", "."));
 
   // A cell with no figure, such as an undefined one, stays last in either direction.
   function sortRows(body, column, numeric, sign) {
     const key = ({ cells: { [column]: cell } }) => {
       const text = cell?.dataset.sort ?? cell?.textContent.trim() ?? "";
-      return numeric ? parseFloat(text.replace("−", "-").replace(/[,<>]/g, "")) : text;
+      return !numeric ? text : cell?.dataset.sort ? parseFloat(text) : parseNumber(text);
     };
     const compare = numeric
       ? (a, b) => (isNaN(a) || isNaN(b) ? isNaN(a) - isNaN(b) : sign * (a - b))
@@ -71,7 +75,7 @@
     const headers = all("thead tr:last-child th", table);
     for (const header of headers.filter((each) => !/interval/.test(each.textContent))) {
       const button = document.createElement("button");
-      button.ariaLabel = `Sort by ${header.textContent.trim()}`;
+      button.ariaLabel = `${document.body.dataset.sortBy ?? "Sort by"} ${header.textContent.trim()}`;
       header.append(button);
       header.addEventListener("click", () => {
         const sign = header.ariaSort === "ascending" ? -1 : 1;

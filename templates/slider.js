@@ -4,19 +4,21 @@ for (const slider of document.querySelectorAll(".slider")) {
   const range = slider.querySelector("[type=range]");
   const cost = (name) => slider.querySelector(`[name=${name}]`).valueAsNumber;
 
+  const language = document.documentElement.lang || "en-GB";
   const amount = (value) =>
     value.toLocaleString(
-      "en-GB",
+      language,
       value >= 100 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 3 },
     );
 
   // Only a share of exactly 0 or 1 may read as 0% or 100%.
   const percent = (hits, total) => {
-    if (!total) return "undefined";
+    if (!total) return "{{ _("undefined") }}";
     const value = (100 * hits) / total;
     let places = 1;
     while (value % 100 && Number(value.toFixed(places)) % 100 === 0 && places < 12) places += 1;
-    return `${value.toFixed(places)}%`;
+    const digits = { minimumFractionDigits: places, maximumFractionDigits: places };
+    return (value / 100).toLocaleString(language, { style: "percent", ...digits });
   };
 
   const update = () => {
@@ -38,7 +40,7 @@ for (const slider of document.querySelectorAll(".slider")) {
     }
     range.setAttribute(
       "aria-valuetext",
-      `${threshold}: precision ${shown.precision}, recall ${shown.recall}`,
+      `${threshold}: {{ _("Precision")|lower }} ${shown.precision}, {{ _("Recall")|lower }} ${shown.recall}`,
     );
   };
 

@@ -1,4 +1,7 @@
+import os
+
 # First, as older SciPy pickles a ufunc under the earliest imported module that holds it.
+import pytest
 import scipy.special  # noqa: F401
 from hypothesis import HealthCheck, settings
 
@@ -11,3 +14,10 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def no_downloads(tmp_path_factory):
+    """No test builds an environment from the network, or touches the user's cache."""
+    cache = str(tmp_path_factory.mktemp("cache"))
+    os.environ.update(PIP_NO_INDEX="1", UV_PYTHON_DOWNLOADS="never", REPORTGEN_CACHE_DIR=cache)

@@ -145,7 +145,10 @@ def _evidence(scoring: Scoring, options: Options, custom: Sequence[Metric]) -> E
         validation=scoring.scored.get("validation"),
         probe=scoring.probe,
         seed=options.seed,
-        goal=Goal(**{name: getattr(options, name) for name in GOALS}),
+        goal=Goal(
+            **{name: getattr(options, name) for name in GOALS}
+            | {"threshold": scoring.scheme.threshold}
+        ),
         cv=options.cv,
         image=options.image_shape,
         examples=options.examples,

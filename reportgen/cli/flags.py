@@ -108,6 +108,7 @@ EVALUATION = (
 DOCUMENTS = (
     option("out", str, "DIR", OUTPUT, "The folder to write to. Default: report."),
     option("format", str, "LIST", OUTPUT, "Some of html,pdf,json,md,junit. Default: html,pdf,json."),
+    option("language", str, "en|fr", LOOK, "The report's language. Default: en."),
     option("templates", str, "DIR", LOOK, "Templates that override the built-in ones."),
     option("quiet", bool, None, OUTPUT, "Print only warnings and errors."),
 )

@@ -9,6 +9,7 @@ from typing import Literal
 from reportgen.errors import InputError
 from reportgen.options import Options
 from reportgen.record.report import Look
+from reportgen.text.catalogue import find_language
 
 MAX_LOGO_BYTES = 1_000_000
 _PAPERS: dict[str, Literal["A4", "Letter"]] = {"a4": "A4", "letter": "Letter"}
@@ -22,6 +23,7 @@ def read_look(options: Options) -> Look:
         logo=_logo(Path(options.logo)) if options.logo else None,
         accent=_colour(options.accent) if options.accent else None,
         paper=paper,
+        language=find_language(options.language),
         notes=options.notes,
     )
 

@@ -19,7 +19,7 @@ from reportgen.record.provenance import InputFile, Provenance, Role
 # Files are recorded by name and checksum, and the look has its own place. An address is private.
 _NOT_SETTINGS = {
     *("train", "validation", "against", "policy", "code", "metric", "config", "templates"),
-    *("title", "notes", "logo", "accent", "paper", "seed", "scheduler"),
+    *("title", "notes", "logo", "accent", "paper", "language", "seed", "scheduler"),
     *("labels", "train_labels", "preprocess", "label_encoder", "python"),
 }
 _LIBRARIES = ("scikit-learn", "numpy", "scipy", "pandas", "pyarrow")
@@ -46,11 +46,14 @@ def describe(
     if policy and options.policy and file_checksum(Path(options.policy)) != policy.sha256:
         raise InputError(f"{options.policy} changed during the run. Run it again.")
     live = [model for model in models if not isinstance(model, Recorded)]
-    code = dict.fromkeys([*options.code_files, *metric_files(options.metric)])
+    code = [
+        *(_model_file(each, "code", None) for model in live for each in model.origin.code),
+        *(_plain_file(path, "code") for path in metric_files(options.metric)),
+    ]
     files = [
         *(file for at, model in enumerate(live) for file in _model_files(model.origin, at)),
         *data,
-        *(_plain_file(path, "code") for path in code),
+        *{(file.name, file.sha256): file for file in code}.values(),
         *(_plain_file(Path(path), "policy") for path in [options.policy] if path),
     ]
     settings = {
@@ -80,7 +83,7 @@ def _model_files(origin: Origin, at: int) -> list[InputFile]:
     ]
 
 
-def _model_file(origin: Origin, role: Role, at: int) -> InputFile:
+def _model_file(origin: Origin, role: Role, at: int | None) -> InputFile:
     return InputFile(
         role=role,
         model=at,

@@ -55,6 +55,7 @@ class Look(Record):
     )
     accent: str | None = Field(default=None, pattern=r"^#[0-9a-fA-F]{6}$")
     paper: Literal["A4", "Letter"] = "A4"
+    language: str = Field(default="en", pattern=r"^[a-z]{2,3}(_[A-Z]{2})?$")
     notes: str | None = None
     class_names: dict[str, str] = Field(default_factory=dict)
 

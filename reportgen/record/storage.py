@@ -2,11 +2,15 @@
 
 import json
 import re
+from importlib import metadata
 from pathlib import Path
+from typing import Any
 
+from packaging.version import InvalidVersion, Version
 from pydantic import ValidationError
 
 from reportgen.errors import InputError
+from reportgen.record.migrations import migrate
 from reportgen.record.report import Report
 
 FORMAT_VERSION = 2
@@ -44,13 +48,27 @@ def loads(data: bytes, name: str) -> Report:
             f"{FORMAT_VERSION}. Upgrade reportgen to open it."
         )
     try:
-        return Report.model_validate(content)
+        return migrate(Report.model_validate(content))
     except ValidationError as error:
+        if release := _later_release(content):
+            raise InputError(
+                f"{name} was written by reportgen {release}, and holds things that this release "
+                "does not know. Upgrade reportgen to open it."
+            ) from None
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"])) or "its top level"
         raise InputError(
             f"{name} is damaged at {place}: {first['msg']}. Use an unedited copy."
         ) from None
+
+
+def _later_release(content: dict[str, Any]) -> Version | None:
+    """The release that wrote a record, if it came after this one."""
+    try:
+        release = Version(content["provenance"]["versions"]["reportgen"])
+    except (KeyError, TypeError, InvalidVersion):
+        return None
+    return release if release > Version(metadata.version("reportgen-ml")) else None
 
 
 def load(path: Path) -> Report:

@@ -76,10 +76,13 @@ class Verdict(Worded):
     rules: list[Ruling] = Field(default_factory=list)
 
     @property
+    def waivers(self) -> int:
+        return sum(rule.waiver is not None for rule in self.rules)
+
+    @property
     def label(self) -> str:
-        """The verdict in a heading or a subject line: "FAIL", "PASS with 1 waiver"."""
+        """The verdict in English, for programs: "FAIL", "PASS with 1 waiver"."""
         if self.status is Status.NONE:
             return "No policy set"
-        waived = sum(rule.waiver is not None for rule in self.rules)
-        suffix = f" with {waived} waiver{'s' * (waived > 1)}" if waived else ""
+        suffix = f" with {self.waivers} waiver{'s' * (self.waivers > 1)}" if self.waivers else ""
         return self.status.upper() + suffix

@@ -3,9 +3,11 @@
 import re
 from dataclasses import dataclass
 
-from reportgen.record import numbers
 from reportgen.record.base import Estimate, Finding, Severity
 from reportgen.record.report import Report
+from reportgen.render.kinds import KINDS
+from reportgen.text import numbers
+from reportgen.text.messages import gettext as _
 
 _MOST_OTHER_MODELS = 2
 _BREAKS = re.compile(r"[\t\n\r\u2028\u2029]+")
@@ -36,20 +38,20 @@ def brief(report: Report) -> Brief:
         leading = next((each for each in (first, *others) if each.value is not None), first)
         places = numbers.decimals(leading, info)
         beside = (
-            numbers.UNDEFINED if each.value is None else numbers.number(each.value, info, places)
+            numbers.undefined() if each.value is None else numbers.number(each.value, info, places)
             for each in others
         )
         rows.append([info.label, numbers.with_interval(first, info), *beside])
     sections = {
-        "Does it generalise?": report.generalisation,
-        "Is it better than what we have?": report.leaderboard,
-        "Where should the threshold be?": report.trade_off,
+        _("Does it generalise?"): report.generalisation,
+        _("Is it better than what we have?"): report.leaderboard,
+        _("Where should the threshold be?"): report.trade_off,
     }
     gravest_first = list(reversed(Severity))
     return Brief(
         evaluated=_evaluated(report),
         columns=[
-            f"{report.candidate.name} (95% interval)",
+            _("{name} (95% interval)", name=report.candidate.name),
             *(model.name for model in models[1:]),
             report.baseline.name,
         ],
@@ -66,14 +68,17 @@ def one_line(text: object) -> str:
 
 
 def _evaluated(report: Report) -> str:
-    source = "".join(f" of {file.name}" for file in report.provenance.files if file.role == "test")
-    rows = numbers.count(report.candidate.splits.test.rows, "row")
-    task = report.task.replace("multioutput_", "multi-output ")
-    details = [f"{task}, predicting {numbers.listing(report.targets, most=3)}"]
+    task = _(KINDS[report.task].name).lower()
+    details = [_("{task}, predicting {targets:and3}", task=task, targets=report.targets)]
     if report.positive is not None:
-        details.append(f"the positive class is {report.positive}")
-    if (threshold := report.provenance.options.get("threshold")) is not None:
-        details.append(f"at a threshold of {threshold}")
+        details.append(_("the positive class is {name}", name=report.positive))
+    if (threshold := report.candidate.threshold) is not None:
+        details.append(_("at a threshold of {threshold:repr}", threshold=threshold))
     if report.weight:
-        details.append(f"weighted by {report.weight}")
-    return f"{report.candidate.name} on {rows}{source}: {'; '.join(details)}."
+        details.append(_("weighted by {column}", column=report.weight))
+    rows = numbers.count(report.candidate.splits.test.rows, "row")
+    for file in report.provenance.files:
+        if file.role == "test":
+            rows = _("{rows} of {file}", rows=rows, file=file.name)
+    name = report.candidate.name
+    return _("{name} on {rows}: {details:semicolons}.", name=name, rows=rows, details=details)

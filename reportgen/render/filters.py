@@ -5,12 +5,17 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+from babel.dates import format_date
 from jinja2 import pass_context
 from jinja2.runtime import Context
 
-from reportgen.record import numbers
 from reportgen.record.base import Estimate, MetricInfo
 from reportgen.render.plot import shorten, tick
+from reportgen.render.statuses import status_word, verdict_label
+from reportgen.text import numbers
+from reportgen.text.catalogue import current
+from reportgen.text.messages import gettext as _
+from reportgen.text.placeholders import sentence
 
 Metric = str | MetricInfo
 
@@ -72,22 +77,28 @@ def places(estimates: Iterable[Estimate | None], metric: MetricInfo) -> int:
 
 
 def p_value(p: float) -> str:
-    return "<0.001" if p < 0.001 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
+    return numbers.localise("<0.001" if p < 0.001 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}")
 
 
 def thousands(amount: float) -> str:
     """A count, or a sum of weights, which may be small."""
-    return f"{amount:,.0f}" if amount >= 100 or amount == int(amount) else f"{amount:.3g}"
+    return numbers.plain(amount, ",.0f" if amount >= 100 or amount == int(amount) else ".3g")
 
 
 def file_size(size: int) -> str:
     power = min((len(str(size)) - 1) // 3, 3)
     amount = size / 1000**power
-    return f"{amount:.{int(power > 0 and amount < 10)}f}\u00a0{('B', 'kB', 'MB', 'GB')[power]}"
+    unit = (_("B"), _("kB"), _("MB"), _("GB"))[power]
+    return f"{numbers.plain(amount, f'.{int(power > 0 and amount < 10)}f')}\u00a0{unit}"
 
 
 def timestamp(moment: datetime, pattern: str = "%Y-%m-%dT%H:%M:%SZ") -> str:
     return moment.astimezone(UTC).strftime(pattern)
+
+
+def day(moment: datetime) -> str:
+    """The date in UTC, in words."""
+    return format_date(moment.astimezone(UTC), "long", current().locale)
 
 
 def setting(given: object) -> str:
@@ -97,11 +108,6 @@ def setting(given: object) -> str:
     if isinstance(given, dict):
         return ", ".join(f"{name}={setting(each)}" for name, each in given.items())
     return str(given)
-
-
-def sentence(text: str) -> str:
-    """With a capital and a full stop."""
-    return text[:1].upper() + text[1:] + "." * (not text.endswith((".", "?", "!")))
 
 
 @dataclass(frozen=True)
@@ -141,6 +147,11 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "interval": _taking_metric(numbers.interval),
     "with_interval": _taking_metric(numbers.with_interval),
     "change": _taking_metric(numbers.change),
+    "change_and_interval": _taking_metric(numbers.change_and_interval),
+    "plain": numbers.plain,
+    "day": day,
+    "status_word": status_word,
+    "verdict_label": verdict_label,
     "percent": numbers.percent,
     "count": numbers.count,
     "listing": numbers.listing,

@@ -8,6 +8,8 @@ from reportgen.record.report import Report
 from reportgen.render.figures import confusion, curves, residuals
 from reportgen.render.figures.parts import Parts
 from reportgen.render.plot import Plot
+from reportgen.text.messages import N_
+from reportgen.text.messages import gettext as _
 
 
 def _per_label(report: Report) -> Iterator[Plot]:
@@ -41,7 +43,7 @@ class Kind:
 
     name: str
     plots: Callable[[Report], Iterator[Plot]]
-    part: tuple[str, str] = ("output", "outputs")
+    part: tuple[str, str] = (N_("output"), N_("outputs"))
     part_metrics: tuple[str, ...] = ()
     moot: tuple[Code, ...] = ()
 
@@ -51,20 +53,22 @@ _BY_LABEL = ("f1", "precision", "recall", "roc_auc", "average_precision")
 
 KINDS = {
     Task.BINARY: Kind(
-        "Binary classification", curves.of_candidate, ("class", "classes"), _BY_LABEL
+        N_("Binary classification"), curves.of_candidate, (N_("class"), N_("classes")), _BY_LABEL
     ),
     Task.MULTICLASS: Kind(
-        "Multiclass classification", _multiclass, ("class", "classes"), _BY_LABEL
+        N_("Multiclass classification"), _multiclass, (N_("class"), N_("classes")), _BY_LABEL
     ),
-    Task.MULTILABEL: Kind("Multilabel classification", _per_label, ("label", "labels"), _BY_LABEL),
+    Task.MULTILABEL: Kind(
+        N_("Multilabel classification"), _per_label, (N_("label"), N_("labels")), _BY_LABEL
+    ),
     Task.MULTIOUTPUT_CLASSIFICATION: Kind(
-        "Multi-output classification",
+        N_("Multi-output classification"),
         _per_output,
         part_metrics=("accuracy", "balanced_accuracy", "f1_macro", "mcc"),
     ),
-    Task.REGRESSION: Kind("Regression", _regression, moot=_OF_CLASSES),
+    Task.REGRESSION: Kind(N_("Regression"), _regression, moot=_OF_CLASSES),
     Task.MULTIOUTPUT_REGRESSION: Kind(
-        "Multi-output regression",
+        N_("Multi-output regression"),
         _regression,
         part_metrics=("rmse", "mae", "r2"),
         moot=_OF_CLASSES,
@@ -74,4 +78,4 @@ KINDS = {
 
 def parts(report: Report) -> Parts:
     kind = KINDS[report.task]
-    return Parts(report, *kind.part, kind.part_metrics)
+    return Parts(report, _(kind.part[0]), _(kind.part[1]), kind.part_metrics)

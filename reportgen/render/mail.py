@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from reportgen.record.report import Report
 from reportgen.render import style
 from reportgen.render.brief import brief, one_line
+from reportgen.render.statuses import verdict_label
 from reportgen.render.templating import environment
+from reportgen.text.localise import showing
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,11 @@ class Letter:
 
 def letter(report: Report, *, attachment: str, sha256: str, signed: bool) -> Letter:
     """A short summary as text and as HTML, with the verdict first in the subject."""
+    with showing(report, report.look.language) as shown:
+        return _letter(shown, attachment, sha256, signed)
+
+
+def _letter(report: Report, attachment: str, sha256: str, signed: bool) -> Letter:
     templates = environment(None)
     context = {
         "report": report,
@@ -30,7 +37,7 @@ def letter(report: Report, *, attachment: str, sha256: str, signed: bool) -> Let
     # A mail reader decodes "=?...?=" in a header, line breaks and all; a word joiner stops it.
     title = one_line(report.title).replace("=?", "=\u2060?")
     return Letter(
-        subject=f"[{report.verdict.label}] {title}",
+        subject=f"[{verdict_label(report.verdict)}] {title}",
         text=plain.get_template("mail.txt").render(context) + "\n",
         html=templates.get_template("mail.html").render(context),
     )

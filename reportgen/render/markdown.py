@@ -6,6 +6,7 @@ from pathlib import Path
 from reportgen.record.report import Report
 from reportgen.render.brief import brief, one_line
 from reportgen.render.templating import blaming, environment
+from reportgen.text.localise import showing
 
 # Markup anywhere; underscores unless inside a word; what starts a link, an emoji or a list.
 _MARKUP = re.compile(
@@ -19,8 +20,8 @@ _REFERENCE = re.compile(r"[@#](?=\w)")
 def markdown(report: Report, templates: Path | None = None) -> str:
     """Every value that the template prints is escaped, in a team's own template too."""
     escaping = environment(templates).overlay(finalize=_as_text, cache_size=0)
-    with blaming(templates):
-        text = escaping.get_template("summary.md").render(report=report, brief=brief(report))
+    with blaming(templates), showing(report, report.look.language) as shown:
+        text = escaping.get_template("summary.md").render(report=shown, brief=brief(shown))
     return text.strip() + "\n"
 
 

@@ -9,6 +9,8 @@ from typing import Any
 
 from reportgen.record.report import Report
 from reportgen.render.plot import Plot
+from reportgen.text.messages import N_
+from reportgen.text.messages import gettext as _
 
 
 @dataclass(frozen=True)
@@ -16,8 +18,12 @@ class Section:
     """templates/sections/NAME.html, shown if the record holds any of `fields`, or always."""
 
     name: str
-    title: str
+    english_title: str
     fields: tuple[str, ...] = ()
+
+    @property
+    def title(self) -> str:
+        return _(self.english_title)
 
     def answer(self, report: Report) -> str | None:
         """The result that heads the section: its module's choice, or else the first field's."""
@@ -37,21 +43,21 @@ class Section:
 
 
 SECTIONS = (
-    Section("performance", "Performance", ("performance",)),
-    Section("comparison", "Comparison", ("leaderboard",)),
-    Section("generalisation", "Generalisation", ("generalisation",)),
-    Section("threshold", "Threshold", ("trade_off",)),
-    Section("calibration", "Calibration", ("calibration",)),
-    Section("slices", "Groups of rows", ("slices", "weak_slices")),
-    Section("soundness", "Soundness of the test", ("soundness",)),
-    Section("importance", "What the model relies on", ("importance",)),
-    Section("images", "Images", ("robustness",)),
-    Section("examples", "Examples", ("examples",)),
-    Section("policy", "The policy in full"),
-    Section("findings", "Checks and findings"),
-    Section("reference", "Reference tables"),
-    Section("reading", "How the files were read"),
-    Section("provenance", "Provenance"),
+    Section("performance", N_("Performance"), ("performance",)),
+    Section("comparison", N_("Comparison"), ("leaderboard",)),
+    Section("generalisation", N_("Generalisation"), ("generalisation",)),
+    Section("threshold", N_("Threshold"), ("trade_off",)),
+    Section("calibration", N_("Calibration"), ("calibration",)),
+    Section("slices", N_("Groups of rows"), ("slices", "weak_slices")),
+    Section("soundness", N_("Soundness of the test"), ("soundness",)),
+    Section("importance", N_("What the model relies on"), ("importance",)),
+    Section("images", N_("Images"), ("robustness",)),
+    Section("examples", N_("Examples"), ("examples",)),
+    Section("policy", N_("The policy in full")),
+    Section("findings", N_("Checks and findings")),
+    Section("reference", N_("Reference tables")),
+    Section("reading", N_("How the files were read")),
+    Section("provenance", N_("Provenance")),
 )
 
 

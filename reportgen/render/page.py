@@ -14,6 +14,8 @@ from reportgen.render import fonts, outline, style
 from reportgen.render.plot import Drawing
 from reportgen.render.summary import UNLIMITED, Room, Summary
 from reportgen.render.templating import blaming, environment
+from reportgen.text.catalogue import ENGLISH, in_language
+from reportgen.text.localise import localised
 
 _SHEETS = (
     ("all", "report.css"),
@@ -28,17 +30,19 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-
 
 class Page:
     def __init__(self, report: Report, templates: Path | None) -> None:
-        self.report = report
+        self.language = report.look.language
+        self.report = localised(report, self.language)
         self.templates = templates
 
     @cached_property
     def drawings(self) -> dict[str, Drawing]:
         from reportgen.render.drawing import draw
 
-        return {name: draw(plot) for name, plot in outline.plots(self.report).items()}
+        with in_language(self.language):
+            return {name: draw(plot) for name, plot in outline.plots(self.report).items()}
 
     def for_screen(self) -> str:
-        with blaming(self.templates):
+        with blaming(self.templates), in_language(self.language):
             script = "\n".join(_source(name, self.templates) for name in ("report.js", "slider.js"))
             digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
             css = [(media, _source(name, self.templates)) for media, name in _SHEETS]
@@ -47,7 +51,7 @@ class Page:
 
     def for_print(self, room: Room, *, summary_only: bool = False) -> str:
         """The page less its CSS, which the PDF's engine keeps parsed."""
-        with blaming(self.templates):
+        with blaming(self.templates), in_language(self.language):
             html = self._fill("print", room, summary_only=summary_only)
         head, tag, body = html.partition("<body")
         return head + tag + _TEXT.sub(_let_long_words_break, body)
@@ -78,8 +82,8 @@ class Page:
         return _CONTROL.sub("", html)
 
 
-def print_css(templates: Path | None) -> str:
-    with blaming(templates):
+def print_css(templates: Path | None, language: str = ENGLISH) -> str:
+    with blaming(templates), in_language(language):
         sheets = (
             _source(name, templates)
             for name in ("report.css", "print.css", "pdf.css", "custom.css")

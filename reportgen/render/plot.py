@@ -12,6 +12,9 @@ from typing import TYPE_CHECKING, Literal
 
 from reportgen.record.base import Estimate, MetricInfo
 from reportgen.render.style import MUTED, Style
+from reportgen.text import numbers
+from reportgen.text.messages import N_
+from reportgen.text.messages import gettext as _
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,6 +22,7 @@ if TYPE_CHECKING:
 
 HALF = 240
 FULL = 500
+_POWERS = (N_("{number}k"), N_("{number}M"), N_("{number}B"), N_("{number}T"))
 
 
 @dataclass(frozen=True)
@@ -77,18 +81,20 @@ def shorten(text: str, most: int = 24) -> str:
 def tick(value: float, *, short: bool = True) -> str:
     """A round number in few characters: 0.25, 1,500, 250k, 3M."""
     size = abs(value)
-    text = f"{value:,.14g}"
+    text = numbers.plain(value, ",.14g")
     if size >= 1e14 or 0 < size < 1e-5:
-        text = f"{value:.12g}"
+        text = numbers.plain(value, ".12g")
     elif short and size >= 1e4:
         power = int(math.log10(size)) // 3
-        text = min(text, f"{value / 1000**power:.14g}{' kMBT'[power]}", key=len)
-    return text.replace("-", "−")
+        scaled = numbers.plain(value / 1000**power, ".14g")
+        text = min(text, _(_POWERS[power - 1], number=scaled), key=len)
+    return text
 
 
 def percent_axis(axis: Axis) -> None:
     """Show shares as percentages."""
-    axis.set_major_formatter(lambda share, _: tick(round(share * 100, 8) + 0.0) + "%")
+    sign = numbers.percent_sign()
+    axis.set_major_formatter(lambda share, place: tick(round(share * 100, 8) + 0.0) + sign)
 
 
 def metric_axis(axis: Axis, info: MetricInfo) -> None:
@@ -126,9 +132,9 @@ def whiskers(
 ) -> None:
     """A dot for each defined estimate, on a line that spans its interval."""
     placed = list(zip(positions, estimates, strict=True))
-    ends = [end for _, e in placed for end in (e.low, e.high, None)]
+    ends = [end for place, e in placed for end in (e.low, e.high, None)]
     spans = [math.nan if end is None else end for end in ends]
-    across = [position for position in positions for _ in range(3)]
+    across = [position for position in positions for point in range(3)]
     values = [math.nan if e.value is None else e.value for e in estimates]
     line, dots = (spans, across), (values, positions)
     order = -1 if vertical else 1

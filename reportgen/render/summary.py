@@ -8,6 +8,7 @@ from reportgen.record.base import Finding, Severity
 from reportgen.record.report import Report
 from reportgen.record.verdict import Ruling
 from reportgen.render.kinds import KINDS
+from reportgen.text.messages import gettext as _
 
 _SEVERITIES = [Severity.CRITICAL, Severity.WARNING, Severity.INFO]
 _OUTCOMES = ["fail", "inconclusive", "waived", "pass"]
@@ -52,7 +53,7 @@ class Summary:
 
     @property
     def task(self) -> str:
-        return KINDS[self.report.task].name
+        return _(KINDS[self.report.task].name)
 
     def cut(self, text: str) -> str:
         most = self.room.characters
@@ -107,8 +108,8 @@ class Summary:
         """The section, the question and its answer, for each question that was assessed."""
         report = self.report
         questions = (
-            ("comparison", "Is it better?", report.leaderboard),
-            ("generalisation", "Does it generalise?", report.generalisation),
-            ("threshold", "Which threshold?", report.trade_off),
+            ("comparison", _("Is it better?"), report.leaderboard),
+            ("generalisation", _("Does it generalise?"), report.generalisation),
+            ("threshold", _("Which threshold?"), report.trade_off),
         )
         return [(name, question, part.answer) for name, question, part in questions if part]

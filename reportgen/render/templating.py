@@ -13,6 +13,8 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from reportgen.errors import InputError
 from reportgen.render.filters import FILTERS
+from reportgen.render.translation import gettext, ngettext
+from reportgen.text.catalogue import current
 
 
 class _Overrides(jinja2.FileSystemLoader):
@@ -57,7 +59,10 @@ def _environment(templates: Path | None) -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        extensions=["jinja2.ext.i18n"],
     )
+    result.install_gettext_callables(gettext, ngettext)  # type: ignore[attr-defined]
+    result.globals["language"] = current
     result.filters.update(FILTERS)
     return result
 

@@ -10,6 +10,8 @@ from pathlib import Path
 from babel import Locale
 from babel.messages.pofile import read_po
 
+from reportgen.errors import InputError
+
 ENGLISH = "en"
 FOLDER = Path(__file__).with_name("locales")
 
@@ -20,6 +22,11 @@ class Catalogue:
     """One language. An entry is named by a message id or, for the page's own words, by English."""
 
     def __init__(self, language: str) -> None:
+        if language not in languages():
+            raise InputError(
+                f"This reportgen cannot write the language '{language}'. Upgrade it, or render "
+                "the report with --language en."
+            )
         self.entries: dict[tuple[str | None, str], tuple[str, ...]] = {}
         for path in sorted(FOLDER.glob(f"{language}*.po"), key=lambda each: -len(each.name)):
             with path.open("rb") as file:
@@ -30,6 +37,7 @@ class Catalogue:
                     self.entries[entry.context, _forms(entry.id)[0]] = forms
         assert parsed.locale is not None
         self.locale: Locale = parsed.locale
+        self.plural_forms = parsed.plural_forms
         self._plural_form = gettext.c2py(parsed.plural_expr)
 
     @property
@@ -60,6 +68,14 @@ def _forms(text: str | tuple[str, ...] | list[str]) -> tuple[str, ...]:
 
 def languages() -> list[str]:
     return sorted({path.name.partition(".")[0] for path in FOLDER.glob("*.po")})
+
+
+def find_language(given: str) -> str:
+    """The catalogue for what a user typed, such as "fr", "FR" or "fr-CA"."""
+    language = given.strip().replace("_", "-").partition("-")[0].lower()
+    if language not in languages():
+        raise InputError(f"There is no language '{given}'. Use one of: {', '.join(languages())}.")
+    return language
 
 
 @cache

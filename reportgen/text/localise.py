@@ -1,5 +1,7 @@
 """A record with its words in the language that it is to be shown in."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
@@ -18,6 +20,13 @@ def localised(record: RecordT, language: str) -> RecordT:
         return record
     with in_language(language):
         return _translated(record)
+
+
+@contextmanager
+def showing(record: RecordT, language: str) -> Iterator[RecordT]:
+    """The record in a language, which numbers and the page's own words follow in this block."""
+    with in_language(language):
+        yield localised(record, language)
 
 
 def _translated(value: Any) -> Any:

@@ -17,7 +17,7 @@ def msg(id: str, /, **facts: object) -> Text:
     An argument is a number, a user's own name, a date, a `MetricInfo` (for its label), a
     `quantity`, another message, or a list of those. One named `count` chooses the plural form.
     """
-    message = Message.model_construct(id=id, args=_arguments(facts))
+    message = Message.model_construct(id=id, args=arguments(facts))
     with in_language(ENGLISH):
         return Text(words(message), message)
 
@@ -45,12 +45,12 @@ def N_(english: str) -> str:
 def gettext(english: str, /, **facts: object) -> str:
     """The page's own words in the current language, with placeholders as in a message."""
     pattern = current().find(english) or english
-    return fill(pattern, _arguments(facts)) if facts else pattern
+    return fill(pattern, arguments(facts)) if facts else pattern
 
 
 def ngettext(singular: str, plural: str, count: float, /, **facts: object) -> str:
     """As `gettext`, in the plural form for `count`, which is also a placeholder."""
-    return fill(plural_pattern(singular, plural, count), _arguments(facts | {"count": count}))
+    return fill(plural_pattern(singular, plural, count), arguments(facts | {"count": count}))
 
 
 def plural_pattern(singular: str, plural: str, count: float) -> str:
@@ -67,7 +67,8 @@ def translate(text: str) -> str:
         return text
 
 
-def _arguments(facts: dict[str, object]) -> dict[str, Argument]:
+def arguments(facts: dict[str, object]) -> dict[str, Argument]:
+    """Python values as the record holds them."""
     return {name: _argument(value) for name, value in facts.items()}
 
 

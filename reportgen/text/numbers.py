@@ -104,7 +104,7 @@ def change_and_interval(estimate: Measured, info: Scale) -> tuple[str, str]:
     if estimate.value is None:
         return undefined(), ""
     text = number(estimate.value, info, decimals(estimate, info), signed=True)
-    return in_points(text), interval(estimate, info, signed=True).replace(_percent_sign(), "")
+    return in_points(text), interval(estimate, info, signed=True).replace(percent_sign(), "")
 
 
 def exact(amount: float, info: Scale) -> str:
@@ -114,7 +114,7 @@ def exact(amount: float, info: Scale) -> str:
 
 def in_points(percentage: str) -> str:
     """A difference of shares, "3.1%", as "3.1 points". Any other number is returned as it is."""
-    digits = percentage.removesuffix(_percent_sign())
+    digits = percentage.removesuffix(percent_sign())
     if digits == percentage:
         return percentage
     whole = digits.lstrip("+<>" + _MINUS)
@@ -141,7 +141,7 @@ def percent(share: float, places: int = 0) -> str:
     """A plain share, which reads 0% or 100% only when it is exactly that."""
     while 0 < share < 1 and round(share * 100, places) in (0, 100) and places < _MOST_DECIMALS:
         places += 1
-    return plain(share * 100, f".{places}f") + _percent_sign()
+    return plain(share * 100, f".{places}f") + percent_sign()
 
 
 def count(amount: float, noun: str, plural: str | None = None) -> str:
@@ -185,7 +185,7 @@ def _has_singular_fractions() -> bool:
     return current().locale.plural_form(1.5) == "one"
 
 
-def _percent_sign() -> str:
+def percent_sign() -> str:
     return current().locale.percent_formats[None].suffix[0]
 
 
@@ -194,7 +194,7 @@ def _scale(info: Scale) -> int:
 
 
 def _with_unit(digits: str, info: Scale) -> str:
-    return digits + _percent_sign() if info.unit == "share" else digits
+    return digits + percent_sign() if info.unit == "share" else digits
 
 
 def _digits(shown: float, places: int, signed: bool = False) -> str:

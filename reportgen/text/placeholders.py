@@ -1,7 +1,7 @@
 """Filling a catalogue entry's placeholders. docs/translating.md lists their formats."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from string import Formatter
 from typing import Any
 
@@ -27,15 +27,16 @@ def words(message: Message) -> str:
 
 def fill(pattern: str, args: Mapping[str, Argument]) -> str:
     """`pattern` with each {name} or {name:format|format} replaced by its argument."""
-    pieces = []
+    return "".join(literal + filled for literal, _, filled in pieces(pattern, args))
+
+
+def pieces(pattern: str, args: Mapping[str, Argument]) -> Iterator[tuple[str, str, str]]:
+    """Each stretch of a pattern's own words, the next placeholder's name, and what fills that."""
     for literal, name, spec, _ in Formatter().parse(pattern):
-        pieces.append(literal)
-        if name is not None:
-            value: Any = args[name]
-            for step in filter(None, (spec or "").split("|")):
-                value = _apply(step, value)
-            pieces.append(_default(value))
-    return "".join(pieces)
+        value: Any = "" if name is None else args[name]
+        for step in filter(None, (spec or "").split("|")):
+            value = _apply(step, value)
+        yield literal, name or "", _default(value)
 
 
 def inflect(label: str, form: str) -> str:

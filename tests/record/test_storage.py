@@ -34,6 +34,17 @@ def test_a_version_1_record_opens_whole_and_renders(name):
     jsonschema.validate(stored, PUBLISHED)
 
 
+def test_a_version_1_record_gets_its_threshold_and_keeps_its_english_in_another_language():
+    stored = json.loads((VERSION_1 / "binary.json").read_bytes())
+    stored["provenance"]["options"]["threshold"] = 0.3
+    stored["look"]["language"] = "fr"
+    opened = storage.loads(json.dumps(stored).encode(), "report.json")
+    assert [model.threshold for model in opened.models] == [0.3, None]
+    page = documents(opened, {"html"}).files["report.html"].decode()
+    assert stored["performance"]["answer"] in page
+    assert "Principaux constats" in page
+
+
 def test_a_version_1_policy_gives_the_stored_verdict():
     stored = storage.load(VERSION_1 / "binary.json")
     verdict = judge(load_policy(VERSION_1 / "policy.toml"), stored)
@@ -73,6 +84,10 @@ def test_the_published_schema_has_every_field():
     ("change", "message"),
     [
         (lambda text: text.replace('"format_version": 1', '"format_version": 3'), "Upgrade"),
+        (
+            lambda text: text.replace('"0.1.0"', '"9.0"').replace('"task":', '"new": 1, "task":'),
+            "written by reportgen 9.0.*Upgrade",
+        ),
         (lambda text: text[:500], "not a whole JSON file"),
         (lambda text: "[1, 2]", "not a reportgen record"),
         (lambda text: text.replace('"task": "binary"', '"task": "ranking"'), "damaged at task"),

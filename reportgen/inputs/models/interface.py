@@ -70,7 +70,8 @@ class Origin:
 
     `version_mismatch` is a sentence for the report, set when another minor version of
     scikit-learn saved the model. `parts` are the files that were applied with the model, and
-    `description` the model description that named them. `environment` holds the versions of
+    `description` the model description that named them. `code` is what --code named, as it was
+    where the model ran. `environment` holds the versions of
     Python and the packages that ran the model, if it ran in another environment.
     """
 
@@ -81,6 +82,7 @@ class Origin:
     version_mismatch: str | None = None
     libraries: tuple[str, ...] = ()
     parts: tuple["Origin", ...] = ()
+    code: tuple["Origin", ...] = ()
     description: "Origin | None" = None
     environment: dict[str, str] | None = None
 

@@ -13,6 +13,7 @@ from reportgen.render import fonts
 from reportgen.render.filters import thousands
 from reportgen.render.plot import FULL, HALF, Key, Plot, name_axis
 from reportgen.render.style import BLUE, ERROR, Style
+from reportgen.text.messages import gettext as _
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -110,10 +111,13 @@ def picture(confusion: Confusion) -> Plot:
     size = len(confusion.labels)
     return Plot(
         "confusion",
-        f"The confusion matrix of {size:,} classes. A table lists the most confused pairs.",
+        _(
+            "The confusion matrix of {size} classes. A table lists the most confused pairs.",
+            size=size,
+        ),
         partial(_draw, confusion=confusion),
         height=218,
-        legend=[Key("Right", Style(BLUE), "area"), Key("Wrong", Style(ERROR), "area")],
+        legend=[Key(_("Right"), Style(BLUE), "area"), Key(_("Wrong"), Style(ERROR), "area")],
         grid="none",
     )
 
@@ -146,4 +150,4 @@ def _draw(axes: Axes, confusion: Confusion) -> None:
     name_axis(axes.yaxis, confusion.labels[::step], most=12)
     axes.yaxis.set_major_locator(FixedLocator(range(0, size, step)))
     name_axis(axes.xaxis, [])
-    axes.set(xlabel="Predicted, in the same order", ylabel="Actual")
+    axes.set(xlabel=_("Predicted, in the same order"), ylabel=_("Actual"))

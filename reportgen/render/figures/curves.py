@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
-from reportgen.record import numbers
 from reportgen.record.performance import Curves, Part
 from reportgen.record.report import Report
 from reportgen.render.plot import Key, Plot, unit_square
 from reportgen.render.style import INK, LIMIT, PALE, REFERENCE, Style, class_series, series
+from reportgen.text.messages import N_
+from reportgen.text.messages import gettext as _
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -35,8 +36,15 @@ class _Kind:
 
 
 _KINDS = (
-    _Kind("roc", "ROC", "fpr", "recall", "False-positive rate", "Recall"),
-    _Kind("precision_recall", "Precision-recall", "recall", "precision", "Recall", "Precision"),
+    _Kind("roc", N_("ROC"), "fpr", "recall", N_("False-positive rate"), N_("Recall")),
+    _Kind(
+        "precision_recall",
+        N_("Precision-recall"),
+        "recall",
+        "precision",
+        N_("Recall"),
+        N_("Precision"),
+    ),
 )
 
 
@@ -65,9 +73,9 @@ def of_parts(report: Report, weakest_first: Sequence[Part]) -> Iterator[Plot]:
     if pooled is None:
         return
     curves = [(part.name, part.curves) for part in weakest_first if part.curves]
-    lines = [(Key("All pooled", series(0)), pooled)]
+    lines = [(Key(_("All pooled"), series(0)), pooled)]
     for index, (name, curve) in enumerate(curves):
-        key = Key(name, class_series(index)) if index < _NAMED_PARTS else Key("Others", PALE)
+        key = Key(name, class_series(index)) if index < _NAMED_PARTS else Key(_("Others"), PALE)
         lines.append((key, curve))
     yield from overlaid("parts", lines, height=175)
 
@@ -87,17 +95,20 @@ def _plot(
 ) -> Plot:
     prevalence = lines[0][1].prevalence
     chance = (0.0, 1.0) if kind.field == "roc" else (prevalence, prevalence)
-    legend = list(dict.fromkeys(key for key, _ in lines))
-    legend.append(Key("Chance", REFERENCE))
-    alt = f"{kind.name} curves: {numbers.listing([key.label for key in legend])}."
+    legend = list(dict.fromkeys(key for key, curves in lines))
+    legend.append(Key(_("Chance"), REFERENCE))
+    alt = _("{kind} curves: {names}.", kind=_(kind.name), names=[key.label for key in legend])
     if point:
-        legend.append(Key("Operating point", _POINT, "dot"))
-        alt += (
-            f" The model operates at {kind.x_label.lower()} {numbers.percent(point[0])}"
-            f" and {kind.y_label.lower()} {numbers.percent(point[1])}."
+        legend.append(Key(_("Operating point"), _POINT, "dot"))
+        alt += " " + _(
+            "The model operates at {across:lower} {x:percent} and {up:lower} {y:percent}.",
+            across=_(kind.x_label),
+            x=point[0],
+            up=_(kind.y_label),
+            y=point[1],
         )
     if limits != (None, None):
-        legend.append(Key("Policy limit", LIMIT))
+        legend.append(Key(_("Policy limit"), LIMIT))
     draw = partial(_draw, kind=kind, lines=lines, chance=chance, point=point, limits=limits)
     return Plot(f"{prefix}-{kind.field}", alt, draw, height=height, legend=legend)
 
@@ -119,4 +130,4 @@ def _draw(
         axes.plot(curve.x, curve.y, **key.style.line)
     if point:
         axes.plot(*point, **_POINT.dots)
-    unit_square(axes, kind.x_label, kind.y_label)
+    unit_square(axes, _(kind.x_label), _(kind.y_label))

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from reportgen.record import numbers
 from reportgen.record.base import Estimate, MetricInfo
 from reportgen.record.performance import Part
 from reportgen.record.report import Report
 from reportgen.render.plot import Key, Plot, metric_axis
 from reportgen.render.style import BLUE, PALE_BLUE, Style
+from reportgen.text import numbers
+from reportgen.text.messages import gettext as _
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -45,7 +46,7 @@ class Parts:
         """Less any that no part has a figure for: the reference table says why."""
         pairs = [pair for part in self.every for pair in part.metrics.items()]
         defined = [key for key, estimate in pairs if estimate.value is not None]
-        held = dict.fromkeys(defined or [key for key, _ in pairs])
+        held = dict.fromkeys(defined or [key for key, estimate in pairs])
         return list(dict.fromkeys([*(key for key in self.preferred if key in held), *held]))
 
     @property
@@ -77,7 +78,7 @@ class Parts:
         sign = 1 if self.report.definitions[self.lead].direction == "higher" else -1
         values = [(part.metrics.get(self.lead), part) for part in self.every]
         known = [(e.value, part) for e, part in values if e and e.value is not None]
-        return [part for _, part in sorted(known, key=lambda pair: sign * pair[0])]
+        return [part for value, part in sorted(known, key=lambda pair: sign * pair[0])]
 
     @property
     def shown(self) -> list[Part]:
@@ -102,21 +103,29 @@ class Parts:
             return
         info = self.report.definitions[self.lead]
         ends = [numbers.value(self.ranked[i].metrics[self.lead], info) for i in (0, -1)]
-        alt = f"{info.label} of each {self.noun}, from {ends[0]} to {ends[1]}."
-        legend = [Key(info.label, Style(BLUE)), Key("95% interval", Style(PALE_BLUE), "area")]
+        alt = _(
+            "{metric} of each {noun}, from {low} to {high}.",
+            metric=info,
+            noun=self.noun,
+            low=ends[0],
+            high=ends[1],
+        )
+        legend = [Key(info.label, Style(BLUE)), Key(_("95% interval"), Style(PALE_BLUE), "area")]
         plural = self.plural.capitalize()
 
         def line(name: str, parts: list[Part], label: str) -> Plot:
             draw = partial(_line, estimates=self.column(self.lead, parts), info=info, label=label)
             return Plot(name, alt, draw, height=135, legend=legend)
 
-        yield line("parts-ranked", self.ranked, f"{plural}, from the weakest")
+        yield line("parts-ranked", self.ranked, _("{plural}, from the weakest", plural=plural))
         # Outputs share their rows but have an order, such as pixels; classes differ in size.
         if len({part.support for part in self.every}) == 1:
-            yield line("parts-in-order", self.every, f"{plural}, in their own order")
+            yield line(
+                "parts-in-order", self.every, _("{plural}, in their own order", plural=plural)
+            )
         else:
             draw = partial(_by_size, parts=self.ranked, key=self.lead, info=info)
-            one = Key(f"One {self.noun}", Style(BLUE), "dot")
+            one = Key(_("One {noun}", noun=self.noun), Style(BLUE), "dot")
             yield Plot("parts-by-size", alt, draw, height=135, legend=[one])
 
 
@@ -127,7 +136,7 @@ def _by_size(axes: Axes, parts: list[Part], key: str, info: MetricInfo) -> None:
     axes.plot(sizes, values, "o", color=BLUE, ms=size, mew=0, alpha=0.6, rasterized=True)
     if max(sizes) > 30 * min(sizes) > 0:
         axes.set_xscale("log")
-    axes.set_xlabel("Test rows")
+    axes.set_xlabel(_("Test rows"))
     metric_axis(axes.yaxis, info)
 
 

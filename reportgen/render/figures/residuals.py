@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from reportgen.record.performance import Density, Residuals
 from reportgen.render.plot import Key, Plot, percent_axis, tick
 from reportgen.render.style import BLUE, LIMIT, PALE_BLUE, Style
+from reportgen.text.messages import gettext as _
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,19 +24,19 @@ def residual(amount: float, logarithmic: bool) -> str:
 
 
 def plots(residuals: Residuals) -> Iterator[Plot]:
-    low, *_, high = (residual(q, residuals.logarithmic) for q in residuals.quantiles)
-    spread = f"Nine in ten residuals lie between {low} and {high}."
-    perfect = Key("No error", LIMIT)
-    shading = [Key("Few", Style(_SHADES[0]), "dot"), Key("Many", Style(_SHADES[-1]), "dot")]
+    low, high = (residual(residuals.quantiles[at], residuals.logarithmic) for at in (0, -1))
+    spread = _("Nine in ten residuals lie between {low} and {high}.", low=low, high=high)
+    perfect = Key(_("No error"), LIMIT)
+    shading = [Key(_("Few"), Style(_SHADES[0]), "dot"), Key(_("Many"), Style(_SHADES[-1]), "dot")]
     for name, subject, draw in (
-        ("predicted-by-actual", "Predicted against actual values", _predicted_by_actual),
-        ("residual-by-predicted", "Residuals against predicted values", _residual_by_predicted),
+        ("predicted-by-actual", _("Predicted against actual values"), _predicted_by_actual),
+        ("residual-by-predicted", _("Residuals against predicted values"), _residual_by_predicted),
     ):
         sketch = partial(draw, residuals=residuals)
         yield Plot(name, f"{subject}. {spread}", sketch, height=185, legend=[*shading, perfect])
     yield Plot(
         "residuals",
-        f"The distribution of residuals. {spread}",
+        _("The distribution of residuals. {spread}", spread=spread),
         partial(_histogram, residuals=residuals),
         height=125,
         grid="y",
@@ -43,7 +44,7 @@ def plots(residuals: Residuals) -> Iterator[Plot]:
 
 
 def _name(residuals: Residuals) -> str:
-    return "Predicted ÷ actual" if residuals.logarithmic else "Predicted − actual"
+    return _("Predicted ÷ actual") if residuals.logarithmic else _("Predicted − actual")
 
 
 def _predicted_by_actual(axes: Axes, residuals: Residuals) -> None:
@@ -51,13 +52,13 @@ def _predicted_by_actual(axes: Axes, residuals: Residuals) -> None:
     ends = [pick([*density.x, *density.y], default=1) for pick in (min, max)]
     _scatter(axes, density, residuals.logarithmic)
     axes.plot(ends, ends, **LIMIT.line)
-    axes.set(xlabel="Actual", ylabel="Predicted")
+    axes.set(xlabel=_("Actual"), ylabel=_("Predicted"))
 
 
 def _residual_by_predicted(axes: Axes, residuals: Residuals) -> None:
     _scatter(axes, residuals.residual_by_predicted, residuals.logarithmic)
     axes.axhline(int(residuals.logarithmic), **LIMIT.line)
-    axes.set(xlabel="Predicted", ylabel=_name(residuals))
+    axes.set(xlabel=_("Predicted"), ylabel=_name(residuals))
 
 
 def _scatter(axes: Axes, density: Density, logarithmic: bool) -> None:
@@ -84,5 +85,5 @@ def _histogram(axes: Axes, residuals: Residuals) -> None:
     axes.stairs(histogram.shares, histogram.edges, fill=True, color=PALE_BLUE)
     axes.stairs(histogram.shares, histogram.edges, color=BLUE, linewidth=1)
     axes.axvline(int(residuals.logarithmic), **LIMIT.line)
-    axes.set(xlabel=_name(residuals), ylabel="Share of values")
+    axes.set(xlabel=_name(residuals), ylabel=_("Share of values"))
     percent_axis(axes.yaxis)

@@ -9,10 +9,10 @@ from reportgen.record.report import Report
 from reportgen.render.figures.curves import overlaid
 from reportgen.render.plot import Key, Plot
 from reportgen.render.style import PALE, series
+from reportgen.text.messages import gettext as _
 
 MOST_NAMED_CURVES = 4
 MOST_PARTS = 5
-_OTHERS = Key("Other models", PALE)
 
 
 def plots(report: Report) -> Iterator[Plot]:
@@ -20,8 +20,9 @@ def plots(report: Report) -> Iterator[Plot]:
     order = sorted(_ranked(report, report.leaderboard), key=bool)  # The candidate comes first.
     drawn = [(i, curves) for i in order if (curves := report.models[i].splits.test.curves)]
     named = len(drawn) if len(drawn) <= MOST_NAMED_CURVES + 1 else MOST_NAMED_CURVES
+    others = Key(_("Other models"), PALE)
     lines = [
-        (Key(report.models[index].name, series(index)) if rank < named else _OTHERS, curves)
+        (Key(report.models[index].name, series(index)) if rank < named else others, curves)
         for rank, (index, curves) in enumerate(drawn)
     ]
     if len(lines) > 1:
@@ -61,4 +62,4 @@ def _most_changed(board: Leaderboard) -> list[str]:
     for matchup in board.matchups:
         if matchup.changes:
             broken.update({part.name: part.broken for part in matchup.changes.parts})
-    return [name for name, _ in broken.most_common(MOST_PARTS)]
+    return [name for name, rows in broken.most_common(MOST_PARTS)]

@@ -11,14 +11,16 @@ from reportgen.record.report import Report
 from reportgen.render.filters import scale
 from reportgen.render.plot import Key, Plot, metric_axis, name_axis, percent_axis, whiskers
 from reportgen.render.style import series
+from reportgen.text.messages import N_
+from reportgen.text.messages import gettext as _
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _AXIS_LABELS = {
-    "shift": "Shift, in pixels",
-    "rotation": "Rotation, in degrees",
-    "noise": "Noise, as a share of the pixel range",
+    "shift": N_("Shift, in pixels"),
+    "rotation": N_("Rotation, in degrees"),
+    "noise": N_("Noise, as a share of the pixel range"),
 }
 
 
@@ -36,7 +38,11 @@ def plots(report: Report) -> Iterator[Plot]:
     for which, response in enumerate(robustness.models[0].responses):
         yield Plot(
             f"images-{response.change}",
-            f"{label} of each model against the amount of {response.change}.",
+            _(
+                "{label} of each model against: {change:lower}.",
+                label=label,
+                change=_(_AXIS_LABELS[response.change]),
+            ),
             partial(_draw, report, robustness, which),
             height=135,
             legend=legend if len(legend) > 1 else (),
@@ -57,7 +63,7 @@ def _draw(report: Report, robustness: Robustness, which: int, axes: Axes) -> Non
     # One range for the three plots, so that they can be compared by eye.
     span = scale(s for model in robustness.models for each in model.responses for s in each.scores)
     room = (span.high - span.low) / 20 or 0.05
-    axes.set(ylim=(span.low - room, span.high + room), xlabel=_AXIS_LABELS[response.change])
+    axes.set(ylim=(span.low - room, span.high + room), xlabel=_(_AXIS_LABELS[response.change]))
     metric_axis(axes.yaxis, report.definitions[robustness.metric])
     if response.change == "noise":
         percent_axis(axes.xaxis)
