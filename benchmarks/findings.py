@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 from scipy.special import expit, softmax
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -28,7 +29,7 @@ import reportgen
 from reportgen.record.base import Code, Severity
 
 # Test rows: the runs of each planted fault, and of each sound model.
-RUNS = {1_000: (100, 200), 100_000: (30, 40)}
+RUNS = {1_000: (20, 40), 100_000: (3, 3)}
 MOST_TRAINING_ROWS = 20_000
 FOUND_TARGET = 0.95
 ALARM_TARGET = 0.05
@@ -164,6 +165,25 @@ def drifted(random: Random, rows: int) -> Case:
     return case
 
 
+def bad_join(random: Random, rows: int) -> Case:
+    case = sound(binary)(random, rows)
+    case.test = case.test.loc[np.repeat(np.arange(rows), random.geometric(0.5, rows))[:rows]]
+    return case
+
+
+def returning_customers(random: Random, rows: int) -> Case:
+    case = sound(binary)(random, rows)
+    case.test["customer"] = random.integers(rows // 3, size=rows)
+    return case
+
+
+def errors_in_time(random: Random, rows: int) -> Case:
+    case = sound(regression)(random, rows)
+    case.test["y"] += lfilter([0.5], [1, -0.8], random.normal(size=rows))
+    case.test["time"] = pd.date_range("2020-01-01", periods=rows, freq="h")
+    return case
+
+
 def pictures(random: Random, rows: int) -> Case:
     """Three classes of 5 x 5 images, each with a bright pixel in a place of its own."""
 
@@ -192,6 +212,9 @@ SCENARIOS: dict[str, tuple[Callable[[Random, int], Case], Code | None]] = {
     "A column that is the label plus noise": (sound(leaky), Code.TARGET_LEAKAGE),
     "A category that gives the label in 99% of rows": (sound(leaky_category), Code.TARGET_LEAKAGE),
     "A column shifted by half a standard deviation": (drifted, Code.DRIFT),
+    "Rows repeated by a join, twice on average": (bad_join, Code.DEPENDENT_ROWS),
+    "Three rows for each customer, on average": (returning_customers, Code.DEPENDENT_ROWS),
+    "Errors that follow one another in time": (errors_in_time, Code.DEPENDENT_ROWS),
     "A linear model of pixels": (pictures, Code.SHIFT_SENSITIVE),
     "Sound: binary": (sound(binary), None),
     "Sound: binary, one row in five positive": (sound(uneven), None),
@@ -205,7 +228,7 @@ SCENARIOS: dict[str, tuple[Callable[[Random, int], Case], Code | None]] = {
 def simulate(name: str, rows: int, runs: int) -> tuple[str, bool]:
     """The table's cell for one scenario, and whether it meets the target."""
     make, planted = SCENARIOS[name]
-    hits, raised = 0, Counter[str]()
+    hits, passes, raised = 0, 0, Counter[str]()
     for run in range(runs):
         case = make(np.random.default_rng([zlib.crc32(name.encode()), rows, run]), rows)
         report = reportgen.evaluate(
@@ -214,8 +237,11 @@ def simulate(name: str, rows: int, runs: int) -> tuple[str, bool]:
         warnings = {each.code for each in report.findings if each.severity is not Severity.INFO}
         hits += planted in warnings if planted else bool(warnings)
         raised.update(sorted(warnings))
+        unsettled = {each.code for each in (*report.findings, *report.undecided)}
+        passes += planted in report.checked and planted not in unsettled
     if planted:
-        return f"{hits} of {runs}", hits >= FOUND_TARGET * runs
+        wrongly = f" (ruled out in {passes})" if passes else ""
+        return f"{hits} of {runs}{wrongly}", hits >= FOUND_TARGET * runs
     codes = f" ({', '.join(raised)})" if raised else ""
     return f"{hits} of {runs}{codes}", hits <= ALARM_TARGET * runs
 

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.special import expit, logit, softmax
+from scipy.stats import binom
 from sklearn.calibration import calibration_curve
 from statsmodels.stats.proportion import proportion_confint
 
@@ -116,8 +117,9 @@ def test_errors_that_cancel_below_ten_percent_are_found():
 
 
 def test_an_error_just_past_the_limit_is_rarely_ruled_out():
-    passes = 0
-    for seed in range(60):
-        truth = np.random.default_rng(seed).random(1_000) < 0.4
-        passes += bool(analyse(evidence(binary(truth, np.full(1_000, 0.451)))).checked)
-    assert passes <= 6
+    events = np.arange(410, 440)
+    passes = [
+        bool(analyse(evidence(binary(np.arange(1_000) < count, np.full(1_000, 0.451)))).checked)
+        for count in events
+    ]
+    assert passes[-1] and binom.sf(events[passes][0] - 1, 1_000, 0.4) <= 0.05

@@ -52,9 +52,13 @@ def check_rows(evidence: Evidence, train: Scored) -> Checked | Skipped:
     ):
         result += f", where chance would give {numbers.percent(chance)}." if twins else "."
         severity = _severity((share - chance) / (1 - chance))
-    elif len(shared) >= SHARE_THAT_MATTERS * len(hashes) and _is_fine_grained(evidence.test):
+    elif (
+        len(shared) >= SHARE_THAT_MATTERS * len(hashes)
+        and _is_fine_grained(evidence.test)
+        and ((flatters := _flatters(evidence, seen)) or share >= CRITICAL_SHARE)
+    ):
         result += ", as the data repeats rows."
-        severity = Severity.WARNING if _flatters(evidence, seen) else Severity.INFO
+        severity = Severity.WARNING if flatters else Severity.INFO
         advice = "Remove repeated rows before splitting."
     elif _most_copied(share, len(ours), chance, len(theirs)) >= CRITICAL_SHARE:
         result += (
