@@ -167,8 +167,10 @@ def _by_class(table: Table, options: Options) -> list[Columns]:
 
 def _usual_columns(table: Table, targets: Sequence[str]) -> tuple[list[str], list[str]]:
     others = [name for name in table.columns if name not in targets]
-    predictions = called(table, others, PREDICTION_NAMES)
-    scores = called(table, others, SCORE_NAMES)
+    predictions, scores = (
+        called(table, others, [name.replace("_", gap) for name in usual for gap in "_ -."])
+        for usual in (PREDICTION_NAMES, SCORE_NAMES)
+    )
     if len(predictions) > 1 or len(scores) > 1 or not (predictions or scores):
         raise InputError(
             f"Cannot tell which column of {table.name} holds the model's output. Name it with "

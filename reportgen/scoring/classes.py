@@ -23,11 +23,13 @@ class Classes:
 
     `strays` are labels that no model knows. They may be anything that slipped into the column, so
     they share the class of the first of them, which is shown under a name that quotes none.
+    `unquoted` are classes that may be strays: each keeps its own figures, but not its name.
     """
 
     values: tuple[Any, ...]
     names: Mapping[str, str] = field(default_factory=dict)
     strays: tuple[Any, ...] = ()
+    unquoted: tuple[Any, ...] = ()
 
     def __len__(self) -> int:
         return len(self.values)
@@ -90,7 +92,9 @@ class Classes:
 
     @cached_property
     def shown(self) -> tuple[str, ...]:
-        names = {**self.names, **{text(label): STRAY for label in self.strays[:1]}}
+        hidden = enumerate((*self.strays[:1], *self.unquoted), 1)
+        names = {text(label): STRAY if n == 1 else f"(other {n})" for n, label in hidden}
+        names |= self.names
         return tuple(names.get(text(value), text(value)) for value in self.values)
 
 

@@ -17,8 +17,15 @@ from reportgen.record.numbers import count
 from reportgen.scoring import classes as settling
 from reportgen.scoring import coding
 from reportgen.scoring.classes import Classes
-from reportgen.scoring.coded import Coded, text
-from reportgen.scoring.gathered import Gathered, Outputs
+from reportgen.scoring.coded import text
+from reportgen.scoring.gathered import Gathered
+from reportgen.scoring.other_labels import (
+    check_two_each,
+    labels,
+    with_rivals,
+    with_strays,
+    with_unquoted,
+)
 from reportgen.scoring.score_kinds import find_meaning, for_the_positive_class
 
 
@@ -59,11 +66,16 @@ def settle(
         known = [known[0].ordered(options.order)]
     display = pairs(options.class_name, "--class-name CLASS=NAME")
     classes = [
-        _with_strays(_with_rivals(each, binding, files, at, task), files, at, display)
+        with_strays(with_rivals(each, binding, files, at, task), files, at, display)
         for at, each in enumerate(known)
     ]
+    if task in (Task.MULTICLASS, Task.MULTIOUTPUT_CLASSIFICATION):
+        named = [*options.order, *(label for label, _ in display)]
+        classes = [
+            with_unquoted(each, binding, files, at, named) for at, each in enumerate(classes)
+        ]
     if task is Task.MULTILABEL:
-        _check_two_each(known, targets, files)
+        check_two_each(known, targets, files)
     if display:
         if len(classes) != 1:
             raise InputError(f"--class-name is for the classes of one target, not a {task} task.")
@@ -81,11 +93,6 @@ def _threshold(model: Model, options: Options) -> float | None:
     if options.threshold is None or not (options.lower_is_positive and isinstance(model, Recorded)):
         return options.threshold
     return float(for_the_positive_class(np.array(options.threshold), model.meaning, None))
-
-
-def labels(outputs: Outputs | None, at: int) -> list[Coded]:
-    """The labels of one output, if there are any."""
-    return [outputs[at]] if isinstance(outputs, tuple) else []
 
 
 def _check_coding(binding: Binding, files: Sequence[tuple[str, Gathered]]) -> None:
@@ -194,47 +201,3 @@ def _check_options(
     for flag, value in (("--positive", options.positive), ("--threshold", options.threshold)):
         if value is not None and task not in (Task.BINARY, Task.MULTILABEL):
             raise InputError(f"{flag} is for yes-or-no tasks, but {found}. Leave it out.")
-
-
-def _with_rivals(
-    known: Classes, binding: Binding, files: Sequence[tuple[str, Gathered]], at: int, task: Task
-) -> Classes:
-    """The known classes, then those of other models."""
-    classes = known
-    for feed, said in zip(binding.feeds[1:], files[0][1].said[1:], strict=True):
-        listed = feed.model.outputs.classes
-        own = listed[at] if listed else [v for c in labels(said.predicted, at) for v in c.values]
-        classes = classes.including(own)
-        shared = np.array([known.find(label) is not None for label in own], dtype=bool)
-        exact = task in (Task.BINARY, Task.MULTILABEL)
-        if len(own) and not (shared.all() if exact else shared.any()):
-            raise InputError(
-                f"{feed.model.origin.name} predicts {quoted(map(text, own))}, but the candidate "
-                f"predicts {quoted(map(text, known.values))}. Compare models of the same classes."
-            )
-    return classes
-
-
-def _with_strays(
-    classes: Classes,
-    files: Sequence[tuple[str, Gathered]],
-    at: int,
-    display: Sequence[tuple[str, str]],
-) -> Classes:
-    """Add the true labels that no model lists. Those predicted or given a name stay apart."""
-    true = [label for _, rows in files for label in labels(rows.truth, at)[0].values]
-    said = [v for _, rows in files for c in labels(rows.said[0].predicted, at) for v in c.values]
-    public = Classes(tuple(dict.fromkeys([*said, *(label for label, _ in display)])))
-    return classes.including([v for v in true if public.find(v) is not None]).with_strays(true)
-
-
-def _check_two_each(
-    known: Sequence[Classes], targets: Sequence[str], files: Sequence[tuple[str, Gathered]]
-) -> None:
-    for name, rows in files:
-        for at, (pair, target) in enumerate(zip(known, targets, strict=True)):
-            for stray in pair.including(labels(rows.truth, at)[0].values).values[2:3]:
-                raise InputError(
-                    f"{target!r} in {name} holds {text(stray)!r}, but a label is either "
-                    f"{text(pair.values[0])!r} or {text(pair.values[1])!r}. Correct it."
-                )

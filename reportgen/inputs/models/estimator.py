@@ -45,7 +45,7 @@ class EstimatorModel(Model):
         self._passes_frames = passes_frames(estimator)
         self.inputs = intake.inputs
         self.outputs = find_outputs(estimator)
-        if self._quirks.fraction and self.outputs.task == Task.REGRESSION:
+        if self._quirks.fraction and self.outputs.count == 1:
             self.outputs = replace(self.outputs, number="probability")
         self.threshold = find_threshold(estimator)
         self.description = describe(estimator)

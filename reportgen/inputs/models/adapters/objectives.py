@@ -13,7 +13,7 @@ _NEITHER = re.compile(
     r"(rank|survival):.*|lambdarank|rank_xendcg"
     r"|Cox|SurvivalAft|LambdaMart|GroupQuantile|(PairLogit|YetiRank|Query|Stochastic)\w*"
 )
-_FRACTIONS = ("reg:logistic", "binary:logistic", "cross_entropy", "binary")
+_FRACTIONS = ("reg:logistic", "binary:logistic", "cross_entropy", "binary", "CrossEntropy")
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Quirks:
 
     `proba` is what predict_proba gives: probabilities, hard labels, log-odds as (1 - m, m), or
     margins, which predict then gives too. With `mean_first`, predict gives a mean and a variance.
-    With `fraction`, a regressor predicts a probability or a fraction.
+    With `fraction`, it may have been fitted to fractions as well as to 0 and 1.
     """
 
     proba: Literal["probabilities", "labels", "log-odds", "margins"] = "probabilities"
@@ -65,4 +65,5 @@ def find_quirks(estimator: Any) -> Quirks:
         return Quirks("log-odds")
     if objective == CUSTOM and is_a(estimator, "LGBMClassifier"):
         return Quirks("margins")
-    return Quirks(mean_first=objective == "RMSEWithUncertainty", fraction=objective in _FRACTIONS)
+    fraction = objective in _FRACTIONS and not is_a(estimator, "XGBClassifier", "LGBMClassifier")
+    return Quirks(mean_first=objective == "RMSEWithUncertainty", fraction=fraction)

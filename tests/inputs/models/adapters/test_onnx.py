@@ -1,5 +1,6 @@
 import cloudpickle
 import numpy as np
+import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 from scipy.special import softmax
@@ -98,3 +99,43 @@ def test_a_cut_off_file_is_refused(tmp_path):
     path.write_bytes(path.read_bytes()[:100])
     with pytest.raises(InputError, match="cut off"):
         load_model(path)
+
+
+@pytest.mark.parametrize("target", [CHURN, WORDS], ids=["two", "three"])
+@pytest.mark.parametrize("layout", ["columns", "labels last", "only a map", "class labels"])
+def test_other_layouts_of_outputs(layout, target, tmp_path):
+    estimator = LogisticRegression().fit(ARRAY, target)
+    options = {
+        "columns": {"zipmap": "columns"},
+        "class labels": {"zipmap": False, "output_class_labels": True},
+    }
+    proto = to_onnx(estimator, ARRAY[:1], options=options.get(layout))
+    if layout == "labels last":
+        proto.graph.output.reverse()
+    if layout == "only a map":
+        del proto.graph.output[0]
+    model = load_model(saved(tmp_path, proto.SerializeToString(), "model.onnx", bytes))
+    assert assert_same(tmp_path, model, estimator, NUMBERS, ARRAY, tolerance=1e-4).probabilities
+
+
+def test_an_mlflow_folder_with_its_weights_in_another_file(tmp_path):
+    weights = np.float32([[0.5], [-2]])
+    graph = helper.make_graph(
+        [helper.make_node("MatMul", ["x", "w"], ["y"])],
+        "sum",
+        [helper.make_tensor_value_info("x", TensorProto.FLOAT, [None, 2])],
+        [helper.make_tensor_value_info("y", TensorProto.FLOAT, [None, 1])],
+        [numpy_helper.from_array(weights, "w")],
+    )
+    proto = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    options = {"save_as_external_data": True, "location": "model.onnx.data", "size_threshold": 0}
+    onnx.save_model(proto, tmp_path / "model.onnx", **options)
+    (tmp_path / "MLmodel").write_text("flavors:\n  onnx:\n    data: model.onnx\n")
+    found = load_model(tmp_path).answer(NUMBERS).predicted
+    np.testing.assert_allclose(found, ARRAY @ weights[:, 0], rtol=1e-5)
+    (tmp_path / "model.onnx.data").write_bytes(b"1")
+    with pytest.raises(InputError, match="cut off"):
+        load_model(tmp_path)
+    (tmp_path / "model.onnx.data").unlink()
+    with pytest.raises(InputError, match=r"lacks model\.onnx\.data"):
+        load_model(tmp_path)

@@ -145,3 +145,27 @@ def test_what_would_be_on_another_scale_is_refused(make, message, remove_data, t
 def test_an_unfitted_model_is_refused(tmp_path):
     with pytest.raises(InputError, match="not its results"):
         load_model(saved(tmp_path, sm.OLS(AMOUNT, DESIGN), dumps=pickle.dumps))
+
+
+def binomial(*arguments):
+    return smf.glm(*arguments, family=sm.families.Binomial())
+
+
+@pytest.mark.parametrize("remove_data", [False, True])
+@pytest.mark.parametrize("terms", ["age", "age + zip + np.log(age):region"])
+@pytest.mark.parametrize(
+    ("engine", "make"), [("formulaic", smf.logit), ("formulaic", binomial), ("patsy", binomial)]
+)
+def test_a_boolean_target_with_either_engine(engine, make, terms, remove_data, tmp_path):
+    pytest.importorskip("statsmodels", "0.15")
+    pytest.importorskip(engine)
+    from statsmodels.formula import options
+
+    default, options.formula_engine = options.formula_engine, engine
+    try:
+        make(f"left ~ {terms}", DATA).fit().save(tmp_path / "m.pkl", remove_data=remove_data)
+    finally:
+        options.formula_engine = default
+    expected = smf.logit(f"churn ~ {terms}", DATA).fit().predict(DATA)
+    found = output(tmp_path, load_model(tmp_path / "m.pkl", trust=True), DATA)
+    np.testing.assert_allclose(found, expected, atol=1e-6)
