@@ -1,10 +1,11 @@
 """Which column of a table plays which part: a model's input, the target, a weight, a group."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from reportgen.errors import InputError
+from reportgen.inputs.column_search import holder_of_classes, holder_of_text
 from reportgen.inputs.columns import ColumnKind, ColumnSpec
 from reportgen.inputs.limits import MAX_OUTPUTS
 from reportgen.inputs.models.interface import Model
@@ -17,6 +18,15 @@ from reportgen.record.numbers import count
 TARGET_NAMES = ("target", "label", "y", "class")
 _TRUTH_NAMES = ("truth", "actual", "y_true", "observed")
 _IDENTIFIER = re.compile(r"(?i:(.*[ _.-])?(id|uuid|index|key|row))|.*[a-z](ID|Id)")
+_ROW_NUMBERS = re.compile(r"Unnamed: \d+|")
+
+
+class UnknownTargetError(InputError):
+    """`candidates` are the columns that could be the target, the likeliest first."""
+
+    def __init__(self, message: str, candidates: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.candidates = tuple(candidates)
 
 
 @dataclass(frozen=True)
@@ -44,6 +54,9 @@ class Binding:
     weight: str | None = None
     group: str | None = None
     slices: tuple[str, ...] = ()
+
+    def with_feeds(self, feeds: Iterable[Feed]) -> "Binding":
+        return replace(self, feeds=tuple(feeds))
 
 
 def bind(table: Table, models: Sequence[Model], options: Options, slices: Sequence[str]) -> Binding:
@@ -85,7 +98,7 @@ def bind(table: Table, models: Sequence[Model], options: Options, slices: Sequen
 
 def _feed_by_name(table: Table, model: Model) -> Feed:
     used = [spec for spec in model.inputs.columns or () if spec.name not in model.inputs.unused]
-    found = [(spec, _find_input(table, spec.name)) for spec in used]
+    found = [(spec, find_input(table, spec.name)) for spec in used]
     if missing := [spec.name for spec, name in found if name is None]:
         spare = set(table.columns) - {name for _, name in found}
         raise InputError(
@@ -100,18 +113,14 @@ def _feed_by_name(table: Table, model: Model) -> Feed:
 
 
 def _remedy_for(missing: Sequence[str], table: Table, spare: set[str]) -> str:
-    prefixes = tuple(f"{name}_" for name in spare)
-    if len(missing) > 1 and all(name.startswith(prefixes) for name in missing):
-        return (
-            "They look made from its columns, as by get_dummies. Give the rows as they were "
-            "prepared for training, or save a Pipeline that prepares them."
-        )
     near = [(name, table.suggest(name)) for name in missing[:5]]
     hints = [f"{hint!r} to {name!r}" for name, hint in near if hint in spare]
-    return f"Rename {', '.join(hints)}?" if hints else "Add what is missing to the file."
+    made = "If training made them from other columns, name the saved transformer or the function"
+    remedy = f"Rename {', '.join(hints)}?" if hints else "Add what is missing to the file."
+    return f"{remedy} {made} with --preprocess."
 
 
-def _find_input(table: Table, name: str) -> str | None:
+def find_input(table: Table, name: str) -> str | None:
     """ONNX keeps only the word characters of a name: "fee (EUR)" becomes "fee_EUR_"."""
     if (found := table.find(name)) is not None or "_" not in name:
         return found
@@ -144,13 +153,16 @@ def _inputs_among(
     if model.inputs.columns is None:
         return plain
     width = len(model.inputs.columns)
-    readings = (plain, rest, [name for name in plain if name not in sliced])
+    unsliced = [name for name in plain if name not in sliced]
+    readings = (plain, rest, unsliced, _without_identifiers(plain), _without_identifiers(unsliced))
     chosen = next((reading for reading in readings if len(reading) == width), None)
+    if chosen is None and _takes_text(model) and plain and (text := holder_of_text(table, plain)):
+        chosen = [text]
     if chosen is None:
         remedy = (
             "Name them in the training order with --feature, or leave the others out with --ignore"
             if len(rest) > width
-            else "Add what is missing to the file, or check --target"
+            else "Add what is missing, check --target, or name what prepared them with --preprocess"
         )
         raise InputError(
             f"{model.origin.name} takes {count(width, 'column')} and does not record their names, "
@@ -164,6 +176,14 @@ def _inputs_among(
                 "List them in the training order with --feature."
             )
     return chosen
+
+
+def _without_identifiers(columns: Sequence[str]) -> list[str]:
+    return [n for n in columns if not (_IDENTIFIER.fullmatch(n) or _ROW_NUMBERS.fullmatch(n))]
+
+
+def _takes_text(model: Model) -> bool:
+    return [spec.kind for spec in model.inputs.columns or ()] == [ColumnKind.TEXT]
 
 
 def _infer_targets(
@@ -187,6 +207,8 @@ def _infer_targets(
         return usual
     if not table.has_header and (holder := _only_holder_of_classes(table, model)):
         return [holder]
+    if not inputs_known and (holder := _holder_beside_inputs(table, model, left)):
+        return [holder]
     if not free:
         raise InputError(
             f"{table.name} holds only the model's inputs. Add a column of true values to it."
@@ -197,11 +219,23 @@ def _infer_targets(
             f"{len(table.columns)}: --target {len(table.columns)} is the last column."
         )
     several = f" The model has {outputs:,} outputs: repeat the option, or use a glob such as 'y_*'."
-    raise InputError(
+    plausible = _without_identifiers(usual if len(usual) > 1 else left)
+    raise UnknownTargetError(
         f"Cannot tell which column of {table.name} is the target. Name it with --target. "
         f"The candidates are {quoted(usual if len(usual) > 1 else free[::-1])}."
-        + (several if outputs > 1 else "")
+        + (several if outputs > 1 else ""),
+        list(dict.fromkeys([*plausible[-1:], *plausible[:1], *plausible[::-1]])),
     )
+
+
+def _holder_beside_inputs(table: Table, model: Model, left: Sequence[str]) -> str | None:
+    """The column of a classifier's classes, where there is one more than its unnamed inputs."""
+    specs, classes = model.inputs.columns or (), model.outputs.classes
+    among = _without_identifiers(left)
+    if len(classes) != 1 or not (len(among) == len(specs) + 1 or _takes_text(model)):
+        return None
+    numeric = all(spec.kind is ColumnKind.NUMBER for spec in specs) or _takes_text(model)
+    return holder_of_classes(table, among, classes[0], numeric_inputs=numeric)
 
 
 def _only_holder_of_classes(table: Table, model: Model) -> str | None:

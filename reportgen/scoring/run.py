@@ -7,28 +7,31 @@ import numpy as np
 import pandas as pd
 
 from reportgen.errors import InputError
-from reportgen.inputs.binding import Binding, Feed, bind
+from reportgen.inputs.binding import Binding, Feed
 from reportgen.inputs.columns import ColumnKind, ColumnSpec
-from reportgen.inputs.dataset import Dataset, joint_checksum
+from reportgen.inputs.dataset import Dataset
 from reportgen.inputs.models.interface import Model
 from reportgen.inputs.rebinding import bind_candidate
 from reportgen.inputs.recorded import Recorded
 from reportgen.inputs.selection import columns, quoted
+from reportgen.metrics.cases import check_measurable
 from reportgen.metrics.kinds import kind_of
 from reportgen.options import Options, names
 from reportgen.progress import Progress
-from reportgen.record.base import Task
 from reportgen.record.provenance import InputFile, Reading, Role
 from reportgen.scoring import sampling
-from reportgen.scoring.direction import check_direction
 from reportgen.scoring.encoding import on_common_classes, truth_only, with_said
+from reportgen.scoring.forgotten import bind_with_parts, check_predictions
 from reportgen.scoring.gather import Job
 from reportgen.scoring.gathered import Gathered, join
+from reportgen.scoring.interpretation import interpreted
+from reportgen.scoring.labelling import against_the_rest
+from reportgen.scoring.output_checks import check_outputs
 from reportgen.scoring.output_order import check_output_order
 from reportgen.scoring.predictor import BoundModel
 from reportgen.scoring.probe import Probe
 from reportgen.scoring.reading import describe_reading
-from reportgen.scoring.rehearsal import holds_many_dates, rehearsed
+from reportgen.scoring.rehearsal import holds_many_dates
 from reportgen.scoring.scheme import Scheme, settle
 from reportgen.scoring.scored import Sample, Scored
 from reportgen.scoring.task import predicts_classes
@@ -60,8 +63,9 @@ def score_all(
 ) -> Scoring:
     """Every model scores the test rows, and the candidate any others."""
     test = datasets["test"]
-    binding = bind(test.head, models, options, slices)
-    binding = replace(binding, feeds=tuple(rehearsed(test.head, f) for f in binding.feeds))
+    opened, binding = models, bind_with_parts(test, models, options, slices)
+    binding = interpreted(test, binding, options)
+    models = [feed.model for feed in binding.feeds]
     classification = predicts_classes(test, binding, options)
     _check_comparable(models, classification, options)
     if not classification and isinstance(models[0], Recorded):
@@ -74,25 +78,31 @@ def score_all(
     for role, dataset in datasets.items():
         harvest = workers.harvest(dataset, jobs[role], progress)
         if harvest.sample is None:
+            if any(part.rows_without_weight for part in harvest.parts):
+                raise InputError(
+                    f"Every weight in {binding.weight!r} of {dataset.name} is zero. Check --weight."
+                )
             raise InputError(
                 f"No row of {dataset.name} has a value for {quoted(binding.targets)}. "
                 "Evaluation needs true values: fill them in, or check --target."
             )
-        rows[role], draws[role] = join(harvest.parts, dataset.name, binding.targets), harvest.sample
-        files.append(_input_file(role, dataset, harvest.checksums))
+        rows[role] = against_the_rest(models[0], join(harvest.parts, dataset.name, binding.targets))
+        draws[role] = harvest.sample
+        files += dataset.input_files(role, harvest.checksums)
         del harvest
+        if role == "test":
+            check_predictions(opened, binding, rows[role], dataset.name)
 
     named = [(datasets[role].name, gathered) for role, gathered in rows.items()]
-    scheme = settle(binding, named, options, classification)
+    scheme = settle(binding, named, options, classification, test.head)
     scored = {
-        role: _scored(scheme, jobs[role].binding, rows[role], draws[role], datasets[role].name)
+        role: _scored(scheme, jobs[role].binding, rows[role], draws[role], datasets[role], options)
         for role in datasets
     }
     live = not isinstance(models[0], Recorded)
     _check_pairing(models, scored["test"], options, test.name)
-    if scheme.task is Task.BINARY:
-        check_direction(models, scored["test"].predictions, scheme.classes[0], options)
     bound = tuple(BoundModel(feed, scheme, at == 0) for at, feed in enumerate(binding.feeds))
+    check_outputs(bound, scored["test"], options)
     readings = [describe_reading(r, datasets[r], jobs[r].binding, rows[r]) for r in datasets]
     probe = Probe(bound, workers.map) if live else None
     return Scoring(tuple(models), binding, scheme, scored, readings, files, probe)
@@ -151,6 +161,7 @@ def _job(
         sample_size=sampling.sample_size(len(sampled), bounds),
         hash_features=bystanders is None and len(datasets) > 1,
         seed=options.seed,
+        trace=role == "test",
         dated_slices=tuple(holds_many_dates(test, name) for name in binding.slices),
     )
 
@@ -170,32 +181,34 @@ def _check_comparable(models: Sequence[Model], classification: bool, options: Op
 
 
 def _scored(
-    scheme: Scheme, binding: Binding, rows: Gathered, draw: sampling.Draw, file: str
+    scheme: Scheme,
+    binding: Binding,
+    rows: Gathered,
+    draw: sampling.Draw,
+    dataset: Dataset,
+    options: Options,
 ) -> Scored:
-    if rows.weights is not None and not rows.weights.any():
-        raise InputError(f"Every weight in {binding.weight!r} of {file} is zero. Check --weight.")
     groups = None if rows.group_hashes is None else pd.factorize(rows.group_hashes)[0]
-    truth = replace(truth_only(scheme, rows.truth), weights=rows.weights, groups=groups)
+    truth = replace(
+        truth_only(scheme, rows.truth),
+        weights=rows.weights,
+        groups=groups,
+        counted=options.frequency_weights,
+    )
     encoded = [
         with_said(scheme, truth, feed.model, said, candidate=index == 0)
         for index, (feed, said) in enumerate(zip(binding.feeds, rows.said, strict=True))
     ]
+    check_measurable(encoded[0][0], binding.weight, dataset.name)
     return Scored(
         predictions=on_common_classes([predictions for predictions, _ in encoded]),
-        row_numbers=rows.positions + 1,
+        row_numbers=dataset.row_numbers(rows.positions),
         sample=Sample(np.searchsorted(rows.positions, draw.positions), draw.features),
         slices=dict(zip(binding.slices, rows.slices, strict=True)),
         feature_hashes=rows.feature_hashes,
         group_hashes=rows.group_hashes,
         seconds=tuple(said.seconds for said in rows.said),
         thresholds=tuple(threshold for _, threshold in encoded),
-    )
-
-
-def _input_file(role: Role, dataset: Dataset, checksums: Sequence[str]) -> InputFile:
-    if not checksums:
-        return InputFile(role=role, name=dataset.name)
-    size = sum(path.stat().st_size for path in dataset.paths)
-    return InputFile(
-        role=role, name=dataset.name, sha256=joint_checksum(checksums), size_bytes=size
+        left_out=rows.left_out,
+        traces=rows.traces,
     )

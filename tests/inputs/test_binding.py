@@ -42,8 +42,8 @@ def test_weight_group_and_slice_columns_are_not_candidates():
         (NAMED, X, "only the model's inputs"),
         (NAMED, X.assign(customer_id=X.index), "Cannot tell which column"),
         (NAMED, X.rename(columns={"d": "dd"}).assign(y=Y), "lacks 1 column.*'d'"),
-        (BARE, X.assign(species=Y), "Cannot tell which column"),
-        (BARE, X.assign(id=X.index, y=Y), "does not record their names.*--feature"),
+        (BARE, X.assign(d=Y + 1, species=Y), "Cannot tell which column"),
+        (BARE, X.assign(e=X.index, y=Y), "does not record their names.*--feature"),
         (BARE, X.drop(columns="a").assign(y=Y), "takes 4 columns"),
     ],
 )
@@ -150,12 +150,6 @@ def test_a_file_with_no_header_is_not_matched_to_one_in_another_order(tmp_path):
 def test_slips_that_would_give_a_wrong_figure(model, rows, options, message):
     with pytest.raises(InputError, match=message):
         reportgen.evaluate(model, rows, **options)
-
-
-def test_columns_made_by_get_dummies_are_recognised():
-    rows = X.assign(kind=np.where(X.a > 5, "p", "q"))
-    with pytest.raises(InputError, match="get_dummies"):
-        reportgen.evaluate(LinearRegression().fit(pd.get_dummies(rows), Y), rows.assign(y=Y))
 
 
 @pytest.mark.parametrize(

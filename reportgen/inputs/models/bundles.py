@@ -11,7 +11,7 @@ import pandas as pd
 from reportgen.inputs.models.adjusted import Relabelled, Thresholded
 from reportgen.inputs.models.files import ModelError
 from reportgen.inputs.models.interface import Model
-from reportgen.inputs.models.structure import attribute, is_a, steps
+from reportgen.inputs.models.structure import attribute, is_a, module_for, steps
 from reportgen.inputs.models.tracing import recorded_names
 
 _FEATURES = re.compile(
@@ -186,8 +186,6 @@ def _unclear(key: str) -> ModelError:
 
 def _prepend(preparers: dict[str, Any], predictor: Any) -> Any:
     """Put a separate scaler or preprocessor in front, if that is the only place it can go."""
-    from sklearn.pipeline import Pipeline
-
     if not preparers:
         return predictor
     if len(preparers) > 1:
@@ -211,4 +209,6 @@ def _prepend(preparers: dict[str, Any], predictor: Any) -> Any:
         or (takes and gives and takes != gives)
     ):
         raise _unclear(key)
-    return Pipeline([("prepare", preparer), ("model", predictor)])
+    return module_for(predictor, "sklearn.pipeline").Pipeline(
+        [("prepare", preparer), ("model", predictor)]
+    )

@@ -19,7 +19,19 @@ from reportgen.inputs.models.tracing import VECTORISERS, Trace, recorded_names
 Container = Callable[[pd.DataFrame], Any]
 
 
+@dataclass(frozen=True, eq=False)
+class SparseRows:
+    """Stands for a frame between a vectoriser and an estimator, as a dense one may not fit."""
+
+    matrix: Any
+
+    def __len__(self) -> int:
+        return int(self.matrix.shape[0])
+
+
 def as_frame(features: pd.DataFrame) -> pd.DataFrame:
+    if isinstance(features, SparseRows):
+        return features.matrix
     return features.copy()  # Steps with copy=False, and many custom ones, write to their input.
 
 
@@ -28,6 +40,8 @@ def as_numbered_frame(features: pd.DataFrame) -> pd.DataFrame:
 
 
 def as_array(features: pd.DataFrame) -> np.ndarray:
+    if isinstance(features, SparseRows):
+        return features.matrix
     return features.to_numpy(copy=True)
 
 

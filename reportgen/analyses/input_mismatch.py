@@ -1,0 +1,163 @@
+"""Are the rows prepared as they were for training? If not, the figures are not the model's."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from reportgen.analyses.evidence import Evidence, Outcome
+from reportgen.errors import InputError
+from reportgen.inputs.binding import Feed
+from reportgen.inputs.models.parts.ranges import Fit, fit_to_ranges, is_linear_or_neural
+from reportgen.metrics.predictions import Predictions
+from reportgen.record.base import Code, Finding, Severity, Task, Undecided
+from reportgen.record.numbers import listing, percent
+from reportgen.scoring.asking import model_frame
+from reportgen.scoring.probe import Predictor
+
+_MOST_ROWS, _FEWEST_ROWS = 1000, 10
+# Log-odds, or margins, that no row near the training rows gets.
+_SATURATED = 20
+_REMEDY = "The figures may not be the model's own: give its preprocessing with --preprocess."
+_NO_SCALER = "Most likely it was trained on scaled values, and the scaler is missing."
+
+
+def analyse(evidence: Evidence) -> Outcome[None] | None:
+    if evidence.probe is None or evidence.binding is None:
+        return None
+    sample = evidence.test.sample
+    step = -(-len(sample.rows) // _MOST_ROWS)
+    features, findings, judged = sample.features.iloc[::step], [], False
+    for at, feed in enumerate(evidence.binding.feeds):
+        if not set(feed.columns) <= set(features.columns) or len(features) < _FEWEST_ROWS:
+            continue
+        own = features[list(feed.columns)]
+        fit = fit_to_ranges(feed.model, model_frame(feed, own))
+        judged |= at == 0 and (fit is not None or bool(_measurements(own)))
+        given = evidence.test.predictions[at].take(sample.rows[::step])
+        cause = (
+            _better_scaled(evidence.probe.predictors[at], own, given)
+            or _outside(fit, feed)
+            or (_saturated(own, given) if is_linear_or_neural(feed.model) and not fit else None)
+        )
+        if cause:
+            subject = f"The rows do not suit {evidence.names[at] if at else 'the model'}"
+            message = f"{subject}: {cause} {_REMEDY}"
+            findings.append(
+                Finding(code=Code.INPUT_MISMATCH, severity=Severity.CRITICAL, message=message)
+            )
+    if findings or judged:
+        return Outcome(None, tuple(findings), (Code.INPUT_MISMATCH,))
+    reason = (
+        "There are too few rows to compare with what the model learnt from."
+        if len(features) < _FEWEST_ROWS
+        else "The model takes no measurements whose scale could be checked."
+    )
+    return Outcome(None, undecided=(Undecided(code=Code.INPUT_MISMATCH, reason=reason),))
+
+
+def _outside(fit: Fit | None, feed: Feed) -> str | None:
+    """One column that has moved on, such as a date, is drift unless the model rests on it."""
+    if fit is None or fit.share < (0.2 if fit.scaled else 0.5):
+        return None
+    own = dict(zip(feed.known_as, feed.columns, strict=True))
+    if not feed.model.inputs.named and fit.width == len(feed.columns):
+        names = [feed.columns[place] for place in fit.outside]
+    else:
+        names = [own.get(name, name) for name in fit.names]
+    likely = "They may be in other units, in another order, or scaled once too often."
+    return (
+        f"the values of {listing(names, 4)} lie far outside its {fit.basis}. "
+        f"{_NO_SCALER if fit.scaled else likely}"
+    )
+
+
+def _measurements(features: pd.DataFrame) -> list[str]:
+    """The numeric columns that are more than flags."""
+    numbers = features.select_dtypes("number")
+    return [str(name) for name, column in numbers.items() if column.nunique() > 2]
+
+
+def _rescaled(features: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+    """The rows as the usual scalers would leave them."""
+    numbers = features.select_dtypes(["number", "bool"]).astype(float)
+    spread, width = numbers.std(ddof=0), numbers.max() - numbers.min()
+    standard = (numbers - numbers.mean()) / spread.where(spread > 0, 1)
+    unit = (numbers - numbers.min()) / width.where(width > 0, 1)
+    ways = [("standardised", standard), ("scaled to run from 0 to 1", unit)]
+    if len(measured := _measurements(features)) < numbers.shape[1]:
+        ways.append(("standardised", standard[measured]))
+    for way, scaled in ways:
+        yield (
+            way,
+            pd.concat([features.drop(columns=scaled.columns), scaled], axis=1)[features.columns],
+        )
+
+
+def _better_scaled(predictor: Predictor, features: pd.DataFrame, given: Predictions) -> str | None:
+    """A model that does far better on scaled rows was fitted to scaled rows. A bad one does not."""
+    if given.predicted is None or not _measurements(features):
+        return None
+    errors, trivial = _errors(given), _trivial_error(given)
+    if errors.mean() <= 0.2 * trivial:
+        return None
+    for way, rows in _rescaled(features):
+        try:
+            other = predictor.predict(rows, given, scores=False)
+        except InputError:  # A model may read a number as a category, or refuse a negative one.
+            continue
+        gains = errors - _errors(other)
+        left = _errors(other).mean()
+        clear = gains.mean() > 3 * gains.std() / np.sqrt(len(gains))
+        if clear and left < 0.95 * trivial and gains.mean() > 0.15 * max(trivial, errors.mean()):
+            if given.classes or given.output_classes:
+                change = f"from {percent(errors.mean(), 0)} to {percent(left, 0)}"
+            else:
+                change = f"by {percent(min(gains.mean() / errors.mean(), 0.99), 0)}"
+            return f"its error falls {change} when their numbers are {way}. {_NO_SCALER}"
+    return None
+
+
+def _errors(predictions: Predictions) -> np.ndarray:
+    truth, predicted = predictions.truth, np.asarray(predictions.predicted)
+    classes = predictions.classes or predictions.output_classes
+    errors = truth != predicted if classes else np.abs(truth - predicted)
+    return errors.reshape(len(errors), -1).mean(axis=1)
+
+
+def _trivial_error(predictions: Predictions) -> float:
+    """The error of always predicting the commonest class, or the median."""
+    truth = predictions.truth.reshape(len(predictions), -1)
+    if predictions.classes or predictions.output_classes:
+        return float(np.mean([1 - np.bincount(column).max() / len(column) for column in truth.T]))
+    return float(np.abs(truth - np.median(truth, axis=0)).mean())
+
+
+def _saturated(features: pd.DataFrame, given: Predictions) -> str | None:
+    """Weights that suit small inputs give absurd outputs on large ones."""
+    measured = features[_measurements(features)].astype(float)
+    if given.predicted is None or measured.empty or measured.abs().median().max() < 5:
+        return None
+    errors = _errors(given)
+    if not (given.classes or given.output_classes):
+        if np.median(errors) > 10 * _trivial_error(given) > 0 and _larger(given):
+            return f"its predictions lie far beyond every true value. {_NO_SCALER}"
+        return None
+    if given.scores is None or given.task not in (Task.BINARY, Task.MULTICLASS):
+        return None
+    scores = given.scores.reshape(len(given), -1)
+    if given.probabilities:
+        doubt = 1 - (np.maximum(scores, 1 - scores) if given.task is Task.BINARY else scores).max(1)
+        certain = doubt < np.exp(-_SATURATED)
+    else:
+        certain = np.abs(scores).max(axis=1) > _SATURATED
+    # An overfitted model is also certain and wrong, but it still predicts each class.
+    lopsided = np.bincount(given.predicted).max() - np.bincount(given.truth).max() > len(given) / 10
+    same = np.bincount(given.predicted).max() > 0.95 * len(given)
+    if certain.mean() > 0.8 and same and lopsided:
+        return f"it gives nearly all of them one class, with complete certainty. {_NO_SCALER}"
+    return None
+
+
+def _larger(given: Predictions) -> bool:
+    return bool(np.median(np.abs(np.asarray(given.predicted))) > 2 * np.abs(given.truth).max())

@@ -1,0 +1,157 @@
+"""Refusing a model that lacks one of its parts, with every option that it seems to need."""
+
+import json
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from reportgen.errors import InputError
+from reportgen.inputs.binding import Binding, bind
+from reportgen.inputs.dataset import Dataset
+from reportgen.inputs.models.interface import Model
+from reportgen.inputs.models.parts import MissingOptionsError
+from reportgen.inputs.models.parts.matching import matched
+from reportgen.inputs.models.parts.neighbours import Opened
+from reportgen.options import Options
+from reportgen.record.numbers import listing
+from reportgen.scoring.coded import Coded
+from reportgen.scoring.gathered import Gathered, Outputs
+from reportgen.scoring.labelling import label_options, with_target_labels
+from reportgen.scoring.part_search import Trial, find_steps
+from reportgen.scoring.rehearsal import rehearsed
+from reportgen.scoring.target_scale import scale_options
+
+Advice = tuple[str, list[str], str]
+
+
+def bind_with_parts(
+    test: Dataset, models: Sequence[Model], options: Options, slices: Sequence[str]
+) -> Binding:
+    """The test file's columns, bound to models that have all the preprocessing they need."""
+    _check_steps(test, models[0], options, slices, candidate=True)
+    bare = [
+        matched(model.inner, test.head, options) if isinstance(model, Opened) else model
+        for model in models
+    ]
+    if len(models) > 1 and isinstance(models[0], Opened):
+        shared = options
+        with suppress(InputError):  # Another model's names may be what settles the target.
+            targets = bind(test.head, bare[:1], options, slices).targets
+            shared = options.model_copy(update={"target": targets})
+        for model in models[1:]:
+            _check_steps(test, model, shared, slices, candidate=False)
+    binding = bind(test.head, bare, options, slices)
+    binding = binding.with_feeds(rehearsed(test.head, feed) for feed in binding.feeds)
+    return with_target_labels(binding, test, options) if isinstance(models[0], Opened) else binding
+
+
+def check_predictions(models: Sequence[Model], binding: Binding, rows: Gathered, file: str) -> None:
+    """Refuse predictions in codes, or on another scale, that the target does not use."""
+    for at, (opened, feed, said) in enumerate(zip(models, binding.feeds, rows.said, strict=True)):
+        if not isinstance(opened, Opened) or said.predicted is None:
+            continue
+        advice = _advice(opened, feed.model, rows.truth, said.predicted, opened.neighbours)
+        if advice is not None:
+            cause, arguments, otherwise = advice
+            cause = f"{binding.targets[0]!r} in {file} {cause}"
+            raise _refusal(opened, cause, arguments, otherwise, candidate=at == 0)
+
+
+def _check_steps(
+    test: Dataset, model: Model, options: Options, slices: Sequence[str], *, candidate: bool
+) -> None:
+    if not isinstance(model, Opened) or model.steps_stated:
+        return
+    neighbours = cache(model.neighbours)
+    found = find_steps(model.inner, neighbours(), test, options, slices)
+    if found is None:
+        return
+    paths, trial, rivals = found
+    files = listing([path.name for path in paths], len(paths))
+    lie, them = ("lies", "it") if len(paths) == 1 else ("lie", "them")
+    cause = (
+        f"{files} {lie} beside {model.origin.file}, and the rows "
+        f"of {test.name} look as if they have yet to go through {them}."
+    )
+    arguments = [word for path in paths for word in ("--preprocess", str(path))]
+    cautions = [f"{path.name} would fit too: check which was used." for path in rivals]
+    if trial.guessed_target and candidate:
+        arguments += ["--target", trial.binding.targets[0]]
+        cautions.append("The target is a guess: check it.")
+    if advice := _trial_advice(model, trial, neighbours):
+        cause += f" Also, {trial.binding.targets[0]!r} {advice[0]}"
+        arguments += advice[1]
+        cautions.append(advice[2])
+    none = "use --no-preprocess" if candidate else "write preprocess = []"
+    cautions.append(f"If the model takes the rows as they are, {none}.")
+    raise _refusal(model, cause, arguments, " ".join(filter(None, cautions)), candidate=candidate)
+
+
+def _trial_advice(
+    opened: Opened, trial: Trial, neighbours: Callable[[], dict[Path, Any]]
+) -> Advice | None:
+    model = trial.binding.feeds[0].model
+    if model.outputs.classes:
+        truth, predicted = (
+            tuple(Coded.of(column, "The target") for column in side.T)
+            for side in (trial.truth, trial.predicted)
+        )
+        return _advice(opened, model, truth, predicted, neighbours)
+    with suppress(TypeError, ValueError):  # A model that does not say may predict words.
+        numbers = trial.truth.astype(float), trial.predicted.astype(float)
+        return _advice(opened, model, *numbers, neighbours)
+    return None
+
+
+def _advice(
+    opened: Opened,
+    model: Model,
+    truth: Outputs,
+    predicted: Outputs,
+    neighbours: Callable[[], dict[Path, Any]],
+) -> Advice | None:
+    classes = model.outputs.classes
+    if isinstance(truth, tuple) and isinstance(predicted, tuple) and len(classes) == 1:
+        return label_options(model, truth[0], predicted[0], neighbours)
+    settled = opened.scale_stated or classes
+    if isinstance(truth, np.ndarray) and isinstance(predicted, np.ndarray) and not settled:
+        return scale_options(model.origin.name, truth, predicted, neighbours)
+    return None
+
+
+def _refusal(
+    model: Model, cause: str, arguments: Sequence[str], otherwise: str, *, candidate: bool
+) -> InputError:
+    if candidate:
+        return MissingOptionsError(cause, arguments, otherwise)
+    if arguments[0].startswith("--label"):
+        cause += " Compared models must predict the same classes."
+    lines = "\n".join(f"  {line}" for line in _description(model, arguments))
+    otherwise = otherwise.replace("use --target-transform none", 'write target-transform = "none"')
+    return InputError(
+        f"{cause} A compared model brings its parts in a description. Save this beside it as a "
+        f".toml file, and give that to --against:\n{lines}\n{otherwise}".rstrip()
+    )
+
+
+def _description(model: Model, arguments: Sequence[str]) -> list[str]:
+    """The lines of a model description that says the same as these options."""
+
+    def spelt(value: Any) -> str:
+        return json.dumps(value, ensure_ascii=False)
+
+    given: dict[str, list[str]] = {}
+    for option, value in zip(arguments[::2], arguments[1::2], strict=True):
+        given.setdefault(option[2:], []).append(value if option == "--label" else Path(value).name)
+    lines = [f"model = {spelt(model.origin.file or 'model.pkl')}"]
+    for key, values in given.items():
+        if key == "label":
+            pairs = (" = ".join(map(spelt, value.split("=", 1))) for value in values)
+            lines.append(f"labels = {{ {', '.join(pairs)} }}")
+        else:
+            lines.append(f"{key} = {spelt(values if key == 'preprocess' else values[0])}")
+    return lines
