@@ -1,5 +1,7 @@
 """What models are made of: the names that a file may use without `--trust`."""
 
+from __future__ import annotations
+
 
 def _by_module(names: dict[str, str]) -> frozenset[tuple[str, str]]:
     return frozenset(
@@ -81,7 +83,8 @@ NAMES = _by_module(
         "sklearn.feature_selection._univariate_selection": """chi2 f_classif f_regression
             r_regression""",
         "sklearn.impute._iterative": "_ImputerTriplet",
-        "sklearn.metrics._scorer": "negative_likelihood_ratio positive_likelihood_ratio",
+        "sklearn.metrics._scorer": """negative_likelihood_ratio positive_likelihood_ratio
+            _passthrough_scorer""",
         "sklearn.preprocessing._data": """binarize maxabs_scale minmax_scale normalize
             robust_scale scale""",
         "sklearn.preprocessing._function_transformer": "_identity",
@@ -89,11 +92,24 @@ NAMES = _by_module(
         "lightgbm.basic": "Booster",
         "xgboost.core": "Booster",
         "xgboost.callback": "EarlyStopping",
+        "statsmodels.base.l1_cvxopt": "fit_l1_cvxopt_cp",
+        "statsmodels.base.l1_slsqp": "fit_l1_slsqp",
+        # Where earlier versions, back to scikit-learn 0.22, kept the same things.
+        "numpy.random._bit_generator": "SeedSequence __pyx_unpickle_SeedSequence",
+        "numpy.random.mt19937": "MT19937",
+        "pandas.core.indexes.numeric": "Float64Index Int64Index UInt64Index",
+        "pandas.core.indexes.timedeltas": "TimedeltaIndex",
+        "pandas.core.internals.blocks": "new_block",
+        "scipy.stats.stats": "NormaltestResult",
+        "sklearn.utils": "Bunch",
+        "sklearn.utils.fixes": "MaskedArray",
     }
 )
 
 # Libraries whose estimator classes may be used, wherever in the library they are defined.
-ESTIMATOR_LIBRARIES = frozenset({"sklearn", "imblearn", "lightgbm", "xgboost"})
+ESTIMATOR_LIBRARIES = frozenset(
+    {"sklearn", "category_encoders", "feature_engine", "imblearn", "lightgbm", "xgboost"}
+)
 
 # Modules and packages whose own classes are all parts of models.
 PART_MODULES = (
@@ -131,6 +147,19 @@ PART_MODULES = (
     "statsmodels.genmod",
     "statsmodels.regression",
     "statsmodels.robust",
+    # Those of earlier versions.
+    "scipy.interpolate.interpolate",
+    "scipy.optimize.lbfgsb",
+    "scipy.optimize.optimize",
+    "scipy.sparse.bsr",
+    "scipy.sparse.coo",
+    "scipy.sparse.csc",
+    "scipy.sparse.csr",
+    "scipy.sparse.dia",
+    "scipy.sparse.lil",
+    "sklearn.ensemble._gb_losses",
+    "sklearn.linear_model._glm.link",
+    "sklearn.neighbors._dist_metrics",
 )
 
 DISTRIBUTION_MODULES = ("scipy.stats._continuous_distns", "scipy.stats._discrete_distns")

@@ -1,5 +1,7 @@
 """A model's bytes: reading, fingerprinting and unpacking them."""
 
+from __future__ import annotations
+
 import bz2
 import gzip
 import hashlib
@@ -80,7 +82,7 @@ def unpack(data: bytes) -> bytes:
         with opener(io.BytesIO(data)) as stream:
             start = stream.read(_UNMEASURED_BYTES)
             size = len(start)
-            while chunk := stream.read(_CHUNK_BYTES):
+            for chunk in iter(lambda: stream.read(_CHUNK_BYTES), b""):
                 size += len(chunk)
                 check_unpacked_size(size)
         if size < 2:  # joblib's zlib reader ends without a word where its input is cut off.

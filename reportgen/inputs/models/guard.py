@@ -1,17 +1,19 @@
 """Turning the names in a model file into objects, and refusing those that no model needs."""
 
+from __future__ import annotations
+
 import sys
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
 from reportgen.inputs.models import allowed
 from reportgen.inputs.models.files import ModelError
+from reportgen.inputs.models.imports import require
 from reportgen.inputs.models.stand_ins import StandIn, distribution
 from reportgen.inputs.models.structure import is_a
 from reportgen.inputs.models.user_code import UserCode
-from reportgen.inputs.models.versions import require
 
 TRUST_REMEDY = "If you trust whoever made the file, pass --trust."
 _NEURAL_LIBRARIES = ("keras", "tensorflow", "tf_keras", "torch")
@@ -33,7 +35,8 @@ class Guard:
         self.libraries: set[str] = set()
 
     def resolve(self, module: str, name: str) -> Any:
-        if (own := self.code.find(module, name)) is not None:
+        own = self.code.find(module, name)
+        if own is not None:
             return own
         module = _MISNAMED_MODULES.get(module, module)
         self.libraries.add(module.partition(".")[0])
@@ -41,6 +44,10 @@ class Guard:
             return _import_trusted(module, name)
         if (module, name) == ("builtins", "getattr"):
             return _method_of_estimator
+        if (module, name) == ("dill._dill", "_load_type"):
+            return self._dill_type
+        if (module, name) == ("dill._dill", "_create_array"):
+            return _dill_array
         if module in ("joblib.memory", "joblib._store_backends"):
             return StandIn
         if module in allowed.DISTRIBUTION_MODULES and name.endswith("_gen"):
@@ -52,6 +59,24 @@ class Guard:
             if _is_model_part(found, module, name):
                 return found
         raise refusal(module, name)
+
+    def _dill_type(self, name: str) -> Any:
+        """dill has names of its own for Python's types."""
+        if name == "PartialType":
+            return partial
+        if ("builtins", name) not in allowed.NAMES:
+            raise refusal("dill", name)
+        return self.resolve("builtins", name)
+
+
+def _dill_array(make: Any, arguments: Any, state: Any, attributes: Any = None) -> Any:
+    array = make(*arguments)
+    if not isinstance(array, np.ndarray):
+        raise refusal("dill._dill", "_create_array")
+    array.__setstate__(state)
+    if attributes:
+        vars(array).update(attributes)
+    return array
 
 
 def refusal(module: str, name: str) -> ModelError:
@@ -68,13 +93,20 @@ def refusal(module: str, name: str) -> ModelError:
     cause = (
         f"refers to {module}.{name}, which is not a known part of a model, so it was not loaded."
     )
-    known = {*sys.stdlib_module_names, *allowed.ESTIMATOR_LIBRARIES, "numpy", "pandas", "scipy"}
+    standard = getattr(sys, "stdlib_module_names", sys.builtin_module_names)
+    known = {*standard, *allowed.ESTIMATOR_LIBRARIES, "numpy", "pandas", "scipy"}
     if library in known:
         return ModelError(f"{cause} {TRUST_REMEDY}")
     return ModelError(
-        f"{cause} If that is your own code, pass the file that defines it with "
-        f"--code {module.rpartition('.')[2]}.py. {TRUST_REMEDY}"
+        f"{cause} If that is your own code, pass {_code_remedy(module)}. {TRUST_REMEDY}"
     )
+
+
+def _code_remedy(module: str) -> str:
+    file = f"the file that defines it with --code {module.rpartition('.')[2]}.py"
+    if "." not in module:
+        return file
+    return f"its package's name or folder with --code {module.partition('.')[0]}, or {file}"
 
 
 def _undefined(module: str, name: str) -> ModelError:
@@ -99,7 +131,7 @@ def _import_trusted(module: str, name: str) -> Any:
             raise
         raise ModelError(
             f"uses {module}.{name}, which cannot be imported. Install its library or, if it is "
-            f"your own code, pass --code {module.rpartition('.')[2]}.py."
+            f"your own code, pass {_code_remedy(module)}."
         ) from error
 
 
@@ -118,8 +150,6 @@ def _may_import(module: str) -> bool:
 
 def _is_model_part(found: object, module: str, name: str) -> bool:
     """Judged by where the object is defined, as modules also hold whatever they import."""
-    from sklearn.base import BaseEstimator
-
     if isinstance(found, np.ufunc):
         return module in allowed.UFUNC_MODULES
     home = getattr(found, "__module__", None) or ""
@@ -127,7 +157,8 @@ def _is_model_part(found: object, module: str, name: str) -> bool:
     if not callable(found) or not _may_import(home):
         return False
     if isinstance(found, type):
-        return issubclass(found, BaseEstimator) or _within(home, allowed.PART_MODULES)
+        bases = {(base.__module__, base.__name__) for base in found.__mro__}
+        return ("sklearn.base", "BaseEstimator") in bases or _within(home, allowed.PART_MODULES)
     if name == "newObj" or name.startswith("__pyx_unpickle_"):  # Rebuild compiled classes.
         return _within(home, allowed.PART_MODULES)
     return not name.startswith("_") and _within(home, allowed.FUNCTION_MODULES)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from reportgen.inputs.models.boosters import lightgbm_declared
-from reportgen.inputs.models.structure import attribute, chains, final, is_a
+from reportgen.inputs.models.structure import attribute, chains, final, is_a, module_for
 
 
 def _parts(estimator: Any) -> Iterator[Any]:
@@ -47,9 +47,7 @@ def _stopped_early(estimator: Any) -> bool:
 
 
 def fresh_copy(estimator: Any, seed: int) -> Any:
-    from sklearn.base import clone
-
-    copy = clone(estimator)
+    copy = module_for(estimator, "sklearn.base").clone(estimator)
     fitted_splitters = [
         step for steps in chains(estimator) for step in steps if is_a(step, "ColumnTransformer")
     ]

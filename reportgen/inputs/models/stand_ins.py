@@ -1,5 +1,7 @@
 """Harmless substitutes for parts of ordinary models that could be made to do harm."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,12 +20,15 @@ def distribution(name: str) -> type[StandIn]:
     """
     from scipy import stats
 
-    own = getattr(stats, name.removesuffix("_gen"))
+    own = getattr(stats, name[: -len("_gen")])
 
     class Distribution(StandIn):
         def __setstate__(self: Any, state: object) -> None:
             self.__class__ = type(own)
-            self.__setstate__(own.__getstate__())
+            if hasattr(own, "_attach_methods"):
+                self.__setstate__(own.__getstate__())
+            else:  # Before SciPy 1.6 the state is the constructor's arguments.
+                self.__init__(**own._updated_ctor_param())
 
     return Distribution
 

@@ -3,6 +3,8 @@
 Classes are known by name, so that no library is imported only to be ruled out.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
@@ -78,7 +80,8 @@ def wrapped(estimator: Any) -> Any:
 
 def members(estimator: Any) -> list[Any]:
     """The fitted estimators that each receive this one's whole input."""
-    if (inner := wrapped(estimator)) is not None:
+    inner = wrapped(estimator)
+    if inner is not None:
         return [inner]
     if is_a(estimator, "CalibratedClassifierCV"):
         return [fold.estimator for fold in getattr(estimator, "calibrated_classifiers_", [])]
@@ -160,7 +163,9 @@ def describe(estimator: Any) -> str:
     """Class names alone, as parameters may hold paths or data."""
     name = type(estimator).__name__
     if is_a(estimator, "Pipeline"):
-        parts = [step for _, step in estimator.steps if not isinstance(step, str | None)]
+        parts = [
+            step for _, step in estimator.steps if step is not None and not isinstance(step, str)
+        ]
         return f"{name}: {', '.join(_describe_part(part) for part in parts)}"
     inside = list(dict.fromkeys(_describe_part(member) for member in members(estimator)))
     return f"{name} of {', '.join(inside)}" if inside else name

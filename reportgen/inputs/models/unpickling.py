@@ -1,17 +1,20 @@
 """Reading pickle, cloudpickle and joblib streams through the guard."""
 
+from __future__ import annotations
+
 import copyreg
+import functools
 import inspect
 import io
-import math
+import operator
 import pickle
 import struct
+import sys
 from _compat_pickle import IMPORT_MAPPING, NAME_MAPPING
 from typing import Any
 
 import numpy as np
 
-from reportgen.inputs.models import formulas
 from reportgen.inputs.models.files import ModelError, damaged
 from reportgen.inputs.models.guard import TRUST_REMEDY, Guard
 from reportgen.inputs.models.stand_ins import Sealed, unsealed
@@ -65,7 +68,8 @@ class _Unpickler(pickle._Unpickler):
         super().load_newobj()  # type: ignore[misc]
 
     def _reduce(self) -> None:
-        if isinstance(called := self.stack[-2], Sealed):
+        called = self.stack[-2]
+        if isinstance(called, Sealed):
             raise _unlike_a_model(f"calls {called.kind.__name__}")
         super().load_reduce()  # type: ignore[misc]
 
@@ -74,7 +78,7 @@ class _Unpickler(pickle._Unpickler):
         if not self._guard.trust:
             _check_state(target, state)
         if library_of(target) == "statsmodels" and any(f"restore_{k}" in state for k in _DESIGNS):
-            formulas.restore(target, self.stack.pop(), self._guard)
+            _restore_formula(target, self.stack.pop(), self._guard)
             return
         super().load_build()  # type: ignore[misc]
         if isinstance(target, _JoblibArray):
@@ -84,8 +88,8 @@ class _Unpickler(pickle._Unpickler):
         if note.dtype.hasobject:
             return _Unpickler(self._stream, self._guard).load()
         if note.numpy_array_alignment_bytes is not None:
-            self._stream.read(int.from_bytes(self._stream.read(1)))
-        size = math.prod(note.shape) * note.dtype.itemsize
+            self._stream.read(int.from_bytes(self._stream.read(1), "big"))
+        size = functools.reduce(operator.mul, note.shape, note.dtype.itemsize)
         contents = self._stream.read(size)
         if len(contents) < size:
             raise EOFError("an array ends early")
@@ -103,10 +107,23 @@ def _reconstruct(kind: Any, base: type, state: object) -> object:
     return copyreg._reconstructor(unsealed(kind), base, state)  # type: ignore[attr-defined]
 
 
+def _restore_formula(data: object, state: dict[str, Any], guard: Guard) -> None:
+    if sys.version_info < (3, 9):
+        raise ModelError(
+            "has a statsmodels formula, which can be checked only on Python 3.9 or later. Save "
+            "its predictions to a file and use `reportgen score`."
+        )
+    from reportgen.inputs.models import formulas
+
+    formulas.restore(data, state, guard)
+
+
 def _check_state(target: object, state: object) -> None:
     """Saved state is for new instances, not for what the rest of the process shares."""
-    shared = isinstance(target, type | Sealed | np.ufunc) or inspect.isroutine(target)
-    if shared or hasattr(type(target), "_attach_argparser_methods"):  # SciPy would run it.
+    # Python 3.14 counts a partial as a routine, though each one is a new object.
+    routine = inspect.isroutine(target) and not isinstance(target, functools.partial)
+    shared = routine or isinstance(target, (type, Sealed, np.ufunc))
+    if shared or hasattr(type(target), "_construct_argparser"):  # SciPy would run it.
         raise _unlike_a_model(f"alters {getattr(target, '__name__', type(target).__name__)}")
     if library_of(target) == "statsmodels" and not (
         isinstance(state, dict) and all(state.get(key) is None for key in _DESIGNS)

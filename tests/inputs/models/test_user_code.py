@@ -123,4 +123,4 @@ def test_a_file_that_fails_is_named(source, tmp_path):
     if source:
         (tmp_path / "steps.py").write_text(source)
     with pytest.raises(InputError, match=r"--code steps\.py (failed|cannot be read)"):
-        load_model(tmp_path / "model.pkl", code=[tmp_path / "steps.py"])
+        load_model(saved(tmp_path, {}), code=[tmp_path / "steps.py"])

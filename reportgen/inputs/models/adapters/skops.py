@@ -1,13 +1,15 @@
 """skops files, held to the same rule as pickles."""
 
+from __future__ import annotations
+
 import io
 import sys
 import zipfile
 from types import ModuleType
 
 from reportgen.inputs.models.guard import Guard, refusal
+from reportgen.inputs.models.imports import require
 from reportgen.inputs.models.stand_ins import StandIn
-from reportgen.inputs.models.versions import require
 
 
 def read_schema(data: bytes) -> bytes:
