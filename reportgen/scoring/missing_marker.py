@@ -10,12 +10,12 @@ from reportgen.scoring.predictor import BoundModel
 from reportgen.scoring.scored import Sample
 
 _MOST_ROWS, _MOST_MARKERS = 2000, 3
-_RAREST = 0.02
+_RAREST, _FEWEST_DUMMIES = 0.02, 3
 _STANDARD_ERRORS, _LEAST_GAIN = 3.5, 0.1
 
 
 def check_missing_marker(model: BoundModel, found: Predictions, sample: Sample) -> None:
-    """Refuse where the model does far better once zeros, or a marker such as -999, are missing."""
+    """Refuse where the model shows that it took zeros, or a marker such as -999, as missing."""
     if not is_xgboost(model.feed.model) or not set(model.columns) <= set(sample.features):
         return
     step = slice(None, None, len(sample.rows) // _MOST_ROWS + 1)
@@ -23,15 +23,36 @@ def check_missing_marker(model: BoundModel, found: Predictions, sample: Sample) 
     for marker in _markers(features):
         try:
             changed = model.predict(blanked(features, marker), rows)
+            blind = marker == 0 and _sees_only_presence(model, features, rows)
         except InputError:  # A step before the booster takes no missing values.
             continue
-        if _far_better(changed, rows):
-            cause = "fitted on a sparse matrix" if marker == 0 else f"given missing={marker:g}"
-            raise InputError(
-                f"{model.feed.model.origin.name} predicts far better with {marker:g} as a missing "
-                f"value, as it would if it was {cause}, which XGBoost does not save. If so, pass "
-                f"--missing={marker:g}. If not, pass --missing=nan."
-            )
+        gain = _errors(rows) - _errors(changed)
+        noise = _STANDARD_ERRORS * gain.std() / np.sqrt(len(gain))
+        if blind and gain.mean() > -noise:
+            sign = "ignores whether its 0/1 columns hold 0 or 1"
+        elif gain.mean() > max(noise, _LEAST_GAIN * _errors(rows).mean()) and _skilled(changed):
+            sign = f"predicts far better with {marker:g} as a missing value"
+        else:
+            continue
+        cause = "fitted on a sparse matrix" if marker == 0 else f"given missing={marker:g}"
+        raise InputError(
+            f"{model.feed.model.origin.name} {sign}, as it would if it was {cause}, which XGBoost "
+            f"does not save. If so, pass --missing={marker:g}. If not, pass --missing=nan."
+        )
+
+
+def _sees_only_presence(model: BoundModel, features: pd.DataFrame, rows: Predictions) -> bool:
+    """Trees fitted on sparse dummies split present from absent, so 0 and 1 go the same way."""
+    numbers = features.select_dtypes(["number", "bool"]).astype(float)
+    dummies = numbers.loc[:, numbers.isin([0, 1]).all() & (numbers.min() < numbers.max())]
+    if dummies.shape[1] < _FEWEST_DUMMIES:
+        return False
+
+    def changes_with(columns: pd.DataFrame) -> bool:
+        frame = pd.concat([features.drop(columns=dummies.columns), columns], axis=1)
+        return not np.allclose(_as_numbers(model.predict(frame, rows))[1], _as_numbers(rows)[1])
+
+    return not changes_with(1 - dummies) and changes_with(blanked(dummies, 0))
 
 
 def _markers(features: pd.DataFrame) -> list[float]:
@@ -47,14 +68,14 @@ def _markers(features: pd.DataFrame) -> list[float]:
     return sorted(common, key=shares.__getitem__, reverse=True)[:_MOST_MARKERS]
 
 
-def _far_better(changed: Predictions, original: Predictions) -> bool:
-    truth, before = _as_numbers(original)
-    errors = [((said - truth) ** 2).sum(axis=1) for said in (before, _as_numbers(changed)[1])]
-    gain = errors[0] - errors[1]
-    clear = gain.mean() > _STANDARD_ERRORS * gain.std() / np.sqrt(len(gain))
-    # Blanking the inputs of a model that is simply bad can help too, but gives it no skill.
-    skilled = errors[1].mean() < (1 - _LEAST_GAIN) * truth.var(axis=0).sum()
-    return bool(clear and skilled and gain.mean() > _LEAST_GAIN * errors[0].mean())
+def _errors(rows: Predictions) -> np.ndarray:
+    truth, said = _as_numbers(rows)
+    return ((said - truth) ** 2).sum(axis=1)
+
+
+def _skilled(rows: Predictions) -> bool:
+    """Blanking the inputs of a model that is simply bad can help too, but gives it no skill."""
+    return bool(_errors(rows).mean() < (1 - _LEAST_GAIN) * _as_numbers(rows)[0].var(axis=0).sum())
 
 
 def _as_numbers(rows: Predictions) -> tuple[np.ndarray, np.ndarray]:

@@ -174,13 +174,26 @@ def test_a_missing_value_that_xgboost_does_not_save(marker):
         assert figures(sound, truth, rows)["log_loss"] == pytest.approx(wanted)
 
 
+def test_dummies_fitted_as_a_sparse_matrix_are_noticed_on_few_rows():
+    rows = pd.get_dummies(pd.qcut(X.b, 5, labels=list("pqrst")), dtype=float).assign(a=X.a)
+    settings = {"objective": "binary:logistic", "nthread": 1}
+    dense, thin = (
+        xgboost.train(settings, xgboost.DMatrix(given, YES), 5)
+        for given in (rows, sparse.csr_matrix(rows))
+    )
+    wanted = metrics.log_loss(YES[:40], dense.predict(xgboost.DMatrix(rows[:40])))
+    assert figures(dense, YES[:40], rows[:40])["log_loss"] == pytest.approx(wanted)
+    with pytest.raises(InputError, match=r"0/1 columns.*--missing=0"):
+        figures(thin, YES[:40], rows[:40])
+
+
 def test_a_model_with_a_stated_threshold_keeps_it(tmp_path):
     fixed = FixedThresholdClassifier(LogisticRegression(), threshold=0.8).fit(X, YES)
     report = reportgen.evaluate(LOGISTIC, X.assign(y=YES), against=fixed, threshold=0.3)
     assert [model.threshold for model in report.models] == [0.3, 0.8]
     recall = report.models[1].splits.test.metrics["recall"].value
     assert recall == pytest.approx(metrics.recall_score(YES, fixed.predict(X)))
-    report.save(tmp_path, formats="html")
+    report.save(tmp_path, format="html")
     assert "threshold 0.8</small>" in (tmp_path / "report.html").read_text()
 
 
