@@ -13,6 +13,7 @@ from reportgen.analyses.row_errors import ErrorScale, error_scale
 from reportgen.analyses.sampling import generator, groups_of, mean_of, weights_of
 from reportgen.analyses.weak_slices.bounds import POINTS_OVER_EXPECTED, TIMES_EXPECTED, Bounds
 from reportgen.analyses.weak_slices.search import Column, Search, Suspect, searchable
+from reportgen.inputs.columns import ColumnKind, ColumnSpec
 from reportgen.metrics.predictions import Predictions
 from reportgen.record import numbers
 from reportgen.record.base import Code, Finding, Severity, Skipped, Undecided
@@ -124,8 +125,9 @@ def _with_quotable(evidence: Evidence, column: Column, values: pd.Series) -> Col
     if evidence.probe is None or is_identifier(values):
         return column
     specs = evidence.binding.feeds[0].specs if evidence.binding else ()
-    trained = [value for spec in specs if spec.name == column.name for value in spec.categories]
-    if not trained and evidence.train and column.levels.names:
+    spec = next((each for each in specs if each.name == column.name), ColumnSpec(column.name))
+    trained = list(spec.categories)
+    if not trained and evidence.train and column.levels.names and spec.kind is not ColumnKind.TEXT:
         trained = list(evidence.train.sample.features[column.name].dropna().unique())
     return replace(column, quoted=set(map(spell, trained)), digits=DIGITS_OF_A_CUT)
 
