@@ -13,6 +13,7 @@ _SKLEARN_STAMP = re.compile(
 # A booster's configuration is JSON up to XGBoost 1.5, and UBJSON since.
 _XGBOOST_JSON = re.compile(rb'"version": ?\[(\d{1,2}), ?(\d{1,2}), ?(\d{1,2})\]')
 _XGBOOST_UBJSON = re.compile(rb"\x07version\[#L\x00{7}\x03i(.)i(.)i(.)", re.DOTALL)
+_OLD_ENCODER = re.compile(rb"\x0d(?:\x00{3})?feature_names[\x94qr]")
 _LIGHTGBM_FORMAT = re.compile(rb"tree(?:\n|\\n|\\u000a)version=v(\d)")
 
 # The start of a module's name. With the dot, a word in a vocabulary is not taken for one.
@@ -42,6 +43,7 @@ _SIGNS: tuple[tuple[tuple[bytes, ...], str, str | None, str | None], ...] = (
     ((b"_unpickle_block",), "pandas", "1.4", None),
     ((b"pandas.core.internals.blocks", b"new_block"), "pandas", "1.3", None),
     ((b"category_encoders.", b"feature_names_out_"), "category-encoders", "2.6", None),
+    ((b"feature_engine.", b"input_shape_"), "feature-engine", None, "1.1"),
 )
 # From version 3, pandas gives its classes' module as plain "pandas".
 _PANDAS_3 = re.compile(
@@ -87,10 +89,29 @@ def read_evidence(files: Sequence[bytes]) -> Evidence:
                     floors[library] = max(floor, floors.get(library, floor), key=minor)
                 if ceiling:
                     ceilings[library] = min(ceiling, ceilings.get(library, ceiling), key=minor)
+        if "category-encoders" in named and (ceiling := _category_encoders_ceiling(data)):
+            ceilings["category-encoders"] = ceiling
+        if _before_feature_engine_1_3(data, found[SKLEARN]):
+            ceilings.setdefault("feature-engine", "1.3")
         if _PANDAS_3.search(data):
             floors["pandas"] = "3"
     protocol_5 = any(data.startswith(pickle.PROTO + b"\x05") for data in files)
     return Evidence(frozenset(libraries), versions, floors, ceilings, 8 if protocol_5 else 7)
+
+
+def _category_encoders_ceiling(data: bytes) -> str | None:
+    """Version 2.5.1 gave TargetEncoder a `hierarchy`, and 2.6 renamed `feature_names`."""
+    if b"feature_names_out_" in data or not _OLD_ENCODER.search(data):
+        return None
+    return "2.5.1" if b"TargetEncoder" in data and b"hierarchy" not in data else "2.6"
+
+
+def _before_feature_engine_1_3(data: bytes, sklearn: str | None) -> bool:
+    """Later transformers keep their columns' names, ahead of the count, and fail without them."""
+    if sklearn is None or minor(sklearn) > (1, 0):
+        return False
+    start, count = data.find(b"feature_engine."), data.find(b"n_features_in_")
+    return 0 <= start < count and data.find(b"feature_names_in_", 0, count) < 0
 
 
 def _xgboost_version(data: bytes) -> str | None:

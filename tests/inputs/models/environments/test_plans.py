@@ -118,11 +118,26 @@ def test_an_old_booster_gets_its_version_and_a_scikit_learn_of_its_time(data, pa
         ("1.3.2", b"pandas.core.indexes.numeric", "pandas", "1.5.3", "2.0.0"),
         ("1.2.2", b"imblearn.pipeline", "imbalanced-learn", "0.12.4", "0.13.0"),
         ("1.0.2", b"category_encoders.one_hot", "category-encoders", "2.5.1", "2.6.0"),
+        (
+            "1.2.2",
+            b"category_encoders.a \rfeature_names\x94",
+            "category-encoders",
+            "2.5.1",
+            "2.6.0",
+        ),
+        ("1.0.2", b"feature_engine.a n_features_in_", "feature-engine", "1.2.0", "1.3.0"),
+        (
+            "1.0.2",
+            b"feature_engine.a feature_names_in_ n_features_in_",
+            "feature-engine",
+            "1.4",
+            "1.5",
+        ),
         ("1.2.2", b"feature_engine.imputation", "feature-engine", "1.6.2", "1.9.4"),
     ],
 )
 def test_other_libraries_suit_the_file(version, shown, library, allowed, barred):
-    for files in ([stamp(version) + shown], [stamp(version), stamp("1.1.1") + shown]):
+    for files in ([stamp(version) + shown], [stamp(version), stamp("1.0.1") + shown]):
         needs = wanted(*files)
         assert allowed in needs[library] and barred not in needs[library]
         assert str(needs["scikit-learn"]) == f"=={version}"
