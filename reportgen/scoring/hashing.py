@@ -6,13 +6,20 @@ import pandas as pd
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
+def hashable(column: pd.Series) -> pd.Series:
+    """The column, with its cells as text if a frame put lists or records in them."""
+    if column.dtype != object or all(map(pd.api.types.is_hashable, column)):
+        return column
+    return column.map(str)
+
+
 def value_hashes(column: pd.Series) -> np.ndarray:
     """A number hashes alike as 7, 7.0 or "7", whichever type its file gave the column."""
     if column.dtype.kind in "iub" and not column.hasnans:
         return pd.util.hash_array(column.to_numpy(dtype=np.int64))
     if column.dtype.kind in "iubf":
         return _number_hashes(column.to_numpy(dtype=np.float64, na_value=np.nan))
-    codes, values = pd.factorize(column)
+    codes, values = pd.factorize(hashable(column))
     texts = pd.Series(np.asarray(values, dtype=object), dtype=object).map(str)
     hashes = pd.util.hash_array(texts.to_numpy(dtype=object), categorize=False)
     whole = texts.str.fullmatch(r"0|-?[1-9][0-9]{0,17}").to_numpy(dtype=bool) if len(texts) else []

@@ -67,7 +67,8 @@ def identifier_specs(table: Table, taken: Collection[str | None]) -> tuple[Colum
     free = [name for name in table.columns if name not in taken]
     named = [name for name in free if names_subjects(name) or _KEY.search(words(name))]
     named.sort(key=lambda name: not names_subjects(name))
-    return tuple(ColumnSpec(name, ColumnKind.TEXT) for name in named[:_MOST_IDENTIFIERS])
+    readable = _first_cells(table, named[:_MOST_IDENTIFIERS])
+    return tuple(ColumnSpec(name, ColumnKind.TEXT) for name in readable)
 
 
 def fingerprints(features: pd.DataFrame) -> np.ndarray:
@@ -80,18 +81,9 @@ def leading_columns(table: Table, names: Sequence[str], rows: np.ndarray) -> Tra
     """The dates and codes among `names`, for those of the table's `rows` that come early."""
     rows = rows[rows < MOST_LEADING_ROWS]
     names = sorted(names, key=lambda name: not _TIME.search(words(name)))[:_MOST_INSPECTED]
-    if not names or not len(rows):
-        return Traces()
-    try:
-        head = next(table.read([ColumnSpec(name, ColumnKind.TEXT) for name in names]))
-    except InputError:  # A column that nothing uses must not stop the evaluation.
-        return Traces()
-    cells = {
-        name: column.head(_ROWS_INSPECTED).dropna().tolist()
-        for name, column in zip(names, head.columns, strict=True)
-    }
-    dated = [name for name in names if _mostly(_DATE, cells[name])][:_MOST_DATES]
-    coded = [name for name in names if name not in dated and _mostly(_CODE, cells[name])]
+    cells = _first_cells(table, names) if len(rows) else {}
+    dated = [name for name in cells if _mostly(_DATE, cells[name])][:_MOST_DATES]
+    coded = [name for name in cells if name not in dated and _mostly(_CODE, cells[name])]
     dates = {name: _read(table, ColumnSpec(name, ColumnKind.DATETIME), rows) for name in dated}
     codes = {
         name: _read(table, ColumnSpec(name, ColumnKind.TEXT), rows)
@@ -120,6 +112,21 @@ def join_traces(pieces: Sequence[Traces]) -> Traces:
         first.dates,
         first.unread_dates,
     )
+
+
+def _first_cells(table: Table, names: Sequence[str]) -> dict[str, list[object]]:
+    """Some cells of each column that reads as text. An unused one must not stop the evaluation."""
+    if not names:
+        return {}
+    try:
+        head = next(table.read([ColumnSpec(name, ColumnKind.TEXT) for name in names]))
+    except InputError:
+        half = len(names) // 2
+        return _first_cells(table, names[:half]) | _first_cells(table, names[half:]) if half else {}
+    return {
+        name: column.head(_ROWS_INSPECTED).dropna().tolist()
+        for name, column in zip(names, head.columns, strict=True)
+    }
 
 
 def _mostly(pattern: re.Pattern[str], cells: list[object]) -> bool:

@@ -102,6 +102,13 @@ def test_a_file_that_is_merely_sorted_is_fine(order):
     assert dependence(rows.sort_values(order)) == "ruled out"
 
 
+def test_columns_of_lists_neither_stop_the_run_nor_hide_another_column():
+    lists, rows = [[row] for row in range(600)], scores(100).loc[np.repeat(np.arange(100), 6)]
+    rows = rows.assign(user_id=lists, tags=lists, score=rows.score * np.linspace(0.99, 1, 600))
+    report = reportgen.score(rows.assign(site=[f"S{key}" for key in rows.index]), target="y")
+    assert "--group site" in message(report)
+
+
 def test_the_design_effect_follows_the_analysis_of_variance():
     random, groups = np.random.default_rng(0), np.arange(300) // 5
     errors = random.normal(size=300) + 0.5 * random.normal(size=60)[groups]

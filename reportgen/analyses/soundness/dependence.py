@@ -97,7 +97,7 @@ def _identifiers(evidence: Evidence, errors: np.ndarray) -> Iterator[Sign]:
     for name, hashes in (traces.identifiers | traces.codes).items():
         known = np.flatnonzero(hashes)
         groups, sizes = group_sizes(hashes[known])
-        if len(sizes) < FEWEST_VALUES and not (names_subjects(name) and len(sizes) > 1):
+        if len(sizes) < FEWEST_VALUES and not (names_subjects(name) and len(sizes) > 2):
             continue
         rows_each = len(known) / len(sizes)
         if 1 + sizes @ (sizes - 1) / len(hashes) < MATERIAL_EFFECT:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from reportgen.analyses.evidence import Evidence
 from reportgen.metrics.predictions import Predictions
-from reportgen.scoring.hashing import row_hashes
+from reportgen.scoring.hashing import hashable, row_hashes
 from reportgen.scoring.traces import fingerprints
 
 # With this design effect, a 95% interval misses on one side in 5% of runs, not in 2.5%.
@@ -109,7 +109,7 @@ def _has_fine_column(evidence: Evidence) -> bool:
     arrays = [each for each in (rows.truth, rows.scores, rows.predicted) if each is not None]
     columns = [each.reshape(len(rows), -1)[:, 0] for each in arrays]
     if evidence.probe is not None:
-        columns = [columns[0], *(column for _, column in test.sample.features.items())]
+        columns = [columns[0], *(hashable(column) for _, column in test.sample.features.items())]
     return any(len(pd.unique(column)) >= FINE_VALUES for column in columns)
 
 

@@ -18,6 +18,7 @@ from reportgen.metrics.predictions import Predictions
 from reportgen.record import numbers
 from reportgen.record.base import Code, Finding, Severity, Skipped, Undecided
 from reportgen.record.slices import WeakSlice, WeakSlices
+from reportgen.scoring.hashing import hashable
 from reportgen.stats.intervals import share
 
 TOPIC = "Weak slices"
@@ -108,7 +109,7 @@ def _too_few(reason: str) -> Outcome[WeakSlices | None]:
 def _columns(evidence: Evidence, fewest_rows: int) -> list[Column]:
     sample = evidence.test.sample
     named = {name: column.iloc[sample.rows] for name, column in evidence.test.slices.items()}
-    inputs = {} if evidence.image else dict(sample.features.items())
+    inputs = {} if evidence.image else {n: hashable(each) for n, each in sample.features.items()}
     return [
         _with_quotable(evidence, column, values)
         for name, values in (named | inputs).items()
