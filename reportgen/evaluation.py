@@ -8,12 +8,21 @@ from pathlib import Path
 from pydantic import PrivateAttr
 
 from reportgen.delivery import outputs
-from reportgen.errors import ReportgenError
+from reportgen.errors import InputError, ReportgenError
 from reportgen.formats import DEFAULT_FORMATS, parse_formats
 from reportgen.options import FilePath
 from reportgen.record.base import Estimate
 from reportgen.record.report import Report
 from reportgen.render import documents
+
+_SUFFIXES = {
+    ".html": "html",
+    ".htm": "html",
+    ".pdf": "pdf",
+    ".json": "json",
+    ".md": "md",
+    ".xml": "junit",
+}
 
 
 class Evaluation(Report):
@@ -33,12 +42,29 @@ class Evaluation(Report):
         return self.candidate.splits.test.metrics
 
     def save(
-        self, folder: FilePath = "report", format: str | Collection[str] = DEFAULT_FORMATS
+        self, folder: FilePath = "report", format: str | Collection[str] | None = None
     ) -> list[Path]:
-        """Write the documents, as --out and --format do, and return their paths."""
-        outputs.check_writable(Path(folder))
-        made = documents(self, parse_formats(format), self._templates)
-        paths = outputs.write(Path(folder), made.files, self, warnings.warn)
+        """Write the documents, as --out and --format do, and return their paths.
+
+        A path such as "out.html" or "out.pdf" gets that one document, in place of a folder.
+        """
+        path = Path(folder)
+        lone = None if path.is_dir() else _SUFFIXES.get(path.suffix.lower())
+        formats = parse_formats((lone or DEFAULT_FORMATS) if format is None else format)
+        if lone and formats != {lone}:
+            raise InputError(f"{path} is one {lone} file. Leave out format, or name a folder.")
+        if not lone:
+            outputs.check_writable(path)
+        made = documents(self, formats, self._templates)
+        if lone:
+            own = [
+                data for name, data in made.files.items() if _SUFFIXES[Path(name).suffix] == lone
+            ]
+            for data in own:
+                outputs.write_file(path, data)
+            paths = [path]
+        else:
+            paths = outputs.write(path, made.files, self, warnings.warn)
         for warning in made.warnings:
             warnings.warn(warning, stacklevel=2)
         if made.failure:

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from sklearn import metrics as sk
 from sklearn.datasets import load_breast_cancer
 from sklearn.metrics import f1_score
 from sklearn.naive_bayes import GaussianNB
@@ -98,3 +99,54 @@ def test_an_own_metric_gets_several_outputs_in_the_models_own_labels():
     model = KNeighborsClassifier().fit(X, labels)
     found = reportgen.evaluate(model, (X, labels), metric=hit_score).metrics
     assert found["hit_score"].value == pytest.approx(hit_score(labels, model.predict(X)))
+
+
+def test_inputs_and_target_as_scikit_learn_takes_them(tmp_path):
+    X.to_csv(tmp_path / "X.csv", index=False)
+    for x, y in [(X, Y), (X.to_numpy(), Y.tolist()), (tmp_path / "X.csv", Y.to_numpy())]:
+        assert reportgen.evaluate(MODEL, x, y).metrics["f1"].value == pytest.approx(F1)
+    with pytest.raises(InputError, match="different orders"):
+        reportgen.evaluate(MODEL, X, Y[::-1])
+    with pytest.raises(InputError, match="given twice"):
+        reportgen.evaluate(MODEL, X, Y, target=Y)
+
+
+def test_true_and_predicted_values_as_scikit_learn_takes_them():
+    words, chances = Y.map({0: "no", 1: "yes"})[::-1], MODEL.predict_proba(X)[::-1]
+    auc, amounts = sk.roc_auc_score(Y[::-1], chances[:, 1]), X.iloc[:, :2].to_numpy()
+    flags = (amounts > amounts.mean(axis=0)).astype(int)
+    tags = [["a"], ["a", "b"], [], ["b"]] * 10
+    for truth, said, key, wanted in [
+        (Y.tolist(), MODEL.predict(X).tolist(), "f1", F1),
+        (words, chances[:, 1], "roc_auc", auc),
+        (words, chances, "roc_auc", auc),
+        (words.tolist(), pd.DataFrame(chances[:, ::-1], columns=["yes", "no"]), "roc_auc", auc),
+        (amounts[:, 0], amounts[:, 0] + 0.5, "mae", 0.5),
+        (flags, flags[::-1], "f1_macro", f1_score(flags, flags[::-1], average="macro")),
+        (tags, [["a"]] * 40, "f1_macro", (2 / 3 + 0) / 2),
+    ]:
+        assert reportgen.score(truth, said).metrics[key].value == pytest.approx(wanted)
+    with pytest.raises(InputError, match="569 rows"):
+        reportgen.score(Y[1:], MODEL.predict(X))
+
+
+def test_scorers_give_what_scikit_learn_gives_whichever_class_is_positive():
+    scorers = {
+        "fbeta_score": sk.make_scorer(sk.fbeta_score, beta=2),
+        "fbeta_score_2": sk.make_scorer(sk.fbeta_score, beta=0.5, pos_label=0),
+        "roc_auc_score": sk.get_scorer("roc_auc"),
+        "brier_score_loss": sk.get_scorer("neg_brier_score"),
+    }
+    x, y = X[::6], Y[::6]
+    report = reportgen.evaluate(MODEL, x, y, metric=[*scorers.values()], positive=0)
+    for key, scorer in scorers.items():
+        assert report.metrics[key].value == pytest.approx(abs(scorer(MODEL, x, y)))
+
+
+def test_saving_one_document_under_its_own_name(tmp_path):
+    report = reportgen.evaluate(MODEL, X, Y)
+    assert report.save(tmp_path / "out.html") == [tmp_path / "out.html"]
+    assert (tmp_path / "out.html").read_text().lower().startswith("<!doctype html")
+    assert reportgen.load(*report.save(tmp_path / "out.json")).id == report.id
+    with pytest.raises(InputError, match="one html file"):
+        report.save(tmp_path / "out.html", "pdf")

@@ -24,8 +24,8 @@ def with_target(
     """
     if len(pair) != 2:
         raise InputError(f"The {role} data is a tuple of {len(pair)}. Give a pair (X, y).")
-    x = _frame(pair[0], f"{role} data", "x", inputs)
-    y = _frame(pair[1], f"{role} target", "target", targets)
+    x = as_frame(pair[0], f"{role} data", "x", inputs)
+    y = as_frame(pair[1], f"{role} target", "target", targets)
     if len(x) != len(y):
         raise InputError(
             f"The {role} data has {len(x):,} rows and its target {len(y):,}. "
@@ -44,7 +44,14 @@ def with_target(
     return pd.concat([x.drop(columns=y.columns, errors="ignore"), y], axis=1), list(y.columns)
 
 
-def _frame(values: Any, what: str, stem: str, names: Sequence[str]) -> pd.DataFrame:
+def as_labels(values: Any, role: str) -> pd.DataFrame:
+    """True values as a table of labels. Columns with no names are numbered, as pandas does."""
+    frame = as_frame(values, f"{role} target", "target", ())
+    return frame if column_names(values) else frame.set_axis(range(frame.shape[1]), axis=1)
+
+
+def as_frame(values: Any, what: str, stem: str, names: Sequence[str]) -> pd.DataFrame:
+    """Any array, series or frame as a frame. Unnamed columns take `names`, or else `stem`."""
     own = column_names(values)
     if hasattr(values, "to_pandas"):
         own = own or getattr(values, "column_names", [])

@@ -35,8 +35,9 @@ class Dataset:
     """`head` is the first part with rows, opened. `paths` is empty for a table held in memory.
 
     `targets` names the columns that were given apart from the rest: the y of a pair (X, y), or
-    those of `labels`. `views` are applied to each part in turn. `kept` marks the rows of the
-    whole that belong to this data set, where a split column divides it.
+    those of `labels`. `views` are applied to each part in turn. Where a split column divides
+    the file, `kept` marks the test rows among all of them, and the training and validation rows
+    are `borrowed` from it.
     """
 
     name: str
@@ -50,6 +51,7 @@ class Dataset:
     views: tuple[View, ...] = ()
     labels: "Dataset | None" = None
     kept: np.ndarray | None = field(default=None, compare=False)
+    borrowed: bool = False
 
     @property
     def parts(self) -> int:
@@ -82,7 +84,11 @@ class Dataset:
         raise no_rows(self.name)
 
     def row_numbers(self, positions: np.ndarray) -> np.ndarray:
-        """The rows at these positions, as numbered from 1 among all the rows of the file."""
+        """The rows at these positions, numbered from 1.
+
+        Test rows are numbered as in their file. Borrowed ones are numbered among themselves, as
+        the model met them.
+        """
         return (positions if self.kept is None else np.flatnonzero(self.kept)[positions]) + 1
 
     def check_unchanged(self) -> None:
@@ -100,7 +106,7 @@ class Dataset:
 
         A file with a split column is listed once, as the test file.
         """
-        if self.kept is not None and role != "test":
+        if self.borrowed:
             return []
         size = sum(stamp.size for stamp in self.stamps if stamp) if checksums else None
         digest = joint_checksum(checksums) if checksums else None

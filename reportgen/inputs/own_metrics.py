@@ -1,12 +1,14 @@
-"""A team's own metrics, from Python functions or from FILE.py:FUNCTION."""
+"""A team's own metrics, from Python functions, scikit-learn scorers or FILE.py:FUNCTION."""
 
 import runpy
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
 from reportgen.errors import InputError
-from reportgen.metrics.custom import custom_metric
+from reportgen.metrics.custom import custom_metric, scorer_metric
 from reportgen.metrics.declaration import Metric
+from reportgen.metrics.kinds import built_in_keys
 from reportgen.options import many
 from reportgen.record.base import Direction
 
@@ -20,7 +22,23 @@ _ENDINGS: dict[str, Direction] = {
 
 
 def load_metrics(given: Any) -> list[Metric]:
-    return [_metric(_from_file(each) if isinstance(each, str) else each) for each in many(given)]
+    metrics: list[Metric] = []
+    for each in many(given):
+        name = each.rpartition(":")[2] if isinstance(each, str) else None
+        function = _from_file(each) if isinstance(each, str) else each
+        if hasattr(function, "_score_func"):
+            metrics.append(scorer_metric(function, name or _scorer_key(function, metrics)))
+        else:
+            metrics.append(_metric(function))
+    return metrics
+
+
+def _scorer_key(scorer: Any, earlier: list[Metric]) -> str:
+    """The name of the scorer's function, numbered if another metric has it."""
+    name = getattr(scorer._score_func, "__name__", "")
+    name = name if name.isidentifier() else "scorer"
+    taken = {*built_in_keys(), *(metric.key for metric in earlier)}
+    return next(k for k in chain([name], (f"{name}_{n}" for n in count(2))) if k not in taken)
 
 
 def metric_files(given: Any) -> list[Path]:

@@ -1,19 +1,27 @@
 """Opening the models and data sets that an evaluation names."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from os import PathLike
 from typing import Any
 
 from reportgen.errors import InputError
-from reportgen.inputs.arrays import column_names, with_target
+from reportgen.inputs.arrays import as_labels, column_names, with_target
 from reportgen.inputs.candidates import open_models
 from reportgen.inputs.dataset import Dataset, open_dataset
+from reportgen.inputs.identifiers import is_identifier_name, without_identifier
+from reportgen.inputs.labels import predicted_name, with_labels
+from reportgen.inputs.list_columns import with_lists_spread
 from reportgen.inputs.models.interface import Model
-from reportgen.inputs.recorded import recorded_models
+from reportgen.inputs.recorded import PREDICTION_NAMES, SCORE_NAMES, recorded_models
+from reportgen.inputs.selection import called, column, columns
+from reportgen.inputs.split_column import check_undivided, divide
 from reportgen.inputs.tables import ReadOptions
 from reportgen.options import MODEL_OPTIONS, PREDICTION_OPTIONS, Options, flag, names, pairs
 from reportgen.record.provenance import Role
 
-Sources = tuple[list[Model], dict[Role, Dataset], Options]
+Datasets = dict[Role, Dataset]
+Sources = tuple[list[Model], Datasets, Options]
 
 
 def open_sources(model: Any, data: Any, options: Options) -> Sources:
@@ -25,36 +33,143 @@ def open_sources(model: Any, data: Any, options: Options) -> Sources:
         if name in options.model_fields_set and getattr(options, name) not in (None, (), False):
             needs = "a model" if model is None else "a file of predictions"
             raise InputError(f"{flag(name)} is for {needs}. Leave it out.")
-    given: dict[Role, Any] = {
-        "test": data,
-        "train": options.train,
-        "validation": options.validation,
-    }
     models = [] if model is None else open_models(model, options)
-    inputs = [spec.name for m in models[:1] if m.inputs.named for spec in m.inputs.columns or ()]
+    inputs = [spec.name for m in models if m.inputs.named for spec in m.inputs.columns or ()]
+    outputs = models[0].outputs.count if models else None
+
+    datasets, options = _opened(data, options, models)
+    if options.id is not None:
+        datasets = _without_identifier(datasets, options, inputs)
+    if options.split is None:
+        check_undivided(datasets["test"], _spoken_for(datasets["test"], options, inputs))
+    else:
+        datasets = _divided(datasets, options.split, options)
+    if not models and datasets["test"].labels:
+        options = _with_predictions_named(datasets["test"], options)
+    datasets, options = with_lists_spread(datasets, options, inputs if models else None, outputs)
+    return models or [*recorded_models(datasets["test"].head, options)], datasets, options
+
+
+def _opened(data: Any, options: Options, models: Sequence[Model]) -> tuple[Datasets, Options]:
+    """Each data set, with any true values that were given apart as columns of it."""
+    given: dict[Role, Any] = {"test": data, "train": options.train}
+    given["validation"] = options.validation
+    labels: dict[Role, Any] = {"test": options.labels, "train": options.train_labels}
     if _holds_values(options.target, data):
-        given["test"] = (data, options.target)
-        options = options.model_copy(update={"target": ()})
+        if options.labels is not None:
+            raise InputError("The true values are given twice. Leave out target or labels.")
+        labels["test"], options = options.target, options.model_copy(update={"target": ()})
+    for role, apart in list(labels.items()):
+        if apart is not None and isinstance(given[role], tuple):
+            raise InputError(f"The {role} data is a pair (X, y) already. Leave out its labels.")
+        if apart is not None and _pair_by_position(given[role], apart, options):
+            given[role], labels[role] = (given[role], apart), None
+
+    inputs = [spec.name for m in models[:1] if m.inputs.named for spec in m.inputs.columns or ()]
     paired = {role: source for role, source in given.items() if isinstance(source, tuple)}
     named = [column_names(side) for pair in paired.values() for side in pair[:1]]
-    apart: dict[Role, list[str]] = {}
+    targets: dict[Role, list[str]] = {}
     for role, pair in paired.items():
         lent = inputs or next(filter(None, named), [])
-        given[role], apart[role] = with_target(pair, role, lent, names(options.target))
+        given[role], targets[role] = with_target(pair, role, lent, names(options.target))
         if role == "test":
-            options = options.model_copy(update={"target": apart[role]})
+            options = options.model_copy(update={"target": targets[role]})
 
     reading = ReadOptions(**options.model_dump(include=set(ReadOptions.__dataclass_fields__)))
     expected = [*inputs, *_named_columns(options)]
-    datasets = {
-        role: replace(
-            open_dataset(source, reading, role=role, expected=expected),
-            targets=tuple(apart.get(role, ())),
+    datasets = {}
+    for role, source in given.items():
+        if source is None and role != "test":
+            continue
+        opened = open_dataset(source, reading, role=role, expected=expected)
+        opened = replace(opened, targets=tuple(targets.get(role, ())))
+        if (apart := labels.get(role)) is not None:
+            apart = apart if _is_path(apart) else as_labels(apart, role)
+            truth = open_dataset(apart, reading, role=f"{role} label", expected=expected)
+            outputs = models[0].outputs.count if models else None
+            opened = with_labels(opened, truth, options, outputs=outputs, predictions=not models)
+        datasets[role] = opened
+    marked = datasets["test"].head.source.target
+    if marked is not None and not names(options.target):
+        options = options.model_copy(update={"target": [marked]})
+    return datasets, options
+
+
+def _is_path(source: Any) -> bool:
+    return isinstance(source, str | PathLike)
+
+
+def _pair_by_position(data: Any, labels: Any, options: Options) -> bool:
+    """Whether these are scikit-learn's X and y, rather than files or tables to be joined."""
+    if _is_path(data) or _is_path(labels):
+        return False
+    own = column_names(labels)
+    keyed = options.id in own or any(map(is_identifier_name, set(own) & set(column_names(data))))
+    return len(own) < 2 or not (keyed or names(options.target))
+
+
+def _without_identifier(datasets: Datasets, options: Options, inputs: Sequence[str]) -> Datasets:
+    table = datasets["test"].head
+    name = column(table, str(options.id), "--id")
+    if name in map(table.find, inputs):
+        raise InputError(
+            f"The model takes {name!r} as an input, so it cannot be the --id. Leave out --id, or "
+            "train the model without its rows' identifiers."
         )
-        for role, source in given.items()
-        if source is not None or role == "test"
+    is_group = options.group is not None and table.find(options.group) == name
+    return {r: without_identifier(data, name, is_group=is_group) for r, data in datasets.items()}
+
+
+def _divided(datasets: Datasets, name: str, options: Options) -> Datasets:
+    whole = datasets["test"]
+    parts = divide(whole, name)
+    for role in datasets:
+        if role != "test" and role in parts:
+            raise InputError(
+                f"{whole.name} has {role} rows of its own, marked in {name!r}. Leave out --{role}."
+            )
+    both = datasets | parts
+    if options.cv and "train" not in both:
+        raise InputError(
+            f"--cv refits the model on its training rows, and {whole.name} marks none in "
+            f"{name!r}. Add --train FILE."
+        )
+    return {role: both[role] for role in ("test", "train", "validation") if role in both}
+
+
+def _spoken_for(data: Dataset, options: Options, inputs: Sequence[str]) -> set[str]:
+    """The columns that the user or a model has given another meaning than that of a split."""
+    table = data.head
+    known = {found for name in inputs if (found := table.find(name))}
+    for option in ("target", "feature", "ignore", "prediction", "score"):
+        asked = [
+            name for name in names(getattr(options, option)) if table.find(name) or "*" in name
+        ]
+        known.update(columns(table, asked, flag(option)))
+    return known
+
+
+def _with_predictions_named(data: Dataset, options: Options) -> Options:
+    """Beside a labels file, predictions may have the target's own name, or no name at all."""
+    table = data.head
+    renamed = {
+        option: [table.find(predicted_name(name)) or name for name in asked]
+        for option in ("prediction", "score")
+        if (asked := names(getattr(options, option)))
     }
-    return models or [*recorded_models(datasets["test"].head, options)], datasets, options
+    if renamed or options.probability:
+        return options.model_copy(update=renamed)
+    roles = (options.weight, options.group, *names(options.slice), *names(options.ignore))
+    taken = {*data.targets, *(table.find(name) for name in roles if name)}
+    left = [name for name in table.columns if name not in taken]
+    usual = called(table, left, (*PREDICTION_NAMES, *SCORE_NAMES))
+    namesakes = [table.find(predicted_name(name)) for name in data.targets]
+    if not usual and len(left) == len(data.targets):
+        if set(left) == set(namesakes):
+            return options.model_copy(update={"prediction": namesakes})
+        if all(name.isdigit() for name in left):
+            return options.model_copy(update={"prediction": left})
+    return options
 
 
 def _holds_values(target: Any, data: Any) -> bool:
@@ -71,4 +186,5 @@ def _named_columns(options: Options) -> list[str]:
     """Names that would mark a line of the file as its header. Positions would not."""
     asked = [*names(options.target), *names(options.prediction), *names(options.score)]
     asked += [name for _, name in pairs(options.probability, "--probability CLASS=COLUMN")]
+    asked += [name for name in (options.id, options.split) if name]
     return [name for name in [*asked, *names(options.feature)] if not name.isdigit()]

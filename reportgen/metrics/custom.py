@@ -4,6 +4,8 @@ import inspect
 import re
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -53,6 +55,40 @@ def custom_metric(
     return Metric(key, info, "the team's own function", compute, needs, Interval.REPEATED)
 
 
+def scorer_metric(scorer: Any, key: str) -> Metric:
+    """A scikit-learn scorer, from make_scorer or get_scorer, as a metric.
+
+    A loss keeps its own sign, where scikit-learn would negate it.
+    """
+    function, fixed = scorer._score_func, scorer._kwargs
+    methods = scorer._response_method
+    methods = [methods] if isinstance(methods, str) else list(methods)
+    direction: Direction = "higher" if scorer._sign > 0 else "lower"
+    needs: Literal["labels", "scores"] = "labels" if methods[0] == "predict" else "scores"
+    declared = custom_metric(function, key=key, direction=direction, needs=needs)
+    default = inspect.signature(function).parameters.get("pos_label")
+    positive = fixed.get("pos_label", default and default.default)
+
+    def compute(sample: Sample) -> Figures:
+        said = _scores_for(sample, methods, positive) if needs == "scores" else None
+        return Figures(np.array([[_call(partial(function, **fixed), sample, needs, said)]]))
+
+    return replace(declared, compute=compute)
+
+
+def _scores_for(sample: Sample, methods: list[str], positive: object) -> np.ndarray:
+    """The scores that scikit-learn gives a scorer: of `positive`, or else of the greater class."""
+    scores, predictions = _scores(sample), sample.predictions
+    if ("predict_proba" if predictions.probabilities else "decision_function") not in methods:
+        raise Undefined(f"The scorer needs {methods[0]}, and the report has other scores.")
+    if scores.ndim > 1:
+        return scores
+    other, own = predictions.labels()[:2]
+    if positive == other or (positive != own and other > own):
+        return 1 - scores if predictions.probabilities else -scores
+    return scores
+
+
 def _check(function: object, key: str, direction: str, needs: str) -> None:
     if not callable(function):
         raise InputError(f"A metric must be a function of (y_true, y_pred), not {function!r}.")
@@ -69,7 +105,9 @@ def _check(function: object, key: str, direction: str, needs: str) -> None:
         raise InputError(f"Metric {key}: needs is labels or scores, not {needs!r}.")
 
 
-def _call(function: Callable[..., Any], sample: Sample, needs: str) -> float:
+def _call(
+    function: Callable[..., Any], sample: Sample, needs: str, said: np.ndarray | None = None
+) -> float:
     predictions = sample.predictions
     options = {}
     if predictions.weights is not None:
@@ -77,7 +115,8 @@ def _call(function: Callable[..., Any], sample: Sample, needs: str) -> float:
             raise Undefined("The rows have weights, but the function takes no sample_weight.")
         options["sample_weight"] = predictions.weights.copy()
     truth = _spelled(sample.truth, predictions)
-    said = _scores(sample) if needs == "scores" else _spelled(sample.predicted, predictions)
+    if said is None:
+        said = _scores(sample) if needs == "scores" else _spelled(sample.predicted, predictions)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # or each would repeat for hundreds of resamples

@@ -113,3 +113,24 @@ def test_a_bad_cell_on_a_worker_is_reported_with_its_place(cluster, data, tmp_pa
         (tmp_path / f"p{number}.csv").write_text(f"a,zip,y\n0.5,01,no\n{cell},02,yes\n")
     with pytest.raises(InputError, match=r"p1\.csv, line 3.*oops"):
         reportgen.evaluate(model, tmp_path, scheduler=cluster.scheduler_address)
+
+
+def test_labels_and_a_split_column_reach_the_workers(cluster, data, tmp_path):
+    model, folder = data
+    rows = pd.read_csv(folder / "whole.csv", dtype={"zip": str}, nrows=900).reset_index(names="id")
+    rows["split"] = np.where(rows.id < 400, "train", "test")
+    (tmp_path / "x").mkdir()
+    for number, part in rows.drop(columns="y").groupby(rows.id // 300):
+        part.to_parquet(tmp_path / "x" / f"part-{number}.parquet", index=False)
+    rows[["id", "y"]][::-1].to_csv(tmp_path / "y.csv", index=False)
+    report = reportgen.evaluate(
+        model,
+        tmp_path / "x",
+        tmp_path / "y.csv",
+        split="split",
+        scheduler=cluster.scheduler_address,
+    )
+    test = rows[400:]
+    assert report.metrics["accuracy"].value == pytest.approx(
+        model.score(test[["a", "zip"]], test.y)
+    )

@@ -98,6 +98,8 @@ class Vocabulary:
         return BLANK if absent and not codes else UNSEEN
 
     def _spelling(self, value: object) -> str:
+        if isinstance(value, bytes):
+            return value.decode(errors="replace")
         return str(pd.Timestamp(value)) if self.dated and isinstance(value, _DATES) else str(value)
 
     def _same_number(self, cell: str, value: object) -> set[int]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import pyarrow as pa
 
 from reportgen.inputs.tables.options import ReadOptions
-from reportgen.inputs.tables.source import Source, is_text
+from reportgen.inputs.tables.source import FileColumns, Source, is_text
 
 Probe = Callable[[pa.Array], set[str]]
 
@@ -13,7 +13,8 @@ Probe = Callable[[pa.Array], set[str]]
 class Clues:
     """Each search is made once, and only when some cell calls for it."""
 
-    def __init__(self, source: Source, options: ReadOptions) -> None:
+    def __init__(self, source: Source, options: ReadOptions, file: FileColumns) -> None:
+        self.file = file
         self.source = source
         self.options = options
         self._found: dict[tuple[Probe, bool], dict[int, set[str]]] = {}
@@ -21,7 +22,7 @@ class Clues:
     def search(self, probe: Probe, *, whole: bool) -> dict[int, set[str]]:
         """What the probe finds in each text column: in every row, or in the first batch."""
         if (probe, whole) not in self._found:
-            positions = range(len(self.source.columns))
+            positions = self.file.positions
             found: dict[int, set[str]] = {position: set() for position in positions}
             for cells in self.source.batches(positions):
                 for position, column in cells.columns.items():

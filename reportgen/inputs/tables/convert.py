@@ -15,7 +15,7 @@ from reportgen.inputs.tables.categories import BLANK, UNSEEN, Vocabulary, is_nul
 from reportgen.inputs.tables.clues import Clues
 from reportgen.inputs.tables.dates import DateReader
 from reportgen.inputs.tables.numbers import NumberReader, decimal_marks, tidy, to_numpy
-from reportgen.inputs.tables.source import CellError, first_true, is_text
+from reportgen.inputs.tables.source import CellError, first_true, is_text, shown
 from reportgen.inputs.tables.spellings import MISSING, NEVER_LABELS
 from reportgen.inputs.tables.survey import Survey
 
@@ -48,6 +48,7 @@ class _KnownCategories:
     def __init__(self, spec: ColumnSpec, clues: Clues, position: int) -> None:
         self._spec = spec
         self._clues = clues
+        self._position = position
         self._vocabulary = Vocabulary(spec, clues.options.decimal)
         self._numbers = NumberReader(clues, position)
         self._dates = DateReader(clues, position) if self._vocabulary.dated else None
@@ -69,6 +70,7 @@ class _KnownCategories:
         ]
         for place in np.flatnonzero(codes == UNSEEN):
             try:
+                self._check_not_garbled(found[place])
                 values[place] = self._unseen(found[place])
             except CellError as error:
                 raise CellError(int(np.argmax(rows == place)), str(error)) from None
@@ -78,6 +80,17 @@ class _KnownCategories:
             )
         unseen = int(np.count_nonzero((codes == UNSEEN)[rows]))
         return _spread(values, rows, self._spec, members, self._vocabulary.textual), unseen
+
+    def _check_not_garbled(self, value: object) -> None:
+        """Text in any single-byte encoding passes for Windows-1252, with the wrong accents."""
+        accented = isinstance(value, str) and not value.strip().isascii()
+        if accented and self._clues.source.guessed_encoding(self._position):
+            raise CellError(
+                0,
+                f"the model does not know {shown(value)}, which may be garbled, as the file is "
+                "not UTF-8. Save it as UTF-8, or name its encoding: --encoding cp1252 for Western "
+                "European text, cp1250 for Central European, cp1251 for Cyrillic.",
+            )
 
     def _unseen(self, value: object) -> object:
         """A value outside the categories, in their type if it has one."""

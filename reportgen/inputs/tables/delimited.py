@@ -44,6 +44,9 @@ class DelimitedSource(Source):
         self._fields = list(layout.columns)
         self.columns = list(layout.columns.values())
         self.has_header = layout.has_header
+        if layout.index is not None:
+            self.has_index = True
+            self._fields.append(layout.index)
         self.suggests_decimal_comma = self._dialect.separator == ";"
         if self._dialect.separator in _SEPARATOR_NAMES:
             self.note(f"Columns are separated by {_SEPARATOR_NAMES[self._dialect.separator]}.")
@@ -55,6 +58,9 @@ class DelimitedSource(Source):
 
     def declares_text(self, position: int) -> bool:
         return False
+
+    def guessed_encoding(self, position: int) -> bool:
+        return self._file.guessed
 
     def batches(self, positions: Sequence[int]) -> Iterator[Cells]:
         fields = [self._fields[position] for position in positions]
@@ -140,7 +146,8 @@ class DelimitedSource(Source):
                 columns = self._parse(chunk)
             index += 1
             if self.has_header and len(self.columns) > 1 and not is_value(self.columns[-1]):
-                again = grid.repeated_header([columns[f] for f in self._fields], self.columns)
+                named = [columns[field] for field in self._layout.columns]
+                again = grid.repeated_header(named, self.columns)
                 if again >= 0:
                     raise InputError(f"{self.place(rows + again)}: {grid.HEADER_AGAIN}")
             if len(columns[0]):

@@ -9,7 +9,14 @@ import pyarrow as pa
 
 from reportgen.errors import InputError
 from reportgen.inputs.tables.numbers import spell
-from reportgen.inputs.tables.source import Cells, Source, check_width, no_rows, rows_per_batch
+from reportgen.inputs.tables.source import (
+    Cells,
+    Source,
+    check_width,
+    no_rows,
+    readable,
+    rows_per_batch,
+)
 
 
 class FrameSource(Source):
@@ -24,6 +31,8 @@ class FrameSource(Source):
         self.has_header = not isinstance(data, np.ndarray) or data.dtype.names is not None
         names = self._frame.columns if self.has_header else range(1, self._frame.shape[1] + 1)
         self.columns = [str(column).strip() for column in names]
+        index = self._frame.index
+        self.has_index = index.nlevels == 1 and not index.equals(pd.RangeIndex(len(index)))
         self._untyped = isinstance(data, np.ndarray) and data.dtype.kind in "US"
 
     def count_rows(self) -> int:
@@ -46,7 +55,10 @@ class FrameSource(Source):
 
     def _array(self, position: int) -> pa.Array:
         if position not in self._arrays:
-            column = self._frame.iloc[:, position]
+            frame = self._frame
+            column = (
+                frame.iloc[:, position] if position < frame.shape[1] else frame.index.to_series()
+            )
             if isinstance(column.dtype, pd.SparseDtype):
                 column = column.sparse.to_dense()
             try:
@@ -55,7 +67,7 @@ class FrameSource(Source):
                 spelt = [spell(value, self._decimal) for value in column.astype(object)]
                 cells = pa.array(spelt, pa.large_string(), mask=column.isna().to_numpy())
             is_chunked = isinstance(cells, pa.ChunkedArray)
-            self._arrays[position] = cells.combine_chunks() if is_chunked else cells
+            self._arrays[position] = readable(cells.combine_chunks() if is_chunked else cells)
         return self._arrays[position]
 
 

@@ -23,7 +23,10 @@ _SAVED_INDEX = re.compile(r"Unnamed: 0(\.\d+)?")
 
 @dataclass(frozen=True)
 class Layout:
-    """`first` is the first row of data. Each has `width` fields, and `vacant` ones are blank."""
+    """`first` is the first row of data. Each has `width` fields, and `vacant` ones are blank.
+
+    `index` is the field that holds a pandas index with no name, which is not among `columns`.
+    """
 
     first: int
     width: int
@@ -31,6 +34,7 @@ class Layout:
     columns: dict[int, str]
     vacant: tuple[int, ...]
     notes: tuple[str, ...]
+    index: int | None = None
 
 
 def filled(row: Row) -> int:
@@ -82,14 +86,18 @@ def find_layout(name: str, head: list[Row], header: bool | None, expected: Seque
     )
     unused = set(vacant)
     columns = {f: names[f] or f"Unnamed: {f}" for f in range(width) if f not in unused}
+    index = None
     for field, column in list(columns.items()):
         is_index = _SAVED_INDEX.fullmatch(column) or (
             field == next(iter(columns)) and not names[field]
         )
         if is_index and loosen(column) not in wanted and len(columns) > 1:
             del columns[field]
+            # Each save adds an index on the left, so the last is the rows' original one.
+            index = field
             notes.append("An unnamed index column was left out.")
-    return Layout(places[top] + bool(header), width, bool(header), columns, vacant, tuple(notes))
+    first = places[top] + bool(header)
+    return Layout(first, width, bool(header), columns, vacant, tuple(notes), index)
 
 
 def _row_with_names(rows: list[Row], wanted: set[str]) -> int | None:
@@ -163,6 +171,8 @@ def _is_title(row: Row, below: list[Row]) -> bool:
 
 def _has_names(row: Row, below: list[Row]) -> bool | None:
     """Whether a row is a header, or None if it could be either."""
+    if _heads_unnamed_frame(row, below):
+        return True
     cells = {field: cell.strip() for field, cell in enumerate(row) if not is_missing(cell)}
     values = {field: cell for field, cell in cells.items() if is_value(cell)}
     words = [field for field in cells if field not in values][:_JUDGED_COLUMNS]
@@ -180,6 +190,14 @@ def _has_names(row: Row, below: list[Row]) -> bool | None:
         return False
     seen = {cell.strip() for other in others for cell in other}
     return True if seen.isdisjoint(cells.values()) else None
+
+
+def _heads_unnamed_frame(row: Row, below: list[Row]) -> bool:
+    """Whether a row is ",0,1,...", which pandas writes above an index and unnamed columns."""
+    if len(row) < 2 or row != ["", *map(str, range(len(row) - 1))]:
+        return False
+    index = _column(below, 0)
+    return len(set(index)) == len(index) > 2 and all(map(str.isdigit, index))
 
 
 def _values_are_names(values: dict[int, str], over_values: int, below: list[Row]) -> bool | None:

@@ -14,7 +14,7 @@ from reportgen.inputs.tables.source import Cells, Source, check_width, empty, ro
 from reportgen.inputs.tables.streams import TextFile
 
 _HEAD_ROWS = 1_000
-_BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 1 << 20
 
 
 class JsonLinesSource(Source):
@@ -36,12 +36,20 @@ class JsonLinesSource(Source):
                 break
         if not types:
             raise empty(self.name)
+        if row == 0 and all(found <= {dict, list} for found in types.values()):
+            raise InputError(
+                f"{self.name} is one JSON object, not a list of records. Write it with "
+                "to_json(orient='records')."
+            )
         self._keys = list(types)
         self._text = [found - {type(None)} == {str} for found in types.values()]
         self.columns = [key.strip() for key in self._keys]
 
     def declares_text(self, position: int) -> bool:
         return self._text[position]
+
+    def guessed_encoding(self, position: int) -> bool:
+        return self._file.guessed
 
     def place(self, row: int) -> str:
         return f"{self.name}, line {next(islice(self._lines(), row, None))[0]}"
@@ -76,7 +84,7 @@ class JsonLinesSource(Source):
         return Cells(len(records), columns, self._file.done, is_last)
 
     def _records(self) -> Iterator[tuple[int, dict[str, Any], int]]:
-        decode = json.JSONDecoder(object_pairs_hook=_without_repeats).decode
+        decode = json.JSONDecoder(object_pairs_hook=without_repeats).decode
         for number, line in self._lines():
             try:
                 record = decode(line.decode())
@@ -93,7 +101,7 @@ class JsonLinesSource(Source):
 
     def _lines(self) -> Iterator[tuple[int, bytes]]:
         number, rest = 0, b""
-        for block in self._file.utf8(self.note, _BLOCK_BYTES):
+        for block in self._file.utf8(self.note, BLOCK_BYTES):
             *lines, rest = (rest + block).splitlines(keepends=True) or [b""]
             for line in lines:
                 number += 1
@@ -108,7 +116,7 @@ class JsonLinesSource(Source):
             yield number + 1, rest.strip()
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     record = dict(pairs)
     if len(record) < len(pairs):
         raise ValueError("a key appears twice")

@@ -135,7 +135,7 @@ class NumberReader:
             return numbers
         if b"." not in raw_bytes(cells):
             return numbers
-        in_doubt = self._clues.source.suggests_decimal_comma
+        in_doubt = self._clues.file.suggests_decimal_comma
         if self.mark == "," or (in_doubt and self._clues.anywhere(decimal_commas, whole=False)):
             return None
         if _proves_point(cells.slice(0, _SAMPLE)) or _proves_point(cells):
@@ -215,7 +215,7 @@ class NumberReader:
         if len(own) > 1 or (own and others and own.isdisjoint(others)):
             return None
         marks, written = own or others, raw_bytes(two_way)
-        in_doubt = self._clues.source.suggests_decimal_comma
+        in_doubt = self._clues.file.suggests_decimal_comma
         if len(marks) != 1:
             return "." if b"," not in written and not in_doubt else None
         if marks == {","} and b"." in written:

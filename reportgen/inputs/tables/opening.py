@@ -14,7 +14,7 @@ from reportgen.inputs.tables.streams import TextFile, damaged
 from reportgen.inputs.tables.table import Table
 
 _SWAPPED = "The model comes first and the data second: reportgen build MODEL TEST."
-_CONVERT = "Save the table as CSV, Parquet, xlsx or JSON Lines."
+_CONVERT = "Save the table as CSV, Parquet, Feather, Excel or JSON."
 _JSON_LINES = (".jsonl", ".ndjson")
 _NOT_TABLES = (
     (
@@ -29,23 +29,15 @@ _NOT_TABLES = (
         rb'CBM1|tree\r?\nversion=|\{L\x00|\{\s*"learner"\s*:\s*\{|\x08[\x03-\x0f]\x12',
         f"a saved model, not a table. {_SWAPPED}",
     ),
+    (rb"FEA1", "a Feather file of the first, retired version. Write it again with to_feather."),
+    (rb"SQLite format|\x89HDF|%PDF|\x89PNG|\xff\xd8\xff", f"not a supported table. {_CONVERT}"),
     (
-        rb"\xd0\xcf\x11\xe0",
-        "an old-style or password-protected Excel file. Save it as plain xlsx or CSV.",
+        rb"PAR1\x15|ARROW1\0|\x93NUMPY|\xd0\xcf\x11\xe0",
+        "a Parquet, Feather, NumPy or Excel file inside an archive. Unpack it first.",
     ),
-    (rb"\x93NUMPY", "a numpy array file. Save it with numpy.savetxt, or as Parquet."),
-    (
-        rb"ARROW1|SQLite format|\x89HDF|%PDF|\x89PNG|\xff\xd8\xff",
-        f"not a supported table. {_CONVERT}",
-    ),
-    (rb"PAR1\x15", "a Parquet file inside an archive. Unpack it first."),
     (
         rb"\s*<(?i:!doctype|html|\?xml)",
         "a web page or XML, not a table. If it was downloaded, check that the download worked.",
-    ),
-    (
-        rb"\s*\[\s*[\[{]",
-        "one JSON array. Write JSON Lines instead, as to_json(orient='records', lines=True) does.",
     ),
 )
 
@@ -73,20 +65,35 @@ def open_table(
 def _open_file(path: Path, name: str, options: ReadOptions, expected: Sequence[str]) -> Source:
     magic = _magic(path, name)
     path = path.absolute()
-    if magic.startswith(b"PAR1") and (magic[4:] < b"\t" or magic[4:] == b"\x15"):
+    if magic.startswith(b"PAR1") and (magic[4:5] < b"\t" or magic[4:5] == b"\x15"):
         from reportgen.inputs.tables.parquet import ParquetSource
 
         return ParquetSource(path, name)
-    if magic.startswith(b"PK\x03\x04") and _is_workbook(path, name):
+    if magic == b"ARROW1\0\0":
+        from reportgen.inputs.tables.feather import FeatherSource
+
+        return FeatherSource(path, name)
+    members = _members(path, name) if magic.startswith(b"PK\x03\x04") else []
+    if "xl/workbook.xml" in members or magic.startswith(b"\xd0\xcf\x11\xe0"):
         from reportgen.inputs.tables.workbook import WorkbookSource
 
-        return WorkbookSource(path, name, options, expected)
+        return WorkbookSource(path, name, options, expected, old=not members)
+    if magic.startswith(b"\x93NUMPY") or {Path(each).suffix for each in members} == {".npy"}:
+        from reportgen.inputs.tables.numpy_files import NumpySource
+
+        return NumpySource(path, name, archive=bool(members))
     file = TextFile(path, name, options.encoding)
     start = file.start(1024)
     for pattern, what in _NOT_TABLES:
         if re.match(pattern, start, re.DOTALL):
             raise InputError(f"{name} is {what}")
     text = next(file.utf8(lambda _: None, 1 << 16), b"")
+    if re.match(rb'\s*\[\s*\{\s*["}]', text) or (
+        ".json" in map(str.lower, path.suffixes) and text.lstrip().startswith(b"[")
+    ):
+        from reportgen.inputs.tables.json_array import JsonArraySource
+
+        return JsonArraySource(file, options.decimal, expected)
     if re.match(rb'\s*\{\s*["}]', text) or (path.suffix in _JSON_LINES and b"{" in text):
         from reportgen.inputs.tables.jsonlines import JsonLinesSource
 
@@ -106,14 +113,14 @@ def _magic(path: Path, name: str) -> bytes:
                 "file first."
             )
         with path.open("rb") as file:
-            return file.read(5)
+            return file.read(8)
     except OSError as error:
         raise damaged(name, error) from None
 
 
-def _is_workbook(path: Path, name: str) -> bool:
+def _members(path: Path, name: str) -> list[str]:
     try:
         with zipfile.ZipFile(path) as archive:
-            return "xl/workbook.xml" in archive.namelist()
+            return archive.namelist()
     except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError) as error:
         raise damaged(name, error) from None

@@ -1,6 +1,5 @@
 """Parquet files."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,17 +10,17 @@ import pyarrow.parquet as pq
 
 from reportgen.errors import InputError
 from reportgen.inputs import limits
+from reportgen.inputs.tables.pandas_index import Counted, lay_out
 from reportgen.inputs.tables.source import (
     Cells,
     Source,
-    check_width,
     is_text,
     no_rows,
+    readable,
     rows_per_batch,
 )
 from reportgen.inputs.tables.streams import check_expansion, damaged
 
-_UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 _BATCH_BYTES = 64 << 20
 
 
@@ -30,11 +29,12 @@ class ParquetSource(Source):
         super().__init__(name)
         self._path = path
         with self._open() as file:
-            self._stored = [n for n in file.schema_arrow.names if not _UNNAMED_INDEX.fullmatch(n)]
-            self._texts = {field.name: field.type for field in file.schema_arrow if is_text(field)}
+            self._stored = lay_out(self, file.schema_arrow, file.metadata.num_rows)
+            self._texts = {
+                field.name: field.type for field in file.schema_arrow if _is_string(field)
+            }
             metadata = file.metadata
             groups = [metadata.row_group(group) for group in range(metadata.num_row_groups)]
-        check_width(name, len(self._stored))
         self._rows = int(metadata.num_rows)
         if not self._rows:
             raise no_rows(name)
@@ -43,13 +43,12 @@ class ParquetSource(Source):
         # Runs of one value take almost no room in Parquet, however long they are.
         if self._rows * len(self._stored) > limits.MAX_DECOMPRESSED_BYTES // 8:
             check_expansion(name, self._rows * len(self._stored) * 8, path.stat().st_size)
-        self.columns = [column.strip() for column in self._stored]
 
     def count_rows(self) -> int:
         return self._rows
 
     def batches(self, positions: Sequence[int]) -> Iterator[Cells]:
-        names = [self._stored[position] for position in positions]
+        names = [name for at in positions if isinstance(name := self._stored[at], str)]
         size = min(rows_per_batch(len(names)), _BATCH_BYTES * self._rows // (self._bytes + 1) + 1)
         rows = expanded = 0
         # Text is read still coded, as a long value that is stored once may fill every row.
@@ -62,8 +61,8 @@ class ParquetSource(Source):
                 step = max(batch.num_rows // (text_bytes // _BATCH_BYTES + 1), 1)
                 for start in range(0, batch.num_rows, step):
                     part = batch.slice(start, step)
+                    columns = {p: self._column(part, self._stored[p], rows) for p in positions}
                     rows += part.num_rows
-                    columns = {p: self._column(part, self._stored[p]) for p in positions}
                     yield Cells(part.num_rows, columns, rows / self._rows, rows == self._rows)
         if rows != self._rows:
             raise InputError(
@@ -71,9 +70,11 @@ class ParquetSource(Source):
                 "Copy or export it again."
             )
 
-    def _column(self, batch: pa.RecordBatch, name: str) -> pa.Array:
+    def _column(self, batch: pa.RecordBatch, name: str | Counted, row: int) -> pa.Array:
+        if isinstance(name, Counted):
+            return name.cells(row, batch.num_rows)
         cells = batch.column(name)
-        return cells.cast(self._texts[name]) if name in self._texts else cells
+        return readable(cells.cast(self._texts[name]) if name in self._texts else cells)
 
     @contextmanager
     def _open(self, coded: list[str] | None = None) -> Iterator[pq.ParquetFile]:
@@ -90,7 +91,12 @@ class ParquetSource(Source):
             raise damaged(self.name, error) from None
 
 
+def _is_string(cells: pa.Array | pa.Field) -> bool:
+    """Of characters or of bytes. Impala and older Spark store text as bytes."""
+    return is_text(cells) or cells.type in (pa.binary(), pa.large_binary())
+
+
 def _decoded_bytes(cells: pa.Array) -> int:
-    if not pa.types.is_dictionary(cells.type) or not is_text(cells.dictionary):
+    if not pa.types.is_dictionary(cells.type) or not _is_string(cells.dictionary):
         return 0
     return int(pc.sum(pc.binary_length(cells.dictionary).take(cells.indices)).as_py() or 0)

@@ -36,6 +36,14 @@ class Cells:
                 self.columns[position] = pa.concat_arrays([cells])
 
 
+@dataclass(frozen=True)
+class FileColumns:
+    """The positions of one file's columns, and its `Source.suggests_decimal_comma`."""
+
+    positions: range
+    suggests_decimal_comma: bool
+
+
 class CellError(Exception):
     """A fault in one cell of a batch. The table adds the file, the line and the column."""
 
@@ -80,6 +88,10 @@ class Source(ABC):
     def place_of(self, row: int, position: int) -> str:
         """Where a user finds one cell, which may be in another file than the rest of its row."""
         return self.place(row)
+
+    def file_columns(self, position: int) -> FileColumns:
+        """The file that this column is in: only its columns say how that file writes numbers."""
+        return FileColumns(range(len(self.columns)), self.suggests_decimal_comma)
 
     def guessed_encoding(self, position: int) -> bool:
         """Whether this column was read as Windows-1252 only because it is not Unicode."""

@@ -4,6 +4,7 @@ import bz2
 import codecs
 import gzip
 import lzma
+import math
 import zipfile
 import zlib
 from collections.abc import Callable, Generator, Iterator
@@ -18,16 +19,27 @@ from reportgen.errors import InputError
 from reportgen.inputs import limits
 
 BLOCK_BYTES = 8 << 20
+# Those that are told apart unaided, in order of preference.
+_ENCODINGS = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
+_LONGEST_RUN = 1 << 16
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
 
 
 @dataclass
 class TextFile:
+    """`encoding` is the user's word on it, if any."""
+
     path: Path
     name: str
     encoding: str | None = None
     # How far through the file the latest block was, for progress bars.
     done: float = 0.0
+    _detected: str | None = None
+
+    @property
+    def guessed(self) -> bool:
+        """Whether it is read as Windows-1252, which text in most other encodings passes for."""
+        return self._detected == "cp1252"
 
     def start(self, size: int) -> bytes:
         """The first bytes, decompressed but not decoded."""
@@ -35,53 +47,48 @@ class TextFile:
 
     def utf8(self, note: Callable[[str], None], size: int | None = None) -> Iterator[bytes]:
         """The text in blocks, which may end anywhere between two characters."""
-        encoding = self.encoding
-        decoder = codecs.getincrementaldecoder(encoding)() if encoding else None
-        line, at_start = 1, True
-        for index, block in enumerate(self._blocks(size or BLOCK_BYTES)):
+        size, decoder, at_start = size or BLOCK_BYTES, None, True
+        for index, block in enumerate(self._blocks(size)):
             # ASCII reads alike in UTF-8 and Windows-1252, so the first other block decides.
-            if decoder is None and block.isascii():
-                text = block
-            else:
-                if decoder is None:
-                    encoding = self._encoding_of(block)
-                    decoder = codecs.getincrementaldecoder(encoding)()
-                    if encoding != "utf-8":
-                        note(f"The text is encoded as {_ENCODING_NAMES[encoding]}.")
-                try:
-                    text = decoder.decode(block).encode()
-                except UnicodeError as error:
-                    line += self._lines_in(index, size or BLOCK_BYTES)
-                    line += block.count(b"\n", 0, getattr(error, "start", 0))
-                    raise self._undecodable(f"line {line} is not valid {encoding}") from None
+            if decoder is None and (self.encoding or not block.isascii()):
+                encoding = self.encoding or self._detect(block, note)
+                decoder = codecs.getincrementaldecoder(encoding)()
+            try:
+                text = decoder.decode(block).encode() if decoder else block
+            except UnicodeError as error:
+                line = 1 + self._lines_in(index, size)
+                line += block.count(b"\n", 0, getattr(error, "start", 0))
+                raise self._undecodable(f"line {line} is not valid {encoding}") from None
             if b"\0" in text:
-                raise InputError(
-                    f"{self.name} holds binary data, so it is damaged or is not a table. Give a "
-                    "CSV, Parquet, xlsx or JSON Lines file. If it is UTF-16 text with no "
-                    "byte-order mark, pass --encoding utf-16-le."
-                )
+                raise self._binary()
             yield text.removeprefix(codecs.BOM_UTF8) if at_start else text
             at_start = at_start and not text
         if decoder is not None and decoder.getstate()[0]:
             raise self._undecodable("it ends in the middle of a character")
 
-    def _encoding_of(self, block: bytes) -> str:
-        if block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            return "utf_16"
-        try:
-            codecs.utf_8_decode(block)
-        except UnicodeDecodeError as error:
-            rest = error.start
-        else:
-            return "utf-8"
-        from charset_normalizer import from_bytes
+    def _detect(self, block: bytes, note: Callable[[str], None]) -> str:
+        if self._detected is None:
+            from charset_normalizer import from_bytes
 
-        # UTF-8 with a damaged byte would pass for Windows-1252, with every accent garbled.
-        if not block.decode(errors="ignore").isascii():
-            return "utf-8"
-        sample = block[max(rest - 2048, 0) : rest + 2048]
-        best = from_bytes(sample, cp_isolation=["cp1252"], threshold=1).best()
-        return best.encoding if best else "utf-8"
+            # Only the bytes count: a cell may well mention "charset=latin1".
+            matches = from_bytes(
+                block, cp_isolation=list(_ENCODINGS), threshold=math.inf, preemptive_behaviour=False
+            )
+            possible = {name for match in matches for name in match.could_be_from_charset}
+            self._detected = next((name for name in _ENCODINGS if name in possible), None)
+        if self._detected is None:
+            unknown = self._undecodable("it is not UTF-8, UTF-16 or Windows-1252")
+            raise self._binary() if b"\0\0" in block else unknown
+        if self._detected != "utf_8":
+            note(f"The text is encoded as {_ENCODINGS[self._detected]}.")
+        return self._detected
+
+    def _binary(self) -> InputError:
+        return InputError(
+            f"{self.name} holds binary data, so it is damaged or is not a table. Give a CSV, "
+            "Parquet, Feather, Excel, JSON or NumPy file. If it is UTF-16 text with no "
+            "byte-order mark, pass --encoding utf-16-le."
+        )
 
     def _lines_in(self, blocks: int, size: int) -> int:
         return sum(b.count(b"\n") for _, b in zip(range(blocks), self._blocks(size), strict=False))
@@ -96,7 +103,7 @@ class TextFile:
         try:
             with self.path.open("rb") as file, _decompressed(file, self.name) as stream:
                 total, stored = 0, self.path.stat().st_size
-                while block := stream.read(size):
+                while block := _whole_characters(stream, size):
                     total += len(block)
                     if stream is not file:
                         check_expansion(self.name, total, file.tell())
@@ -106,7 +113,12 @@ class TextFile:
             raise damaged(self.name, error) from None
 
 
-_ENCODING_NAMES = {"utf_16": "UTF-16", "cp1252": "Windows-1252"}
+def _whole_characters(stream: IO[bytes], size: int) -> bytes:
+    """A block of even length that ends on an ASCII byte, and so not within a character."""
+    pieces = [stream.read(size + size % 2)]
+    while not pieces[-1][-1:].isascii() and len(pieces) < _LONGEST_RUN:
+        pieces.append(stream.read(2))
+    return b"".join(pieces)
 
 
 def damaged(name: str, error: Exception) -> InputError:

@@ -17,6 +17,7 @@ from reportgen.inputs.tables.options import ReadOptions
 from reportgen.inputs.tables.source import (
     CellError,
     Cells,
+    FileColumns,
     Source,
     check_cell_sizes,
     no_rows,
@@ -59,7 +60,7 @@ class Table:
         self.has_header = source.has_header
         self.source = source
         self._names = Names(source.name, source.columns)
-        self._clues = Clues(source, options)
+        self._clues: dict[FileColumns, Clues] = {}
         self._surveys: dict[tuple[int, bool, bool], Survey] = {}
         self._rows: int | None = None
 
@@ -118,7 +119,9 @@ class Table:
         slots: dict[object, int] = {}
         chosen = [slots.setdefault(key, index) for index, key in enumerate(keys)]
         converters = {
-            index: converter(specs[index], self._clues, positions[index], surveys[index])
+            index: converter(
+                specs[index], self._clues_for(positions[index]), positions[index], surveys[index]
+            )
             for index in slots.values()
         }
         start = 0
@@ -142,6 +145,10 @@ class Table:
             hint = f"Did you mean {shown(near)}?" if near else "Check its header."
             raise InputError(f"{self.name} has no column {shown(name)}. {hint}")
         return self._names.positions[column]
+
+    def _clues_for(self, position: int) -> Clues:
+        file = self.source.file_columns(position)
+        return self._clues.setdefault(file, Clues(self.source, self.options, file))
 
     def _convert(
         self, convert: Converter, spec: ColumnSpec, position: int, cells: Cells, start: int

@@ -23,9 +23,11 @@ _DATE_TYPES = ({datetime.date}, {datetime.datetime}, {datetime.date, datetime.da
 
 class WorkbookSource(Source):
     def __init__(
-        self, path: Path, name: str, options: ReadOptions, expected: Sequence[str]
+        self, path: Path, name: str, options: ReadOptions, expected: Sequence[str], *, old: bool
     ) -> None:
+        """`old` is for the .xls format."""
         super().__init__(name)
+        self._old = old
         self._sheet, values = self._load(path, options.sheet, expected)
         numbered = [
             (number, [_spell(value, options.decimal) for value in row], row)
@@ -43,6 +45,9 @@ class WorkbookSource(Source):
             if {type(row[field]) for _, _, row in body if row[field] != ""} in _DATE_TYPES:
                 dates = [text or None for text in self._arrays[position].to_pylist()]
                 self._arrays[position] = pa.array(dates).cast(pa.timestamp("us"))
+        if layout.index is not None:
+            self.has_index = True
+            self._arrays.append(pa.array([row[layout.index] for _, row, _ in body]))
         self.columns = list(layout.columns.values())
         self.has_header = layout.has_header
         for note in layout.notes:
@@ -72,7 +77,8 @@ class WorkbookSource(Source):
         except ImportError:
             raise missing_extra(f"Reading {self.name}", "excel") from None
         try:
-            flaws = inspect_sheets(path, self.name)
+            # An .xls sheet is small by its format, and holds the result of every formula.
+            flaws = {} if self._old else inspect_sheets(path, self.name)
             with path.open("rb") as file:
                 book = calamine.CalamineWorkbook.from_filelike(file)
             load = partial(book.get_sheet_by_name, load_merged_cells=True)
@@ -91,6 +97,11 @@ class WorkbookSource(Source):
                 name = self._only_table(heads, expected)
             values = _values(load(name))
         except (calamine.CalamineError, *ARCHIVE_DAMAGE) as error:
+            if self._old:
+                raise InputError(
+                    f"{self.name} is damaged, needs a password, or is no Excel workbook. "
+                    "Save it again as plain xlsx or CSV."
+                ) from None
             raise damaged(self.name, error) from None
         found = flaws.get(name, Flaws())
         if found.uncalculated:
