@@ -39,7 +39,7 @@ def _view(
 ) -> Model:
     model, outputs = feed.model, feed.model.outputs
     if outputs.number == "log":
-        return model if options.target_transform == "none" else views.Exponential(model)
+        return views.Exponential(model)
     if task in (None, Task.MULTIOUTPUT_REGRESSION) and _denoises(feed, options):
         return views.Quantities(model)
     if outputs.number is None or len(targets) != 1:
@@ -71,7 +71,8 @@ def _first_rows(
 ) -> tuple[pd.DataFrame, np.ndarray, list[str]]:
     """Inputs, true numbers (NaN for words) and places, read until the target has two values."""
     spec = ColumnSpec(target, ColumnKind.CATEGORY, label=True)
-    frames, truth, places = [], [], []
+    truth: list[float | str] = []
+    frames, places = [], []
     for batch in table.read([*feed.specs, spec]):
         labels = batch.columns[-1]
         kept = np.flatnonzero(labels.notna())

@@ -52,7 +52,7 @@ def for_the_positive_class(
         return 1 - scores
     if meaning == "confidence":
         shares = scores / 100 if scores.max() > 1 else scores
-        return np.where(np.reshape(predicted, (-1, 1)) == 1, shares, 1 - shares)
+        return np.where(np.asarray(predicted).reshape(-1, 1) == 1, shares, 1 - shares)
     return scores
 
 

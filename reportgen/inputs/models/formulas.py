@@ -1,4 +1,9 @@
-"""statsmodels formulas. They are Python code, which statsmodels runs as a model is unpickled."""
+"""statsmodels formulas. They are Python code, which statsmodels runs as a model is unpickled.
+
+The runner shares this, on Python 3.9 and later.
+"""
+
+from __future__ import annotations
 
 import ast
 from typing import Any
@@ -9,7 +14,7 @@ import pandas as pd
 from reportgen.inputs.models import allowed
 from reportgen.inputs.models.files import ModelError
 from reportgen.inputs.models.guard import TRUST_REMEDY, Guard
-from reportgen.inputs.models.versions import require
+from reportgen.inputs.models.imports import require
 
 _PLAIN_SYNTAX = (
     *(ast.Name, ast.Constant, ast.Load, ast.List, ast.Tuple, ast.keyword),

@@ -1,15 +1,17 @@
 """CatBoost's CBM files and its general-purpose class, turned into a classifier or regressor."""
 
+from collections.abc import Callable
 from typing import Any
 
 from reportgen.inputs.models.boosters import catboost_loss
 from reportgen.inputs.models.files import ModelError, damaged
-from reportgen.inputs.models.versions import require
+from reportgen.inputs.models.imports import require
+from reportgen.inputs.models.structure import module_for
 
 LOG_SCALE_LOSSES = ("Poisson", "Tweedie")
 
 
-def read_catboost(data: bytes) -> Any:
+def read_catboost(data: bytes, require: Callable[[str], Any] = require) -> Any:
     catboost = require("catboost")
     try:
         # Loading from bytes loses the setting from which predict knows to exponentiate counts.
@@ -22,7 +24,7 @@ def read_catboost(data: bytes) -> Any:
 
 def specialise(model: Any) -> Any:
     """The general class predicts raw sums, whatever it was trained for."""
-    catboost = require("catboost")
+    catboost = module_for(model, "catboost")
     convert = catboost.to_classifier if len(model.classes_) else catboost.to_regressor
     try:
         return convert(model)

@@ -1,7 +1,7 @@
 """LightGBM boosters, pickled or in LightGBM's text files."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,13 +12,13 @@ from reportgen.inputs.models.adapters.numeric import NumericModel
 from reportgen.inputs.models.adapters.objectives import CUSTOM, check_objective, lightgbm_objective
 from reportgen.inputs.models.boosters import booster_columns, booster_names
 from reportgen.inputs.models.files import damaged
+from reportgen.inputs.models.imports import require
 from reportgen.inputs.models.outputs import classification, regression
 from reportgen.inputs.models.specs import name_columns
-from reportgen.inputs.models.versions import require
 from reportgen.record.report import Strategy
 
 
-def read_lightgbm(data: bytes) -> Any:
+def read_lightgbm(data: bytes, require: Callable[[str], Any] = require) -> Any:
     lightgbm = require("lightgbm")
     try:
         # Checked first, as LightGBM aborts the process on a file that stops among its trees,

@@ -13,10 +13,10 @@ from reportgen.inputs.models.adapters.catboost import LOG_SCALE_LOSSES
 from reportgen.inputs.models.adapters.numeric import NumericModel
 from reportgen.inputs.models.adapters.onnx_files import external_tensors, parse
 from reportgen.inputs.models.files import ModelError, summarise
+from reportgen.inputs.models.imports import require
 from reportgen.inputs.models.interface import Answer, Inputs, Outputs
 from reportgen.inputs.models.outputs import classification, regression
 from reportgen.inputs.models.specs import NUMBER, TEXT, name_columns
-from reportgen.inputs.models.versions import require
 
 _SCORE_REMEDY = "Save its predictions to a file and use `reportgen score`."
 _RESHAPING = ("Cast", "Identity", "Reshape", "Squeeze", "Flatten")

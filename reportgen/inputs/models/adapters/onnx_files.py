@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from reportgen.inputs.models.files import ModelError, damaged
-from reportgen.inputs.models.versions import require
+from reportgen.inputs.models.imports import require
 
 
 def parse(data: bytes) -> Any:

@@ -14,7 +14,7 @@ from reportgen.inputs.models.outputs import classification, regression
 
 _SHARED = (
     *("origin", "description", "inputs", "outputs", "strategy", "threshold"),
-    *("refit_obstacle", "fits_training_rows_by_design"),
+    *("refit_obstacle", "fits_training_rows_by_design", "path"),
 )
 
 

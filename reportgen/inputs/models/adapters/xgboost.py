@@ -1,6 +1,6 @@
 """XGBoost boosters, pickled or in XGBoost's JSON and UBJ files."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,15 +17,15 @@ from reportgen.inputs.models.boosters import (
     xgboost_settings,
 )
 from reportgen.inputs.models.files import damaged
+from reportgen.inputs.models.imports import require
 from reportgen.inputs.models.intake import as_numbered_frame
 from reportgen.inputs.models.interface import Answer, Outputs
 from reportgen.inputs.models.outputs import classification, multilabel, regression
 from reportgen.inputs.models.specs import name_columns
 from reportgen.inputs.models.structure import module_for
-from reportgen.inputs.models.versions import require
 
 
-def read_xgboost(data: bytes) -> Any:
+def read_xgboost(data: bytes, require: Callable[[str], Any] = require) -> Any:
     xgboost = require("xgboost")
     booster = xgboost.Booster()
     try:
