@@ -14,6 +14,7 @@ from reportgen.analyses import (
     generalisation,
     images,
     importance,
+    input_mismatch,
     performance,
     slices,
     soundness,
@@ -92,6 +93,7 @@ def assemble(
     ledger.enter(_versions(scoring))
     trivial = ledger.enter(baseline.analyse(evidence))
     ledger.enter(fit_to_model.analyse(evidence, scoring.readings[0]))
+    ledger.enter_any(input_mismatch.analyse(evidence))
     sections: dict[str, Any] = {
         "performance": ledger.enter(performance.analyse(evidence, models[0].splits.test, trivial))
     }

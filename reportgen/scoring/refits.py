@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from reportgen.inputs.models.runner.process import RunnerStopped
 from reportgen.metrics.predictions import Predictions
 from reportgen.scoring.probe import Predictor, Probe
 
@@ -32,7 +33,10 @@ def run_refits(
     probe: Probe, features: pd.DataFrame, truth: Predictions, refits: list[Refit], seed: int
 ) -> list[tuple[Predictions, ...] | Failure]:
     """For each refit of the candidate, its predictions for each set of rows asked about."""
-    return list(probe.map(partial(_run, probe.predictors[0], features, truth, seed), refits))
+    candidate = probe.predictors[0]
+    # A model in another environment has one process, which takes the refits in turn.
+    spread = map if candidate.feed.model.origin.environment else probe.map
+    return list(spread(partial(_run, candidate, features, truth, seed), refits))
 
 
 def _run(
@@ -44,6 +48,8 @@ def _run(
             return tuple(
                 copy.predict(features.iloc[rows], truth.take(rows)) for rows in refit.asked
             )
+    except RunnerStopped:
+        raise
     except Exception as error:  # The model's own code may raise anything.
         cause = error.__cause__ or error
         said = _PRIVATE.sub("…", str(cause).strip().partition("\n")[0])[:200].rstrip(". ")
