@@ -8,7 +8,8 @@ from typing import Annotated
 
 import typer
 
-from reportgen.cli import demo, reports, signoff
+from reportgen.cli import demo, reports, signoff, verify
+from reportgen.cli.console import forgiving_stdout, say_error
 from reportgen.errors import ReportgenError
 
 app = typer.Typer(
@@ -20,7 +21,7 @@ app = typer.Typer(
 )
 for command in (reports.build, reports.score, reports.render, demo.demo):
     app.command(rich_help_panel="Make a report")(command)
-for command in (signoff.check, signoff.sign, signoff.verify, signoff.send):
+for command in (signoff.check, signoff.sign, verify.verify, signoff.send):
     app.command(rich_help_panel="Sign off")(command)
 
 
@@ -50,12 +51,11 @@ def main() -> None:
     # Idle BLAS threads otherwise spin for a long while, on the cores that read and render.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     try:
-        app(prog_name="reportgen")
+        with forgiving_stdout():
+            app(prog_name="reportgen")
     except Exception as error:
         if os.environ.get("REPORTGEN_DEBUG"):
             raise
-        from reportgen.cli.console import say_error
-
         say_error(_explain(error))
         sys.exit(error.exit_status if isinstance(error, ReportgenError) else 3)
 

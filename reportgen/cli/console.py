@@ -1,15 +1,41 @@
 """What the commands print while they work. Users' text is never read as markup."""
 
+import logging
+import os
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import IO
 
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.text import Text
 
 from reportgen.progress import Progress, unwatched
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+
+def show(*blocks: RenderableType) -> None:
+    """Print a command's result. Output that nobody can read never changes the exit status."""
+    console = Console()
+    with _unless_closed(console.file):
+        for block in blocks:
+            is_text = isinstance(block, str)
+            console.print(Text(_plain(str(block))) if is_text else block, soft_wrap=is_text)
+
+
+@contextmanager
+def forgiving_stdout() -> Iterator[None]:
+    """Escape what stdout cannot encode, and flush it here, as a failure at exit gives 120."""
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        yield
+    finally:
+        if sys.stdout:
+            with _unless_closed(sys.stdout):
+                sys.stdout.flush()
 
 
 def say_error(message: str) -> None:
@@ -23,6 +49,7 @@ def say_warning(message: str) -> None:
 @contextmanager
 def progress_bar(*, quiet: bool) -> Iterator[Progress]:
     """A bar on stderr that vanishes when the work is done. Logs get none."""
+    logging.getLogger("reportgen.progress").disabled = quiet
     console = Console(stderr=True)
     if quiet or not console.is_terminal:
         yield unwatched
@@ -40,17 +67,27 @@ def progress_bar(*, quiet: bool) -> Iterator[Progress]:
         steps = bar.add_task("Starting", total=None)
         shares = bar.add_task("", total=1, visible=False)
 
-        def show(doing: str, done: float | None) -> None:
+        def update(doing: str, done: float | None) -> None:
             bar.update(steps, description=_plain(doing), visible=done is None)
             bar.update(shares, description=_plain(doing), visible=done is not None)
             # A bar that reaches its end stops its clock for good.
             bar.update(shares, completed=min(done or 0, 0.99))
 
-        yield show
+        yield update
 
 
 def _say(prefix: str, style: str, message: str) -> None:
-    Console(stderr=True, soft_wrap=True).print(Text.assemble((prefix, style), _plain(message)))
+    console = Console(stderr=True, soft_wrap=True)
+    with _unless_closed(console.file):
+        console.print(Text.assemble((prefix, style), _plain(message)))
+
+
+@contextmanager
+def _unless_closed(stream: IO[str]) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, SystemExit):  # rich exits with 1 on a broken pipe
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _plain(text: str) -> str:

@@ -1,11 +1,14 @@
 """Running a command that makes a report: settings in, files and a summary out."""
 
-from collections.abc import Callable, Mapping
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
-from reportgen.cli.console import progress_bar, say_warning
-from reportgen.errors import ReportgenError
+from reportgen.cli.console import progress_bar, say_error, say_warning, show
+from reportgen.errors import InputError, ReportgenError
 from reportgen.formats import DEFAULT_FORMATS, parse_formats
 from reportgen.progress import Progress
 
@@ -28,16 +31,52 @@ def evaluate_and_write(
 
     def evaluate(progress: Progress) -> "Report":
         from reportgen import api
+        from reportgen.inputs.models.parts import MissingOptionsError
 
-        return api.run(model, data, options, progress)
+        try:
+            with no_silent_exit():
+                return api.run(model, data, options, progress)
+        except MissingOptionsError as error:
+            raise InputError(error.with_command(["reportgen", *sys.argv[1:]])) from None
 
     return int(_publish(evaluate, given).verdict.status not in ("pass", "none"))
 
 
 def render_and_write(stored: Path, flags: Mapping[str, Any]) -> None:
-    from reportgen.delivery.artefact import stored_report
+    from reportgen.delivery.integrity import sound_report
+    from reportgen.text.catalogue import find_language
 
-    _publish(lambda progress: stored_report(stored), _given(flags))
+    given = _given(flags)
+
+    def load(progress: Progress) -> "Report":
+        report = sound_report(stored)
+        if "language" not in given:
+            return report
+        look = report.look.model_copy(update={"language": find_language(given["language"])})
+        return report.model_copy(update={"look": look})
+
+    _publish(load, given)
+
+
+@contextmanager
+def no_silent_exit() -> Iterator[None]:
+    """While a model's code runs, `os._exit(0)` must not look like a pass. No handler sees it."""
+    real_exit, process = os._exit, os.getpid()
+
+    def failing_exit(status: int) -> NoReturn:
+        if os.getpid() == process:  # forked workers end this way as a matter of course
+            say_error(
+                f"The model's code, or a metric's, called os._exit({status}), so the evaluation "
+                "did not finish. Remove that call."
+            )
+            status = InputError.exit_status
+        real_exit(status)
+
+    os._exit = failing_exit
+    try:
+        yield
+    finally:
+        os._exit = real_exit
 
 
 def _given(flags: Mapping[str, Any]) -> dict[str, Any]:
@@ -45,13 +84,13 @@ def _given(flags: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _with_settings(given: dict[str, Any], *, predictions: bool) -> dict[str, Any]:
-    from reportgen.config import NEVER_BY_DEFAULT, find_settings, overlay, read_settings
+    from reportgen.config import find_settings, overlay, read_settings, unsafe_keys
 
     if "config" in given:
         return overlay(read_settings(Path(given["config"]), predictions=predictions), given)
     found = find_settings(Path())
     settings = read_settings(found, predictions=predictions) if found else {}
-    for name in NEVER_BY_DEFAULT:
+    for name in unsafe_keys(settings):
         if settings.pop(name, None) and name not in given:
             say_warning(f"'{name}' in {found} is ignored. Pass --{name}, or --config {found}.")
     return overlay(settings, given)
@@ -80,12 +119,8 @@ def _publish(make: Callable[[Progress], "Report"], given: Mapping[str, Any]) -> 
 
 
 def _summarise(report: "Report", written: list[Path]) -> None:
-    from rich.console import Console
-    from rich.text import Text
-
     from reportgen.render.terminal import summary
 
-    console = Console()
-    console.print(summary(report))
+    show(summary(report))
     if written:
-        console.print(Text("\nWrote " + ", ".join(map(str, written))), soft_wrap=True)
+        show("\nWrote " + ", ".join(map(str, written)))

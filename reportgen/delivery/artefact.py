@@ -40,13 +40,18 @@ def is_signed(data: bytes) -> bool:
     return b"%PDF-" in data[:1024] and _SIGNATURE.search(data) is not None
 
 
+def pdf_path(path: Path) -> Path:
+    return path / PDF_NAME if path.is_dir() else path
+
+
 def open_artefact(path: Path) -> Artefact:
     """The PDF at `path`, which may be the folder that a build wrote."""
-    path = path / PDF_NAME if path.is_dir() else path
+    path = pdf_path(path)
     pdf = read_file(path, "the report.pdf that reportgen wrote")
     if b"%PDF-" not in pdf[:1024]:
         raise InputError(f"{path} is not a PDF. Give the report.pdf that reportgen wrote.")
-    return Artefact(path, pdf, _embedded_record(pdf, path))
+    record = attached_record(pdf, str(path))
+    return Artefact(path, pdf, storage.loads(record, f"The record inside {path}"))
 
 
 def stored_report(path: Path) -> Report:
@@ -65,17 +70,18 @@ def read_file(path: Path, wanted: str) -> bytes:
         raise InputError(f"Cannot read {path}: {error.strerror}. Give {wanted}.") from None
 
 
-def _embedded_record(pdf: bytes, path: Path) -> Report:
+def attached_record(pdf: bytes, name: str) -> bytes:
+    """The report.json inside a PDF. `name` says where the PDF came from, for messages."""
     from pypdf import PdfReader
 
     logging.getLogger("pypdf").setLevel(logging.CRITICAL)
     try:
         records = list(PdfReader(io.BytesIO(pdf)).attachments.get(RECORD_NAME, []))
     except Exception as error:  # damage surfaces as almost any exception
-        raise UnreadablePdf(f"{path} is damaged ({error}). Use an untouched copy.") from None
+        raise UnreadablePdf(f"{name} is damaged ({error}). Use an untouched copy.") from None
     if len(records) != 1:
         raise UnreadablePdf(
-            f"{path} should hold one {RECORD_NAME} and holds {len(records)}. Give the PDF as "
+            f"{name} should hold one {RECORD_NAME} and holds {len(records)}. Give the PDF as "
             "reportgen wrote it; printing or exporting it drops the record."
         )
-    return storage.loads(records[0], f"The record inside {path}")
+    return records[0]

@@ -2,10 +2,13 @@
 
 import hashlib
 from collections.abc import Sequence
+from email.errors import NonASCIILocalPartDefect
 from email.headerregistry import Address
 from email.message import EmailMessage
 from email.policy import SMTP
 from email.utils import formatdate, make_msgid
+
+import idna
 
 from reportgen.delivery.artefact import Artefact, is_signed
 from reportgen.errors import InputError
@@ -26,7 +29,9 @@ def compose(artefact: Artefact, sender: str, recipients: Sequence[str]) -> Email
         sha256=hashlib.sha256(artefact.pdf).hexdigest(),
         signed=is_signed(artefact.pdf),
     )
-    message = EmailMessage(policy=SMTP.clone(cte_type="7bit"))
+    # A domain has an ASCII spelling. The part before the @ has none, and needs RFC 6532 headers.
+    utf8 = not all(each.username.isascii() for each in (author, *readers.values()))
+    message = EmailMessage(policy=SMTP.clone(cte_type="7bit", utf8=utf8))
     message["Subject"] = words.subject
     message["From"] = author
     message["To"] = list(readers.values())
@@ -43,6 +48,11 @@ def draft(message: EmailMessage) -> bytes:
     return b"X-Unsent: 1\r\n" + message.as_bytes()
 
 
+def ascii_domain(domain: str) -> str:
+    """By IDNA 2008. Python's own codec follows IDNA 2003, which turns straße into strasse."""
+    return domain if domain.isascii() else idna.encode(domain, uts46=True).decode()
+
+
 def _addresses(text: str, option: str) -> list[Address]:
     problem = InputError(
         f"{option} '{one_line(text)}' is not an email address. Write name@example.com or "
@@ -51,13 +61,18 @@ def _addresses(text: str, option: str) -> list[Address]:
     try:
         header = SMTP.header_factory("To", text.strip())
         found = [
-            Address(each.display_name, each.username, each.domain.encode("idna").decode())
+            Address(each.display_name, each.username, ascii_domain(each.domain))
             for each in header.addresses
         ]
     except Exception:  # the parser fails in many ways on what is not an address
         raise problem from None
     # A full stop in a name, as in "Q. A. Team", is obsolete but common and harmless.
-    defects = [defect for defect in header.defects if "period in 'phrase'" not in str(defect)]
+    defects = [
+        defect
+        for defect in header.defects
+        if not isinstance(defect, NonASCIILocalPartDefect)
+        and "period in 'phrase'" not in str(defect)
+    ]
     if defects or not found or not all(each.username and each.domain for each in found):
         raise problem
     return found

@@ -1,19 +1,25 @@
-"""Writing a report's files: all of them or none, and never over a signed PDF."""
+"""Writing a report's files: all or none, and never over a signed PDF or another's file."""
 
 import hashlib
 import os
 import secrets
-import shutil
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 
+from reportgen.delivery import authorship
 from reportgen.delivery.artefact import PDF_NAME, RECORD_NAME, is_signed, stored_report
+from reportgen.delivery.swapping import locked, swap, write_through
 from reportgen.errors import InputError, ReportgenError
 from reportgen.record.report import Report
 from reportgen.record.storage import dumps
 
 _DOCUMENTS = ("report.html", PDF_NAME, RECORD_NAME, "report.md", "report.junit.xml")
+_WHY_KEPT = {
+    "signed": "was signed",
+    "kept": "was not written by reportgen",
+    "earlier": "was from an earlier run",
+}
 
 
 def check_writable(folder: Path) -> None:
@@ -42,18 +48,24 @@ def write(
 ) -> list[Path]:
     """Put `files` in `folder`, and return their paths.
 
-    A signed PDF in the way is kept under another name. Given the `report` that the files show,
-    an earlier run's documents in other formats are set aside too, so that whatever is called
-    report.* is about one run. `tell` gets a sentence for each file that moved.
+    A signed PDF or somebody else's file in the way is kept under another name. Given the `report`
+    that the files show, an earlier run's documents in other formats are set aside too, so that
+    whatever is called report.* is about one run. `tell` gets a sentence for each file that moved.
     """
     check_writable(folder)
-    targets = {folder / name: data for name, data in files.items()}
+    contents = {
+        name: authorship.marked(data) if name.endswith((".html", ".md")) else data
+        for name, data in files.items()
+    }
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        moves = {path: kept for path in targets if (kept := _signed_name(path))}
-        for path in _stale(folder, files, report) if report else []:
-            moves[path] = _signed_name(path) or folder / path.name.replace(".", "-earlier.", 1)
-        _swap(targets, moves)
+        with locked(folder):
+            reasons = {folder / name: why for name in files if (why := _precious(folder / name))}
+            for path in _stale(folder, files, report) if report else []:
+                reasons[path] = _precious(path) or "earlier"
+            moves = {path: _name_to_keep(path, why) for path, why in reasons.items()}
+            copies = {kept: path for path, kept in moves.items()}
+            swap(folder, {**copies, **{path.name: None for path in moves}, **contents})
     except OSError as error:
         raise ReportgenError(
             f"Cannot write the report in {folder}: {error.strerror}. Any earlier report is whole. "
@@ -61,17 +73,19 @@ def write(
         ) from None
     if tell:
         for path, kept in moves.items():
-            why = "was signed" if "-signed-" in kept.name else "was from an earlier run"
-            tell(f"{path} {why}, and is kept as {kept.name}.")
-    return list(targets)
+            tell(f"{path} {_WHY_KEPT[reasons[path]]}, and is kept as {kept}.")
+    return [folder / name for name in files]
 
 
 def write_file(path: Path, data: bytes) -> None:
-    """Write one file that the user named, whole or not at all."""
+    """Write one file that the user named. It may replace only an earlier one of its own kind."""
+    data = authorship.marked(data)
     try:
-        if _signed_name(path):
+        earlier = path.read_bytes() if path.is_file() and not _is_stream(path) else b""
+        if earlier and (_precious(path) or authorship.kind(earlier) != authorship.kind(data)):
+            what = "is a signed PDF" if is_signed(earlier) else "holds something else"
             raise InputError(
-                f"{path} is a signed PDF, and is never overwritten. Name another file."
+                f"{path} {what}, and is never overwritten. Name another file, or move it."
             )
         path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -82,62 +96,47 @@ def write_file(path: Path, data: bytes) -> None:
 def replace(path: Path, data: bytes) -> None:
     """Swap a file's content in one step, keeping its permissions and any link to it."""
     try:
-        if path.exists() and not path.is_file():  # such as /dev/stdout
-            path.write_bytes(data)
+        if _is_stream(path):
+            with path.open("ab") as stream:
+                stream.write(data)
             return
         target = path.resolve()
-        with ExitStack() as cleanup:
-            _stage(target, data, cleanup).replace(target)
+        staged = _scratch(target)
+        try:
+            write_through(staged, data, like=target)
+            staged.replace(target)
+        finally:
+            staged.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. It is unchanged.") from None
 
 
-def _swap(targets: dict[Path, bytes], moves: dict[Path, Path]) -> None:
-    with ExitStack() as cleanup:
-        staged = {path: _stage(path, data, cleanup) for path, data in targets.items()}
-        with ExitStack() as undo:
-            for path, kept in moves.items():
-                path.replace(kept)
-                undo.callback(kept.replace, path)
-            for path, new in staged.items():
-                earlier = _spare_copy(path, cleanup) if path.exists() else None
-                new.replace(path)
-                if earlier:
-                    undo.callback(earlier.replace, path)
-                else:
-                    undo.callback(path.unlink)
-            undo.pop_all()
-
-
-def _stage(path: Path, data: bytes, cleanup: ExitStack) -> Path:
-    staged = _scratch(path)
-    cleanup.callback(staged.unlink, missing_ok=True)
-    with staged.open("xb") as file:
-        if path.exists():
-            shutil.copymode(path, staged)
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-    return staged
-
-
-def _spare_copy(path: Path, cleanup: ExitStack) -> Path:
-    spare = _scratch(path)
-    cleanup.callback(spare.unlink, missing_ok=True)
-    shutil.copy2(path, spare)
-    return spare
+def _is_stream(path: Path) -> bool:
+    """A pipe or a device. /dev/stdout is one even when it leads to a log file."""
+    return str(path) in ("/dev/stdout", "/dev/stderr") or (path.exists() and not path.is_file())
 
 
 def _scratch(path: Path) -> Path:
     return path.with_name(f".{path.name}.{secrets.token_hex(6)}.tmp")
 
 
-def _signed_name(path: Path) -> Path | None:
-    """Where a signed PDF is kept. Named by content, it can only ever replace its own twin."""
+def _precious(path: Path) -> str | None:
+    """Why a file must not be lost, as a key of `_WHY_KEPT`."""
     data = path.read_bytes() if path.is_file() else b""
-    if not is_signed(data):
-        return None
-    return path.with_stem(f"{path.stem}-signed-{hashlib.sha256(data).hexdigest()[:12]}")
+    if is_signed(data):
+        return "signed"
+    return "kept" if data and not authorship.kind(data) else None
+
+
+def _name_to_keep(path: Path, why: str) -> str:
+    """A name that is free, or holds the same bytes, or holds a still earlier run's document."""
+    data, name = path.read_bytes(), path.name.replace(".", f"-{why}.", 1)
+    if why == "earlier" and not _precious(path.with_name(name)):
+        return name
+    name = name.replace(".", f"-{hashlib.sha256(data).hexdigest()[:12]}.", 1)
+    while path.with_name(name).exists() and path.with_name(name).read_bytes() != data:
+        name = name.replace(".", "-again.", 1)
+    return name
 
 
 def _stale(folder: Path, files: dict[str, bytes], report: Report) -> list[Path]:
@@ -148,12 +147,11 @@ def _stale(folder: Path, files: dict[str, bytes], report: Report) -> list[Path]:
         with suppress(InputError):
             if dumps(stored := stored_report(path)) != dumps(report):
                 earlier[path] = stored.id.encode()
-    return [
-        path
-        for path in left
-        if path in earlier
-        or (
-            path.name not in (RECORD_NAME, PDF_NAME)
-            and any(identity in path.read_bytes() for identity in earlier.values())
-        )
-    ]
+
+    def is_stale(path: Path) -> bool:
+        if path.name in (RECORD_NAME, PDF_NAME):
+            return path in earlier
+        data = path.read_bytes()
+        return bool(authorship.kind(data)) and any(each in data for each in earlier.values())
+
+    return list(filter(is_stale, left))

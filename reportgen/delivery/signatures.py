@@ -5,10 +5,8 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from pathlib import Path
 
 from asn1crypto.x509 import Certificate
-from pyhanko.keys import load_certs_from_pemder_data
 from pyhanko.pdf_utils.reader import PdfFileReader
 from pyhanko.sign.diff_analysis import ModificationLevel
 from pyhanko.sign.validation import (
@@ -21,10 +19,11 @@ from pyhanko.sign.validation import (
 from pyhanko_certvalidator import ValidationContext
 
 from reportgen.delivery.approval import strays
-from reportgen.delivery.artefact import UnreadablePdf, is_signed, read_file
-from reportgen.errors import InputError
+from reportgen.delivery.artefact import UnreadablePdf, is_signed
+from reportgen.delivery.certificates import holder, unfitness
+from reportgen.delivery.timestamps import token_time
 
-SIGNING_USAGES = {"digital_signature", "non_repudiation"}
+_TIMESTAMP_ATTRIBUTE = "signature_time_stamp_token"
 
 # These log a traceback for each outcome that we report in a sentence.
 for _library in ("pyhanko", "pyhanko_certvalidator"):
@@ -33,17 +32,25 @@ for _library in ("pyhanko", "pyhanko_certvalidator"):
 
 @dataclass(frozen=True)
 class Signature:
-    """`fault` says what breaks it. `signed` is by the signer's own clock.
+    """`fault` says what breaks it, and `distrust` why its signer is not trusted.
 
-    `expired` marks a certificate that has run out since, and so was judged as of `signed`.
+    `signed` is the time from the `authority` if that is trusted, and else from the signer's own
+    clock. `expired` marks a chain of certificates that held at that time, and no longer does.
     """
 
-    name: str
-    role: str | None
+    certificate: Certificate
+    role: str
+    comment: str
     signed: datetime | None
+    authority: str | None
+    time_trusted: bool
     fault: str | None
-    trusted: bool
+    distrust: str | None
     expired: bool
+
+    @property
+    def name(self) -> str:
+        return holder(self.certificate)
 
     def __str__(self) -> str:
         when = spell_time(self.signed) if self.signed else None
@@ -54,33 +61,15 @@ def spell_time(moment: datetime) -> str:
     return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
 
-def holder(certificate: Certificate) -> str:
-    """The name that the certificate vouches for, not one that the signer typed."""
-    name = certificate.subject.native.get("common_name") or certificate.subject.human_friendly
-    return name if isinstance(name, str) else ", ".join(name)
-
-
-def load_trust_roots(paths: Sequence[Path]) -> list[Certificate]:
-    roots = []
-    for path in paths:
-        data = read_file(path, "the certificate of the authority that you trust")
-        try:
-            found = [each for each in load_certs_from_pemder_data(data) if each.subject.native]
-        except (ValueError, TypeError):
-            found = []
-        if not found:
-            raise InputError(f"{path} holds no certificate. Give --trust-root a PEM or DER file.")
-        roots += found
-    return roots
-
-
-def read_signatures(pdf: bytes, roots: Sequence[Certificate] = ()) -> list[Signature]:
-    """Every signature, the earliest first. With no `roots`, none is trusted."""
+def read_signatures(
+    pdf: bytes, roots: Sequence[Certificate] = (), time_roots: Sequence[Certificate] = ()
+) -> list[Signature]:
+    """Every signature, the earliest first. `time_roots` vouch for timestamps and no signer."""
     try:
         reader = PdfFileReader(io.BytesIO(pdf))
         embedded = reader.embedded_regular_signatures
         addition = _addition(pdf, reader) if embedded else None
-        signatures = [_examine(each, roots, addition) for each in embedded]
+        signatures = [_examine(each, roots, [*roots, *time_roots], addition) for each in embedded]
     except Exception as error:  # damage surfaces as almost any exception
         raise UnreadablePdf(f"The PDF's signatures cannot be read ({error}).") from None
     if is_signed(pdf) and not signatures:
@@ -102,35 +91,65 @@ def _addition(pdf: bytes, reader: PdfFileReader) -> str | None:
 
 
 def _examine(
-    embedded: EmbeddedPdfSignature, roots: Sequence[Certificate], addition: str | None
+    embedded: EmbeddedPdfSignature,
+    roots: Sequence[Certificate],
+    time_roots: Sequence[Certificate],
+    addition: str | None,
 ) -> Signature:
-    certificate, signed = embedded.signer_cert, embedded.self_reported_timestamp
-    expired = certificate.not_valid_after < datetime.now(UTC)
-    status = validate_pdf_signature(
-        embedded,
-        ValidationContext(
-            trust_roots=list(roots), allow_fetching=False, moment=signed if expired else None
-        ),
-        # A certificate that lists no usages is restricted to none (RFC 5280, 4.2.1.3).
-        key_usage_settings=KeyUsageConstraints(
-            key_usage=SIGNING_USAGES if certificate.key_usage_value else set()
-        ),
-    )
-    fault = _fault(status) or addition
-    role = embedded.sig_object.get("/Reason")
+    attributes = embedded.signer_info["unsigned_attrs"] or ()
+    tokens = [a["values"][0] for a in attributes if a["type"].native == _TIMESTAMP_ATTRIBUTE]
+    stamped = token_time(tokens[0]["content"]) if tokens else None
+
+    def validate(moment: datetime | None) -> PdfSignatureStatus:
+        return validate_pdf_signature(
+            embedded,
+            ValidationContext(trust_roots=list(roots), allow_fetching=False, moment=moment),
+            ValidationContext(trust_roots=list(time_roots), allow_fetching=False, moment=stamped),
+            key_usage_settings=KeyUsageConstraints(key_usage=set()),  # `unfitness` judges these
+        )
+
+    status = today = validate(None)
+    stamp = status.timestamp_validity
+    time_trusted = bool(stamp and stamp.trusted)
+    signed = stamp.timestamp if stamp and time_trusted else embedded.self_reported_timestamp
+    if roots and signed and (time_trusted or (not today.trusted and signed < datetime.now(UTC))):
+        status = validate(signed)
+    role, _, comment = str(embedded.sig_object.get("/Reason", "")).partition("\n")
     return Signature(
-        name=holder(certificate),
-        role=str(role) if role else None,
+        certificate=embedded.signer_cert,
+        role=role,
+        comment=comment,
         signed=signed,
-        fault=fault,
-        trusted=not fault and status.trusted and not status.revoked,
-        expired=expired,
+        authority=holder(stamp.signing_cert) if stamp else None,
+        time_trusted=time_trusted,
+        fault=_fault(status) or addition,
+        distrust=_distrust(status, embedded.other_embedded_certs, signed or datetime.now(UTC)),
+        expired=status.trusted and not today.trusted,
     )
+
+
+def _distrust(
+    status: PdfSignatureStatus, issuers: Sequence[Certificate], signed: datetime
+) -> str | None:
+    if unfit := unfitness(status.signing_cert):
+        return f"its certificate {unfit}"
+    if status.trusted and not status.revoked:
+        return None
+    problem = status.trust_problem_indic.name if status.trust_problem_indic else ""
+    if problem.startswith("CRYPTO_CONSTRAINTS"):
+        return "it, or a certificate behind it, uses a weak key or hash"
+    for each in (status.signing_cert, *issuers):
+        if not each.not_valid_before <= signed <= each.not_valid_after:
+            return f"the certificate of {holder(each)} was not valid at the time of signing"
+    return "its signer is unknown: the certificate does not lead to a trust root"
 
 
 def _fault(status: PdfSignatureStatus) -> str | None:
     if not (status.intact and status.valid):
         return "the signed content was altered"
+    stamp = status.timestamp_validity
+    if stamp and not (stamp.intact and stamp.valid):
+        return "its timestamp is damaged, or is for another signature"
     harmless = (
         ModificationLevel.NONE,
         ModificationLevel.LTA_UPDATES,

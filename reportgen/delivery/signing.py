@@ -15,19 +15,19 @@ from pyhanko.sign.signers import PdfSignatureMetadata, PdfSigner, SimpleSigner
 from pyhanko.stamp import StaticStampStyle
 
 from reportgen.delivery import approval, outputs
-from reportgen.delivery.artefact import Artefact, read_file
-from reportgen.delivery.signatures import (
-    SIGNING_USAGES,
-    Signature,
-    holder,
-    read_signatures,
-    spell_time,
-)
+from reportgen.delivery.artefact import Artefact, open_artefact, pdf_path, read_file
+from reportgen.delivery.certificates import holder, unfitness
+from reportgen.delivery.integrity import require_earned_verdict, require_intact
+from reportgen.delivery.signatures import Signature, read_signatures, spell_time
 from reportgen.delivery.stamp import stamp
+from reportgen.delivery.swapping import locked
+from reportgen.delivery.timestamps import Authority
 from reportgen.errors import InputError, ReportgenError
 from reportgen.render.brief import one_line
 
 PASSWORD_VARIABLE = "REPORTGEN_KEY_PASSWORD"
+
+_LONGEST_COMMENT = 1000
 
 
 class LockedKey(InputError):
@@ -38,6 +38,7 @@ class LockedKey(InputError):
 class Signed:
     """`page` counts from 1, and is None where no approval box was free."""
 
+    artefact: Artefact
     signature: Signature
     number: int
     page: int | None
@@ -64,50 +65,68 @@ def load_key(path: Path, password: str | None) -> SimpleSigner:
             f"The certificate in {path} is valid from {spell_time(start)} to {spell_time(end)}, "
             "so not now. Use a current one."
         )
-    if certificate.key_usage_value and not SIGNING_USAGES & certificate.key_usage_value.native:
+    if unfit := unfitness(certificate):
         raise InputError(
-            f"The certificate in {path} is not for signing. Use one whose key usage includes "
-            "digitalSignature or nonRepudiation."
+            f"The certificate in {path} {unfit}. Ask your authority for one that signs documents."
         )
     return key
 
 
-def sign(artefact: Artefact, key: SimpleSigner, role: str | None = None) -> Signed:
+def sign(
+    path: Path,
+    key: SimpleSigner,
+    role: str = "",
+    comment: str = "",
+    authority: Authority | None = None,
+) -> Signed:
     """Sign in the first free box. Earlier signatures stay valid; a failure changes nothing."""
-    path = artefact.path
-    for earlier in read_signatures(artefact.pdf):
-        if earlier.fault:
-            raise InputError(
-                f"{path} was not signed, as the signature of {one_line(earlier.name)} does not "
-                f"hold: {earlier.fault}. Sign an untouched copy, or build the report again."
+    role, comment = one_line(role).strip(), one_line(comment).strip()
+    if len(comment) > _LONGEST_COMMENT:
+        raise InputError(f"--comment takes up to {_LONGEST_COMMENT:,} characters. Shorten it.")
+    path = pdf_path(path)
+    with locked(path.resolve().parent):
+        artefact = open_artefact(path)
+        require_intact(artefact)
+        require_earned_verdict(artefact.report, path)
+        place = approval.free_box(artefact.pdf)
+        try:
+            pdf = _with_signature(artefact.pdf, key, role, comment, authority, place)
+        except SigningError as error:
+            raise InputError(f"{path} cannot take this signature: {error}") from None
+
+        signatures = read_signatures(pdf)
+        if fault := next((each.fault for each in signatures if each.fault), None):
+            raise ReportgenError(
+                f"{path} is unchanged, as it would not verify once signed: {fault}."
             )
-    place = approval.free_box(artefact.pdf)
-    try:
-        pdf = _with_signature(artefact.pdf, key, one_line(role or "").strip(), place)
-    except SigningError as error:
-        raise InputError(f"{path} cannot take this signature: {error}") from None
-
-    signatures = read_signatures(pdf)
-    if fault := next((each.fault for each in signatures if each.fault), None):
-        raise ReportgenError(f"{path} is unchanged, as it would not verify once signed: {fault}.")
-    if read_file(path, "the report to sign") != artefact.pdf:
-        raise ReportgenError(f"{path} changed while it was being signed. Sign it again.")
-    outputs.replace(path, pdf)
-    return Signed(signatures[-1], len(signatures), place.page + 1 if place else None)
+        if read_file(path, "the report to sign") != artefact.pdf:
+            raise ReportgenError(f"{path} changed while it was being signed. Sign it again.")
+        outputs.replace(path, pdf)
+    return Signed(artefact, signatures[-1], len(signatures), place.page + 1 if place else None)
 
 
-def _with_signature(pdf: bytes, key: SimpleSigner, role: str, place: approval.Area | None) -> bytes:
+def _with_signature(
+    pdf: bytes,
+    key: SimpleSigner,
+    role: str,
+    comment: str,
+    authority: Authority | None,
+    place: approval.Area | None,
+) -> bytes:
     writer = IncrementalPdfFileWriter(io.BytesIO(pdf))
     name = holder(key.signing_cert)
     field = f"Signature {len(list(enumerate_sig_fields(writer))) + 1}"
+    # PDF readers show the reason, so the comment is its second line.
+    reason = f"{role}\n{comment}" if comment else role
     metadata = PdfSignatureMetadata(
-        field_name=field, name=name, reason=role or None, subfilter=SigSeedSubFilter.PADES
+        field_name=field, name=name, reason=reason or None, subfilter=SigSeedSubFilter.PADES
     )
     if place is None:
-        return PdfSigner(metadata, key).sign_pdf(writer).getvalue()
+        return PdfSigner(metadata, key, timestamper=authority).sign_pdf(writer).getvalue()
+    time = spell_time(authority.now() if authority else datetime.now(UTC))
     with tempfile.TemporaryDirectory() as scratch:
         picture = Path(scratch, "stamp.pdf")
-        picture.write_bytes(stamp(one_line(name), role, spell_time(datetime.now(UTC))))
+        picture.write_bytes(stamp(one_line(name), role, time, comment))
         style = StaticStampStyle(
             background=ImportedPdfPage(picture),
             background_layout=SimpleBoxLayoutRule(AxisAlignment.ALIGN_MID, AxisAlignment.ALIGN_MID),
@@ -115,5 +134,7 @@ def _with_signature(pdf: bytes, key: SimpleSigner, role: str, place: approval.Ar
         )
         left, bottom, right, top = map(round, (place.left, place.bottom, place.right, place.top))
         box = SigFieldSpec(field, on_page=place.page, box=(left, bottom, right, top))
-        signer = PdfSigner(metadata, key, stamp_style=style, new_field_spec=box)
+        signer = PdfSigner(
+            metadata, key, timestamper=authority, stamp_style=style, new_field_spec=box
+        )
         return signer.sign_pdf(writer).getvalue()

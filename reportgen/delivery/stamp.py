@@ -9,6 +9,7 @@ from reportgen.render.pdf import NoPangoError, lay_out, unprintable
 from reportgen.render.system import install_line
 
 _SIZES = (8, 7, 6, 5)
+_COMMENT_SHOWN = 120  # characters
 _CSS = f"""
 @page {{ size: {WIDTH}pt {HEIGHT}pt; margin: 0; padding: 5pt 7pt 3pt;
         background: white; border: 1pt solid {style.BLUE} }}
@@ -19,11 +20,14 @@ b {{ font-size: 1.2em; font-weight: 600 }}
 """
 
 
-def stamp(name: str, role: str, time: str) -> bytes:
+def stamp(name: str, role: str, time: str, comment: str = "") -> bytes:
     """A one-page PDF the size of an approval box, with its fonts embedded."""
+    if len(comment) > _COMMENT_SHOWN:
+        comment = f"{comment[:_COMMENT_SHOWN]}… (continued in the signature)"
     lines = (
         f'<div class="aside">Digitally signed by</div><div><b>{escape(name)}</b></div>'
         f'<div>{escape(role)}</div><div class="aside">{time}</div>'
+        f"<div>{escape(comment)}</div>"
     )
     css = fonts.faces() + _CSS
     layouts = (lay_out(f'<body style="font-size:{size}pt">{lines}', css) for size in _SIZES)
@@ -31,7 +35,9 @@ def stamp(name: str, role: str, time: str) -> bytes:
         with unprintable() as characters:
             fitting = next((layout for layout in layouts if len(layout.pages) == 1), None)
             if fitting is None:
-                raise InputError("The name and role do not fit an approval box. Shorten --role.")
+                raise InputError(
+                    "The signature does not fit an approval box. Shorten --role or --comment."
+                )
             picture: bytes = fitting.write_pdf()
     except NoPangoError:
         raise ReportgenError(

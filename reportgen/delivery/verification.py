@@ -1,125 +1,136 @@
-"""Is this the report that was signed, and are these the files that it is about?"""
+"""Is this the report that was signed, by whom, and does its verdict follow?"""
 
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from reportgen.delivery.artefact import Artefact, UnreadablePdf, is_signed
-from reportgen.errors import InputError, missing_extra
+from reportgen.delivery.integrity import need_pyhanko
+from reportgen.policy import Policy, judge, load_policy
+from reportgen.policy.audit import stored_policy, verdict_faults
 from reportgen.record import numbers
-from reportgen.record.provenance import InputFile, Role
 from reportgen.record.report import Report
+from reportgen.record.verdict import Ruling, Waiver
 
 if TYPE_CHECKING:
     from reportgen.delivery.signatures import Signature
 
-_NOUNS: dict[Role, str] = {
-    "model": "model",
-    "test": "test data",
-    "train": "training data",
-    "validation": "validation data",
-    "against": "compared model",
-    "code": "code",
-    "policy": "policy",
-}
+_WEAKER = "For the weaker check, give --figures-only."
+_DEMAND = {"kind", "finding", "imposed", "metric", "limit", "on", "part", "slice", "against"}
 
 
 @dataclass(frozen=True)
 class Check:
-    outcome: Literal["ok", "failed", "not checked"]
+    """A difference that a later release's rules explain is "changed", and is no failure."""
+
+    outcome: Literal["ok", "failed", "changed", "not checked"]
     text: str
 
 
-def need_pyhanko(need: str) -> None:
-    if find_spec("pyhanko") is None:
-        raise missing_extra(need, "sign")
-    # Its import warns of deprecations in the libraries beneath it, which no signer can act on.
-    warnings.filterwarnings("ignore", message=".*deprecated", module="pyhanko")
-
-
-def check_signatures(pdf: bytes, trust_roots: Sequence[Path]) -> list[Check]:
-    """With trust roots, an unsigned file or an unknown signer fails."""
-    found: list[Signature] = []
-    if is_signed(pdf) or trust_roots:
-        need_pyhanko("Checking signatures")
-        from reportgen.delivery.signatures import load_trust_roots, read_signatures
-
-        try:
-            found = read_signatures(pdf, load_trust_roots(trust_roots))
-        except UnreadablePdf as error:
-            return [Check("failed", str(error))]
-    if not found:
+def check_signatures(
+    pdf: bytes, people: int, roots: Sequence[Path], time_roots: Sequence[Path]
+) -> list[Check]:
+    """Every signature must be intact. Unless `people` is 0, so many trusted people must sign."""
+    if not is_signed(pdf):
         text = "The PDF is not signed, so nothing shows that its pages and record are unchanged."
-        return [Check("failed" if trust_roots else "not checked", text)]
+        return [Check("failed", f"{text} {_WEAKER}") if people else Check("not checked", text)]
+    need_pyhanko("Checking signatures")
+    from reportgen.delivery.certificates import count_people, load_roots
+    from reportgen.delivery.signatures import read_signatures
 
-    checks = [_judge(number, each, bool(trust_roots)) for number, each in enumerate(found, 1)]
+    try:
+        found = read_signatures(pdf, load_roots(roots), load_roots(time_roots))
+    except UnreadablePdf as error:
+        return [Check("failed", str(error))]
+    checks = [_judge(number, each, bool(roots)) for number, each in enumerate(found, 1)]
     if any(signature.fault for signature in found):
         return checks
     checks.append(Check("ok", "The pages and the record are as they were when first signed."))
-    if trust_roots:
-        caveat = "Revocation, and the times, which come from each signer's own clock."
-    else:
-        caveat = "Who signed: anyone can make a certificate in any name. Give --trust-root."
-    return [*checks, Check("not checked", caveat)]
+    if not roots:
+        text = "Who signed is unknown: anyone can make a certificate in any name."
+        text += " Give --trust-root."
+        checks.append(
+            Check("failed", f"{text} {_WEAKER}") if people else Check("not checked", text)
+        )
+        return checks
+    if people > 1:
+        signed = count_people([each.certificate for each in found if not each.distrust])
+        who = numbers.count(signed, "trusted person", "different trusted people")
+        text = f"{who} signed, and --signers demands {people}."
+        checks.append(Check("ok" if signed >= people else "failed", text))
+    return [*checks, *_caveats(found)]
 
 
-def check_record_beside(artefact: Artefact) -> list[Check]:
-    beside = artefact.path.with_suffix(".json")
+def check_beside(artefact: Artefact) -> Iterator[Check]:
+    """The documents of the same name as the PDF, which no signature covers."""
+    record = artefact.path.with_suffix(".json")
     if artefact.disagreeing_record():
-        return [Check("failed", f"{beside} is not the record inside the PDF.")]
-    return [Check("ok", f"{beside} is the record inside the PDF.")] if beside.is_file() else []
+        yield Check("failed", f"{record} is not the record inside the PDF.")
+    elif record.is_file():
+        yield Check("ok", f"{record} is the record inside the PDF.")
+    others = map(artefact.path.with_suffix, (".html", ".md", ".junit.xml"))
+    if present := [str(path) for path in others if path.is_file()]:
+        yield Check(
+            "not checked",
+            f"{numbers.listing(present)}, which no signature covers. For copies that you can "
+            "trust, run reportgen render on the PDF.",
+        )
 
 
-def check_files(report: Report, given: Mapping[Role, Sequence[Path]]) -> Iterator[Check]:
-    """Files are known by their checksums, whatever they are called now."""
-    for role, noun in _NOUNS.items():
-        recorded = [file for file in report.provenance.files if file.role == role]
-        digests = {path: _digest(path, role) for path in given.get(role, ())}
-        for path, digest in digests.items():
-            yield _compare(path, digest, noun, recorded)
-        left = [file.name for file in recorded if file.sha256 not in digests.values()]
-        if len(digests) < len(recorded):
-            yield Check("not checked", f"The {noun} ({numbers.listing(left)}). Give --{role}.")
+def check_verdict(report: Report) -> Check:
+    if faults := verdict_faults(report):
+        text = "The verdict does not follow from the stored rules and figures"
+        return Check("failed", f"{text}: {'; '.join(faults[:3])}.")
+    return Check("ok", "The verdict follows from the stored rules and figures.")
+
+
+def check_rules(report: Report, path: Path) -> Check:
+    """A policy's checksum in the record does not show that the record's rules are its rules."""
+    policy, stored = load_policy(path), stored_policy(report)
+    waived = [ruling for ruling in report.verdict.rules if ruling.waiver]
+    same = stored and _demands(policy, report) == _demands(stored, report)
+    if same and all(ruling.waiver in _waivers(policy, ruling) for ruling in waived):
+        return Check("ok", f"The stored rules and waivers are those of {path}.")
+    return Check("failed", f"The stored rules and waivers are not those of {path}.")
+
+
+def _demands(policy: Policy, report: Report) -> set[str]:
+    return {rule.model_dump_json(include=_DEMAND) for rule in judge(policy, report).rules}
+
+
+def _waivers(policy: Policy, ruling: Ruling) -> list[Waiver | None]:
+    """The waivers that `policy` grants to what `ruling` judges."""
+    if ruling.finding:
+        return [policy.waivers.get(ruling.finding)]
+    return [
+        rule.waiver.recorded()
+        for rule in policy.rules
+        if rule.waiver
+        and (rule.metric, rule.slice) == (ruling.metric, ruling.slice)
+        and (ruling.kind, ruling.limit) in rule.limits.items()
+    ]
 
 
 def _judge(number: int, signature: "Signature", roots_given: bool) -> Check:
     subject = f"Signature {number} ({signature})"
     if signature.fault:
         return Check("failed", f"{subject} does not hold: {signature.fault}.")
+    comment = f" The signer adds: {signature.comment}" if signature.comment else ""
     if not roots_given:
-        return Check("ok", f"{subject} is intact.")
-    if not signature.trusted:
-        return Check(
-            "failed",
-            f"{subject} is intact, but its signer is unknown: the certificate does not lead to "
-            "the trust root, or was not valid for signing.",
-        )
-    lapse = " The certificate has expired since; it was valid at the stated time."
-    return Check(
-        "ok", f"{subject} is intact, and its signer is trusted.{lapse * signature.expired}"
-    )
+        return Check("ok", f"{subject} is intact.{comment}")
+    if signature.distrust:
+        return Check("failed", f"{subject} is intact, but {signature.distrust}.")
+    notes = f" Its time is vouched for by {signature.authority}." * signature.time_trusted
+    notes += " A certificate has expired since; it was valid at that time." * signature.expired
+    return Check("ok", f"{subject} is intact, and its signer is trusted.{notes}{comment}")
 
 
-def _compare(path: Path, digest: str, noun: str, recorded: list[InputFile]) -> Check:
-    known = [file.sha256 for file in recorded if file.sha256]
-    if digest in known:
-        return Check("ok", f"{path} is the {noun} reported on (SHA-256 {digest[:16]}).")
-    if known:
-        expected = " or ".join(each[:16] for each in known)
-        why = f"its SHA-256 begins {digest[:16]}, not {expected}"
-        return Check("failed", f"{path} is not the {noun} reported on: {why}.")
-    why = "it came from Python, with no checksum" if recorded else "the report was made with none"
-    return Check("failed", f"{path} cannot be confirmed as the {noun}: {why}.")
-
-
-def _digest(path: Path, role: Role) -> str:
-    from reportgen.inputs.dataset import checksum
-    from reportgen.inputs.models import digest
-
-    try:
-        return checksum(path) if role in ("test", "train", "validation") else digest(path)
-    except OSError as error:
-        raise InputError(f"--{role} {path} cannot be read: {error.strerror}.") from None
+def _caveats(signatures: Sequence["Signature"]) -> Iterator[Check]:
+    for number, each in enumerate(signatures, 1):
+        if not each.time_trusted:
+            text = f"The time of signature {number}, which is from the signer's own clock."
+            if each.authority:
+                text += f" To trust its timestamp from {each.authority}, give --timestamp-root."
+            yield Check("not checked", text)
+    yield Check("not checked", "Whether a certificate has been revoked.")

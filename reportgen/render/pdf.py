@@ -53,7 +53,7 @@ def lay_out(html: str, css: str) -> "Document":
 
 
 def _with_summary_on_one_page(page: Page) -> "Document":
-    css = print_css(page.templates)
+    css = print_css(page.templates, page.language)
     if not page.report.verdict.rules:  # then it nearly always fits, and a trial is wasted
         document = lay_out(page.for_print(ROOMS[0]), css)
         if "summary-end" in document.pages[0].anchors:

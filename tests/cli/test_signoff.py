@@ -2,14 +2,12 @@
 
 import io
 import json
-import os
 import pickle
-import shlex
 import shutil
 import socket
 import subprocess
 import sys
-from contextlib import chdir, redirect_stderr, redirect_stdout
+from contextlib import chdir
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from unittest.mock import patch
@@ -23,31 +21,14 @@ from pypdf import PdfReader
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
 
-from reportgen.cli import main
 from reportgen.delivery import approval
 from tests.delivery import keys, mailbox, tampering
+from tests.delivery.commands import edited, run
 from tests.policy.records import rule
 
 PDF = Path("report/report.pdf")
 BUILD = "build model.pkl test.csv --train train.csv --against other.pkl --policy policy.toml"
 FILES = "--model model.pkl --test test.csv"
-
-
-def run(command, status=0, **environment):
-    """What the command printed, with any wrapping undone."""
-    printed = io.StringIO()
-    with (
-        patch.object(sys, "argv", ["reportgen", *shlex.split(command)]),
-        patch.dict(os.environ, {"REPORTGEN_KEY_PASSWORD": keys.PASSWORD, **environment}),
-        redirect_stdout(printed),
-        redirect_stderr(printed),
-    ):
-        try:
-            ended = main()
-        except SystemExit as stop:
-            ended = stop.code
-    assert (ended or 0) == status, printed.getvalue()
-    return " ".join(printed.getvalue().split())
 
 
 @pytest.fixture(scope="module")
@@ -104,7 +85,7 @@ def test_the_whole_chain(tmp_path, monkeypatch):
     assert "Signature 2 (Ελεγκτής Žižkov, Выпуск <b>, 20" in printed
     assert printed.count("its signer is trusted") == 2
     assert printed.count("reported on") == 5
-    assert "test figures agree" in printed
+    assert "figures agree" in printed
 
 
 class TestCheck:
@@ -175,9 +156,11 @@ class TestSign:
         assert PDF.read_bytes() == before
 
     @pytest.mark.parametrize("tamper", tampering.WAYS)
-    def test_a_changed_pdf_is_not_signed_again(self, tamper):
+    def test_a_changed_pdf_is_not_signed_sent_or_judged(self, tamper):
         PDF.write_bytes(changed := tamper(PDF.read_bytes()))
         run("sign report --key first.p12", 2)
+        run("send report --to a@example.com --from ci@example.com --eml draft.eml", 2)
+        run(f"check {PDF} --policy policy.toml", 2)
         assert PDF.read_bytes() == changed
 
     def test_a_new_build_keeps_the_signed_pdf(self):
@@ -190,7 +173,7 @@ class TestSign:
 
 
 class TestVerify:
-    @pytest.mark.parametrize("roots", ["", "--trust-root root.pem"])
+    @pytest.mark.parametrize("roots", ["--figures-only", "--trust-root root.pem"])
     @pytest.mark.parametrize("tamper", tampering.WAYS)
     def test_any_change_after_signing_fails(self, tamper, roots):
         Path("changed.pdf").write_bytes(tamper(PDF.read_bytes()))
@@ -220,26 +203,32 @@ class TestVerify:
         ],
     )
     def test_other_files_fail_and_are_not_run(self, files):
-        printed = run(f"verify {PDF} {files} --recompute", 1)
+        printed = run(f"verify {PDF} --trust-root root.pem {files} --recompute", 1)
         assert "failed on 1 check" in printed
         assert "no model is run" in printed
 
     def test_a_swapped_record_beside_the_pdf_fails_and_is_not_sent(self):
         beside = PDF.with_suffix(".json")
         beside.write_text(json.dumps({**json.loads(beside.read_bytes()), "title": "Another"}))
-        assert "is not the record inside" in run("verify report", 1)
+        assert "is not the record inside" in run("verify report --trust-root root.pem", 1)
+        for report in ("report", beside):
+            assert "inside the signed" in run(f"check {report} --policy policy.toml", 2)
+        run(f"check {PDF} --policy policy.toml")
         run("send report --to a@example.com --from ci@example.com --eml draft.eml", 2)
         run(f"send {PDF} --to a@example.com --from ci@example.com --eml draft.eml")
         assert b"Another" not in Path("draft.eml").read_bytes()
 
     def test_without_a_trust_root_nobody_is_called_trusted(self):
-        printed = run("verify report")
+        assert "failed Who signed is unknown" in run("verify report", 1)
+        printed = run("verify report --figures-only")
         assert "trusted" not in printed
+        assert "not checked report/report.html, which no signature covers" in printed
         for unchecked in ("Who signed", "The model (model.pkl)", "The test data", "The figures"):
             assert f"not checked {unchecked}" in printed
 
-    def test_an_unsigned_pdf_fails_only_with_a_trust_root(self):
-        assert "Nothing could be checked" in run("verify unsigned.pdf")
+    def test_an_unsigned_pdf_passes_only_the_weaker_check(self):
+        assert "Nobody is shown to vouch" in run("verify unsigned.pdf --figures-only")
+        assert "not signed" in run("verify unsigned.pdf", 1)
         assert "not signed" in run("verify unsigned.pdf --trust-root root.pem", 1)
 
     def test_an_unknown_signer_fails_until_their_certificate_is_given(self):
@@ -268,20 +257,13 @@ class TestVerify:
         printed = run("verify report --trust-root root.pem", status)
         assert ("has expired since" in printed) == (status == 0)
 
-    def test_recomputing_finds_a_figure_that_was_improved(self):
-        content = json.loads(PDF.with_suffix(".json").read_bytes())
-        content["models"][0]["splits"]["test"]["metrics"]["recall"]["value"] += 0.001
-        Path("better.json").write_text(json.dumps(content))
-        run("render better.json --out better --format pdf")
-        assert "differ: recall was" in run(f"verify better {FILES} --recompute", 1)
-
     def test_recomputing_takes_no_trust_from_the_report(self):
         model = pickle.loads(Path("model.pkl").read_bytes())
         model.hook = shutil.which
         Path("model.pkl").write_bytes(pickle.dumps(model))
         run("build model.pkl test.csv --trust --out trusted --format pdf --seed 7 --threshold 0.3")
-        assert "--trust" in run(f"verify trusted {FILES} --recompute", 2)
-        assert "figures agree" in run(f"verify trusted {FILES} --recompute --trust")
+        assert "--trust" in run(f"verify trusted --figures-only {FILES} --recompute", 2)
+        assert "figures agree" in run(f"verify trusted --figures-only {FILES} --recompute --trust")
 
     def test_a_custom_metric_is_recomputed_only_from_the_same_file(self):
         Path("own.py").write_text(
@@ -293,23 +275,25 @@ class TestVerify:
         run(
             "build model.pkl test.csv --metric own.py:hits --policy own.toml --out own --format pdf"
         )
-        verify = f"verify own {FILES} --recompute"
-        assert "not checked Custom metrics (hits)" in run(verify)
+        verify = f"verify own --figures-only {FILES} --recompute"
+        assert "Custom metrics (hits) need --metric" in run(verify)
         assert "Custom metrics" not in run(f"{verify} --metric own.py:hits")
         Path("own.py").write_text("raise SystemExit(9)")
         assert "is not the code" in run(f"{verify} --metric own.py:hits", 1)
 
     def test_data_in_parts(self):
         Path("parts").mkdir()
-        for name in ("train.csv", "test.csv"):
-            shutil.copy(name, "parts")
+        for number, name in enumerate(("train.csv", "test.csv")):
+            shutil.copy(name, f"parts/part-{number}.csv")
         run("build model.pkl parts --out whole --format pdf")
-        assert "figures agree" in run("verify whole --model model.pkl --test parts --recompute")
-        run(f"verify whole {FILES}", 1)
+        assert "figures agree" in run(
+            "verify whole --figures-only --model model.pkl --test parts --recompute"
+        )
+        run(f"verify whole --figures-only {FILES}", 1)
 
     def test_recomputing_a_report_on_predictions_needs_no_model(self):
         run("score test.csv --target target --score a --out scored --format pdf")
-        assert "figures agree" in run("verify scored --test test.csv --recompute")
+        assert "figures agree" in run("verify scored --figures-only --test test.csv --recompute")
 
     @pytest.mark.parametrize(
         ("command", "message"),
@@ -318,11 +302,25 @@ class TestVerify:
             ("verify report --model absent.pkl", "No such file"),
             ("verify report --test absent.csv", "No such file"),
             ("verify report --trust-root test.csv", "holds no certificate"),
+            ("verify report --figures-only --signers 2", "give one"),
             ("verify report/report.json", "is not a PDF"),
         ],
     )
     def test_bad_usage(self, command, message):
         assert message in run(command, 2)
+
+
+def test_a_verdict_that_does_not_follow_is_refused_by_every_command():
+    forged = edited(PDF, {"verdict.rules.0.limit": 0.999})
+    for command in (
+        f"render {forged} --out again --format md",
+        f"check {forged} --policy policy.toml",
+        f"sign {forged} --key first.p12",
+        f"send {forged} --to a@example.com --from ci@example.com --eml draft.eml",
+    ):
+        assert "does not follow" in run(command, 2)
+    assert "does not follow" in run(f"verify {forged} --figures-only", 1)
+    run(f"render {PDF} --out again --format md")
 
 
 def test_without_pyhanko_a_signed_pdf_is_still_sent_and_never_called_verified():

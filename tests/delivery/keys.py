@@ -36,8 +36,8 @@ class Identity:
         return path
 
 
-def identity(name, issuer=None, usage="digital_signature", days=(-30, 30)):
-    key = ec.generate_private_key(ec.SECP256R1())
+def identity(name, issuer=None, usage="digital_signature", days=(-30, 30), purposes=(), key=None):
+    key = key or ec.generate_private_key(ec.SECP256R1())
     subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, name)])
     start, end = (datetime.now(UTC) + timedelta(days=offset) for offset in days)
     builder = x509.CertificateBuilder(
@@ -51,6 +51,8 @@ def identity(name, issuer=None, usage="digital_signature", days=(-30, 30)):
     if usage:
         usages = x509.KeyUsage(**{each: each == usage for each in _USAGES.split()})
         builder = builder.add_extension(usages, critical=True)
+    if purposes:
+        builder = builder.add_extension(x509.ExtendedKeyUsage(purposes), critical=True)
     return Identity(key, builder.sign(issuer.key if issuer else key, hashes.SHA256()), issuer)
 
 

@@ -1,5 +1,6 @@
 """A real SMTP server on loopback."""
 
+import base64
 import socket
 import ssl
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
 
 USER, PASSWORD = "ci@example.com", "s3cret/#@:word"
+TOKEN = "an.access.token"
 
 
 @dataclass
@@ -21,6 +23,7 @@ class Mailbox:
     messages: list = field(default_factory=list)
     recipients: list = field(default_factory=list)
     logins: list = field(default_factory=list)
+    hangs_up: bool = False
 
     def url(self, scheme="smtp", password=None):
         login = f"{quote(USER, safe='')}:{quote(password or self.password, safe='')}"
@@ -33,6 +36,14 @@ class Mailbox:
             success=right, handled=False, message=f"535 {self.logins[-1]}" * (not right)
         )
 
+    async def auth_XOAUTH2(self, server, arguments):
+        given = await server.challenge_auth("")
+        if given == f"user={USER}\1auth=Bearer {TOKEN}\1\1".encode():
+            return AuthResult(success=True)
+        await server.challenge_auth('{"status":"401"}')
+        reason = f"535 5.7.3 Token expired {base64.b64encode(given).decode()}"
+        return AuthResult(success=False, handled=False, message=reason)
+
     async def handle_RCPT(self, server, session, envelope, address, options):
         if address.startswith("nobody"):
             return "550 No such user"
@@ -42,6 +53,8 @@ class Mailbox:
     async def handle_DATA(self, server, session, envelope):
         self.messages.append(message_from_bytes(envelope.content, policy=policy.default))
         self.recipients += envelope.rcpt_tos
+        if self.hangs_up:
+            server.transport.abort()
         return "250 OK"
 
 
@@ -52,7 +65,7 @@ def free_port():
 
 
 @contextmanager
-def mail_server(folder, monkeypatch, tls="starttls", host="127.0.0.1", password=PASSWORD):
+def mail_server(folder, monkeypatch, tls="starttls", host="127.0.0.1", password=PASSWORD, **more):
     """`tls` is "starttls", "implicit" or None. Clients trust the certificate, made for `host`."""
     issuer, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     issuer.issue_cert(host).configure_cert(context)
@@ -71,6 +84,7 @@ def mail_server(folder, monkeypatch, tls="starttls", host="127.0.0.1", password=
         require_starttls=strict,
         tls_context=context if strict else None,
         ssl_context=context if tls == "implicit" else None,
+        **more,
     )
     controller.start()
     try:

@@ -10,7 +10,7 @@ from reportgen.delivery.artefact import Artefact
 from reportgen.delivery.message import compose, draft
 from reportgen.delivery.smtp import deliver, parse_server
 from reportgen.errors import InputError, ReportgenError
-from tests.delivery.mailbox import PASSWORD, free_port, mail_server
+from tests.delivery.mailbox import PASSWORD, TOKEN, free_port, mail_server
 from tests.policy.records import judged, record, rule, with_text_everywhere
 
 PDF = b"%PDF-1.7\n.\r\n\r" + bytes(range(256))
@@ -142,3 +142,60 @@ def test_a_malformed_url_is_refused_without_being_shown(url):
     with pytest.raises(InputError, match="not of the form") as refusal:
         parse_server(url)
     assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("typed", "received"),
+    [
+        ("a@straße.example", "a@xn--strae-oqa.example"),
+        ("a@BÜCHER.example", "a@xn--bcher-kva.example"),
+        ("Jörg <jörg@example.com>", "jörg@example.com"),
+    ],
+)
+def test_international_addresses_arrive_as_meant(server, typed, received):
+    with server() as mailbox:
+        deliver(mail(typed), parse_server(mailbox.url()))
+    assert mailbox.recipients == [received]
+    assert received.encode() in draft(mail(typed))
+    assert [each.get_content() for each in mailbox.messages[0].iter_attachments()] == [PDF]
+
+
+def test_a_server_without_smtputf8_is_named_as_the_cause(server):
+    with server(enable_SMTPUTF8=False) as mailbox:
+        deliver(mail("a@straße.example"), parse_server(mailbox.url()))
+        with pytest.raises(ReportgenError, match="does not offer SMTPUTF8"):
+            deliver(mail("jörg@example.com"), parse_server(mailbox.url()))
+    assert len(mailbox.messages) == 1
+
+
+def test_a_server_that_offers_only_xoauth2(server):
+    with server(auth_exclude_mechanism=["PLAIN", "LOGIN"]) as mailbox:
+        url = f"smtp://ci%40example.com@127.0.0.1:{mailbox.port}"
+        assert deliver(mail(), parse_server(url, TOKEN + "\n"))
+        with pytest.raises(ReportgenError, match=r"535 5.7.3 Token expired \*\*\*\)"):
+            deliver(mail(), parse_server(url, "stale"))
+        with pytest.raises(ReportgenError, match=r"XOAUTH2\. Set REPORTGEN_SMTP_TOKEN"):
+            deliver(mail(), parse_server(mailbox.url()))
+    assert len(mailbox.messages) == 1
+
+
+def test_a_non_ascii_password_with_a_server_that_offers_only_login(server):
+    with server(password="pä€", auth_exclude_mechanism=["PLAIN", "XOAUTH2"]) as mailbox:
+        deliver(mail(), parse_server(mailbox.url()))
+    assert (mailbox.logins, len(mailbox.messages)) == (["pä€"], 1)
+
+
+def test_a_connection_lost_after_the_last_dot_may_have_delivered(server):
+    with server() as mailbox, pytest.raises(ReportgenError, match="may have been sent"):
+        mailbox.hangs_up = True
+        deliver(mail(), parse_server(mailbox.url()))
+    assert len(mailbox.messages) == 1
+
+
+def test_a_line_of_one_dot_does_not_end_the_message(server):
+    message = mail()
+    message.get_body(["plain"]).set_content("before\n.\n..after\n")
+    with server() as mailbox:
+        deliver(message, parse_server(mailbox.url()))
+    text = mailbox.messages[0].get_body(["plain"]).get_content()
+    assert text.split() == ["before", ".", "..after"]

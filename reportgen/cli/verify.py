@@ -1,0 +1,158 @@
+"""The command that checks who signed a report, and that its figures come from given files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from reportgen.cli.console import progress_bar, show
+from reportgen.cli.running import no_silent_exit
+from reportgen.cli.signoff import Pdf, file_option, heading
+from reportgen.errors import InputError
+
+if TYPE_CHECKING:
+    from reportgen.delivery.input_files import GivenFiles
+    from reportgen.delivery.verification import Check
+    from reportgen.record.report import Report
+
+_SIGNERS = "Who must have signed"
+_FILES = "Files to hold against the report's checksums"
+_AGAIN = "Evaluating again"
+
+
+def _input(text: str) -> Any:
+    return file_option(text, _FILES)
+
+
+def _option(flag: str, text: str, panel: str, **more: Any) -> Any:
+    return typer.Option(flag, help=text, rich_help_panel=panel, show_default=False, **more)
+
+
+def verify(
+    report: Pdf,
+    trust_root: Annotated[
+        list[Path] | None,
+        file_option("A certificate that every signer's must lead to. Repeatable.", _SIGNERS),
+    ] = None,
+    signers: Annotated[
+        int | None,
+        _option("--signers", "Demand this many different people.", _SIGNERS, min=1, metavar="N"),
+    ] = None,
+    timestamp_root: Annotated[
+        list[Path] | None,
+        file_option("A certificate trusted for timestamps only. Repeatable.", _SIGNERS),
+    ] = None,
+    figures_only: Annotated[
+        bool, _option("--figures-only", "Do not demand a trusted signature.", _SIGNERS)
+    ] = False,
+    model: Annotated[Path | None, _input("The model, or its description.")] = None,
+    preprocess: Annotated[list[str] | None, _input("As given to build. Repeatable.")] = None,
+    label_encoder: Annotated[str | None, _input("As given to build.")] = None,
+    target_transform: Annotated[str | None, _input("As given to build.")] = None,
+    against: Annotated[list[str] | None, _input("A compared model. Repeatable.")] = None,
+    test: Annotated[Path | None, _input("The test data, or the predictions.")] = None,
+    labels: Annotated[Path | None, _input("The test labels, if kept apart.")] = None,
+    train: Annotated[Path | None, _input("The training data.")] = None,
+    train_labels: Annotated[Path | None, _input("The training labels, if kept apart.")] = None,
+    validation: Annotated[Path | None, _input("The validation data.")] = None,
+    code: Annotated[list[str] | None, _input("The model's own classes. Repeatable.")] = None,
+    policy: Annotated[Path | None, _input("The policy.")] = None,
+    recompute: Annotated[
+        bool, _option("--recompute", "Evaluate these files again, and compare.", _AGAIN)
+    ] = False,
+    trust: Annotated[
+        bool, _option("--trust", "Load the model even if that runs code.", _AGAIN)
+    ] = False,
+    python: Annotated[
+        str | None, _option("--python", "The Python that runs the model.", _AGAIN, metavar="PATH")
+    ] = None,
+    metric: Annotated[
+        list[str] | None,
+        _option("--metric", "A custom metric. Repeatable.", _AGAIN, metavar="FILE.py:FUNC"),
+    ] = None,
+) -> None:
+    """Check that people you trust signed a PDF, and that given files are the ones it reports on.
+
+    Says what was and was not checked, and exits 1 if a check fails.
+
+    Example: reportgen verify report.pdf --trust-root ca.pem --model model.pkl --test test.csv
+    """
+    from reportgen.delivery import verification
+    from reportgen.delivery.artefact import UnreadablePdf, open_artefact
+    from reportgen.delivery.input_files import GivenFiles
+    from reportgen.delivery.verification import Check
+
+    if figures_only and signers:
+        raise InputError("--signers demands signatures, and --figures-only does not: give one.")
+    try:
+        artefact = open_artefact(report)
+    except UnreadablePdf as error:
+        _conclude([Check("failed", str(error))], vouched=False)
+        return
+    record = artefact.report
+    given = GivenFiles(
+        record,
+        {
+            **{"model": model, "against": against, "code": code, "metric": metric},
+            **{"test": test, "labels": labels, "train": train, "train_labels": train_labels},
+            **{"validation": validation, "policy": policy, "preprocess": preprocess},
+            **{"label_encoder": label_encoder, "target_transform": target_transform},
+        },
+    )
+    needed = (signers or 1) if trust_root or not figures_only else 0
+    checks = [
+        *verification.check_signatures(
+            artefact.pdf, needed, trust_root or [], timestamp_root or []
+        ),
+        *verification.check_beside(artefact),
+        verification.check_verdict(record),
+        *given.checks(),
+    ]
+    if policy and not _any_failed(checks):
+        checks.append(verification.check_rules(record, policy))
+    if recompute:
+        given.require_test_and_model()
+    if not recompute:
+        checks.append(Check("not checked", "The figures. Give --recompute to evaluate again."))
+    elif _any_failed(checks):
+        checks.append(Check("not checked", "The figures: no model is run once a check has failed."))
+    else:
+        checks += _recompute(record, given, trust, python)
+    show(heading(record))
+    _conclude(checks, vouched=needed > 0)
+
+
+def _recompute(
+    record: "Report", given: "GivenFiles", trust: bool, python: str | None
+) -> list["Check"]:
+    from reportgen import api
+    from reportgen.delivery.recomputation import compare_reports
+
+    own = given.options() | {"trust": trust, "python": python}
+    with no_silent_exit(), progress_bar(quiet=False) as progress:
+        fresh = api.recompute(record, own.pop("model", None), own.pop("test"), own, progress)
+    return list(compare_reports(record, fresh))
+
+
+def _any_failed(checks: Sequence["Check"]) -> bool:
+    return any(each.outcome == "failed" for each in checks)
+
+
+def _conclude(checks: Sequence["Check"], *, vouched: bool) -> None:
+    from reportgen.record.numbers import count
+    from reportgen.render.terminal import labelled, line
+
+    failed, passed, changed, unchecked = (
+        [each for each in checks if each.outcome == outcome]
+        for outcome in ("failed", "ok", "changed", "not checked")
+    )
+    if failed:
+        conclusion = line(f"Verification failed on {count(len(failed), 'check')}.", "bold red")
+    else:
+        caveat = "" if vouched else " Nobody is shown to vouch for this report."
+        conclusion = line(f"{count(len(passed), 'check')} passed and none failed.{caveat}", "bold")
+    rows = ((each.outcome, line(each.text)) for each in (*failed, *passed, *changed, *unchecked))
+    show(labelled(rows), conclusion)
+    if failed:
+        raise typer.Exit(1)

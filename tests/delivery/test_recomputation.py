@@ -1,0 +1,229 @@
+"""`verify --recompute`: a sound report agrees, and an edit anywhere is caught."""
+
+import pickle
+import shutil
+from contextlib import chdir
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.datasets import load_breast_cancer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from reportgen.delivery.artefact import stored_report
+from reportgen.delivery.recomputation import compare_reports
+from reportgen.record.report import Report
+from tests.delivery.commands import edited, pdf_holding, run
+
+VERSION_1 = Path(__file__).with_name("version1")
+POLICY = """
+forbid = ["target-leakage"]
+[[rule]]
+metric = "roc_auc"
+min = 0.7
+max_drop = 0.2
+[[rule]]
+metric = "recall"
+min = 0.999
+waiver = { reason = "A trial.", by = "Model validator" }
+[[rule]]
+metric = "accuracy"
+slice = "size"
+min = 0.5
+"""
+CORE = "--model model.pkl --preprocess scaler.pkl --test test.csv"
+OTHERS = {
+    "train": "--train train.csv",
+    "validation": "--validation validation.csv",
+    "against": "--against weak.pkl --against old.toml",
+    "policy": "--policy policy.toml",
+}
+ALL = " ".join([CORE, *OTHERS.values()])
+
+
+def verify(pdf, files, status=0):
+    return run(f"verify {pdf} --figures-only --recompute {files}", status)
+
+
+def rewaived(rules):
+    return [
+        rule | {"waiver": rule["waiver"] and rule["waiver"] | {"by": "Board"}} for rule in rules
+    ]
+
+
+def as_pdf(folder):
+    return pdf_holding(Path(folder, "report.json").read_bytes(), f"{folder}.pdf")
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    table = load_breast_cancer(as_frame=True).frame.sample(frac=1, random_state=0)
+    table = table.iloc[:, [0, 1, 4, -1]]
+    table.insert(0, "size", (table.iloc[:, 0] > 13).astype(int))
+    x, y = table.iloc[:200, :-1], table.target[:200]
+    scaler = StandardScaler().fit(x)
+    objects = {
+        "scaler": scaler,
+        "model": LogisticRegression().fit(scaler.transform(x), y),
+        "old": LogisticRegression(C=0.1).fit(scaler.transform(x), y),
+        "weak": make_pipeline(scaler, LogisticRegression(C=0.01)).fit(x, y),
+    }
+    with chdir(folder := tmp_path_factory.mktemp("built")):
+        for name, fitted in objects.items():
+            Path(f"{name}.pkl").write_bytes(pickle.dumps(fitted))
+        rows = {"train": table[:200], "validation": table[200:320], "test": table[320:]}
+        for name, part in rows.items():
+            part.to_csv(f"{name}.csv", index=False)
+        Path("old.toml").write_text('model = "old.pkl"\npreprocess = ["scaler.pkl"]')
+        Path("policy.toml").write_text(POLICY)
+        build = ALL.replace("--model ", "").replace("--test ", "")
+        run(f"build {build} --min-recall 0.8 --cv 2 --seed 3 --examples --format json")
+        as_pdf("report")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def in_a_copy(built, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(built, tmp_path / "copy"))
+
+
+def test_everything_is_covered_whatever_the_files_are_called_now():
+    Path("model.pkl").rename("v3.pkl")
+    Path("weak.pkl").rename("v1.pkl")
+    files = ALL.replace("model.pkl", "v3.pkl").replace("--against weak.pkl", "")
+    printed = verify("report.pdf", f"{files} --against v1.pkl")
+    for topic in ("training figures", "comparisons", "slices", "findings", "verdict"):
+        assert topic in printed.partition("figures agree")[2]
+    assert "Give --" not in printed
+    assert "Some or all" not in printed
+
+
+@pytest.mark.parametrize("left_out", ["train", "validation", "against"])
+def test_what_a_missing_file_leaves_uncovered_is_said_and_is_no_failure(left_out):
+    files = ALL.replace("--against weak.pkl" if left_out == "against" else OTHERS[left_out], "")
+    assert f"Give --{left_out}." in verify("report.pdf", files).partition("Some or all")[2]
+
+
+@pytest.mark.parametrize(
+    ("place", "change", "files", "words"),
+    [
+        ("models.0.splits.test.metrics.f1.value", 0.99, CORE, "test figures: f1 was 0.99"),
+        ("slices.columns.0.groups.0.metrics.recall.value", 0.123, CORE, "in the slices"),
+        (
+            "leaderboard.conclusion",
+            lambda was: "worse" if was != "worse" else "better",
+            ALL,
+            "comp",
+        ),
+        ("checked", lambda codes: [*codes, "shift-sensitive"], ALL, "in the findings"),
+    ],
+)
+def test_an_edit_is_caught(place, change, files, words):
+    assert words in verify(edited("report.pdf", {place: change}), files, 1).partition("differ")[2]
+
+
+def numbers_in(value, path=()):
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            if key not in ("provenance", "format_version", "seconds_per_1000_rows", "facts"):
+                yield from numbers_in(item, (*path, key))
+    elif type(value) in (int, float):
+        yield path
+
+
+@given(st.data())
+def test_any_number_of_any_section_is_compared(built, data):
+    report = stored_report(built / "report")
+    content = report.model_dump(mode="json")
+    places = list(numbers_in(content))
+    section = data.draw(st.sampled_from(sorted({place[0] for place in places})))
+    *parents, last = data.draw(st.sampled_from([each for each in places if each[0] == section]))
+    holder = content
+    for step in parents:
+        holder = holder[step]
+    holder[last] += 1
+    assert next(compare_reports(Report.model_validate(content), report)).outcome == "failed"
+
+
+def test_sentences_may_be_worded_otherwise():
+    report = stored_report(Path("report"))
+    words = {"performance.answer": "Autre.", "baseline.name": "Non", "verdict.summary": "Oui."}
+    reworded = stored_report(Path(edited("report", words)))
+    assert next(compare_reports(reworded, report)).outcome == "ok"
+
+
+@pytest.mark.parametrize(
+    "change", [{"verdict.rules": lambda rules: rules[1:]}, {"verdict.rules": rewaived}]
+)
+def test_the_stored_rules_must_be_those_of_the_policy_file(change):
+    forged = edited("report.pdf", change)
+    run(f"verify {forged} --figures-only")
+    assert "are not those of" in run(f"verify {forged} --figures-only --policy policy.toml", 1)
+
+
+def test_a_description_s_files_are_checked_before_anything_is_loaded():
+    shutil.copy("model.pkl", "old.pkl")
+    printed = verify("report.pdf", ALL, 1)
+    assert "old.pkl is not the compared model" in printed
+    assert "no model is run" in printed
+
+
+@pytest.mark.parametrize(
+    ("files", "remedy"),
+    [
+        ("--model model.pkl --test test.csv", "Give --preprocess"),
+        (f"{CORE} --against old.pkl", "Give --against old.toml"),
+    ],
+)
+def test_a_part_that_was_left_out_is_asked_for(files, remedy):
+    assert remedy in verify("report.pdf", files, 2)
+
+
+def test_no_file_or_code_is_taken_from_the_record():
+    Path("marks.py").write_text("open('ran', 'w')\ndef f(x): return x")
+    planted = {"code": ["marks.py"], "metric": "marks.py:f", "preprocess": "marks.py:f"}
+    planted |= {"target_transform": "marks.py:f", "python": "absent", "trust": True}
+    verify(edited("report.pdf", {"provenance.options": lambda was: was | planted}), CORE)
+    assert not Path("ran").exists()
+
+
+def test_labels_kept_apart():
+    lines = [line.rpartition(",") for line in Path("test.csv").read_text().splitlines()]
+    Path("x.csv").write_text("\n".join(line[0] for line in lines))
+    Path("y.csv").write_text("\n".join(line[2] for line in lines))
+    run("build weak.pkl x.csv y.csv --format json --out apart")
+    files = "--model weak.pkl --test x.csv"
+    assert "Give --labels" in verify(as_pdf("apart"), files, 2)
+    assert "figures agree" in verify("apart.pdf", f"{files} --labels y.csv")
+    verify("apart.pdf", f"{files} --labels x.csv", 1)
+
+
+class TestVersion1:
+    """reportgen 0.1.0 made and signed this report on predictions. It is never regenerated."""
+
+    FILES = f"--test '{VERSION_1}/test.csv' --train '{VERSION_1}/train.csv'"
+
+    def test_it_verifies_and_recomputes_with_changed_rules_named(self):
+        pdf, root, policy = (VERSION_1 / name for name in ("signed.pdf", "root.pem", "policy.toml"))
+        given = f"--trust-root '{root}' --policy '{policy}' {self.FILES}"
+        printed = run(f"verify '{pdf}' {given} --recompute")
+        assert "its signer is trusted" in printed
+        assert "figures agree" in printed
+        assert "changed Since reportgen 0.1.0" in printed
+
+    @pytest.mark.parametrize(
+        "place",
+        [
+            "models.0.splits.test.metrics.f1.value",
+            "models.0.splits.train.metrics.roc_auc.value",
+            "models.1.splits.test.metrics.roc_auc.value",
+            "slices.columns.0.groups.0.metrics.recall.value",
+            "comparisons.0.difference",
+        ],
+    )
+    def test_an_edited_figure_is_still_caught(self, place):
+        forged = edited(VERSION_1 / "signed.pdf", {place: lambda value: value + 0.001})
+        assert "1 figure differs" in verify(forged, self.FILES, 1)
