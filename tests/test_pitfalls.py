@@ -75,12 +75,12 @@ def test_a_class_absent_from_the_file_has_support_zero():
 
 @pytest.mark.parametrize("x", [0, 1])
 @pytest.mark.parametrize("stranger", ["z", "NA"])
-def test_an_unknown_label_is_an_error_and_is_named(tmp_path, x, stranger):
+def test_an_unknown_label_is_an_error_and_is_counted(tmp_path, x, stranger):
     rows = from_csv(tmp_path, f"x,y\n0,a\n1,b\n1,b\n{x},{stranger}\n")
     report = reportgen.evaluate(fitted(["a", "b"]), rows)
     assert (report.task, report.candidate.splits.test.rows) == ("binary", 4)
     assert report.metrics["accuracy"].value == 0.75
-    assert f"“{stranger}”" in findings(report)["unknown-label"]
+    assert "1 test row" in findings(report)["unknown-label"]
 
 
 def test_no_matching_label_is_refused_with_both_sets():

@@ -105,10 +105,11 @@ def place_in(data: Dataset, sizes: dict[int, int], row: int) -> str:
 
 
 def _plain(cells: pa.Array) -> pa.Array:
-    """As text in which 7 and 7.0 are alike."""
+    """As text in which 7 and 7.0 are alike, as are the two ways to store an accent."""
     if pa.types.is_floating(cells.type):
         numbers = cells.to_numpy(zero_copy_only=False).tolist()
         cells = pa.array(
             [None if n != n else f"{n:.0f}" if n % 1 == 0 else str(n) for n in numbers]
         )
-    return pc.replace_substring_regex(as_text(cells), r"^(-?[0-9]+)\.0$", r"\1")
+    text = pc.utf8_normalize(as_text(cells), "NFD")
+    return pc.replace_substring_regex(text, r"^(-?[0-9]+)\.0$", r"\1")

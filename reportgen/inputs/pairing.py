@@ -58,8 +58,8 @@ def _joined(own: Keys, other: Keys, what: str) -> Pairing:
     for one, two in ((own, other), (other, own)):
         if len(lone := np.flatnonzero(one.rows_in(two) < 0)):
             raise InputError(
-                f"{one.place(lone[0])}: {what} is not in {two.data.name}, and in all "
-                f"{len(lone):,} of {len(one.values):,} rows have no match among its "
+                f"{one.place(lone[0])}: {what} is not in {two.data.name}. That goes for "
+                f"{len(lone):,} of {len(one.values):,} rows, and {two.data.name} has "
                 f"{len(two.values):,}. Give both files the same rows. If the identifiers are "
                 "unrelated and the rows are in the same order, remove them from one file."
             )

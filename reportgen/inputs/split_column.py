@@ -16,6 +16,7 @@ from reportgen.errors import InputError
 from reportgen.inputs.dataset import Dataset
 from reportgen.inputs.selection import column
 from reportgen.inputs.tables import Table
+from reportgen.inputs.tables.names import fold
 from reportgen.inputs.tables.source import as_text, shown
 from reportgen.inputs.tables.views import Subset
 from reportgen.record.provenance import Role
@@ -146,7 +147,7 @@ def _code(text: str, words: dict[str, int]) -> int:
 
 
 def _letters(text: str) -> str:
-    return re.sub(r"[\s_-]+", "", text.casefold())
+    return re.sub(r"[\s_-]+", "", fold(text))
 
 
 def _cell(table: Table, name: str, row: int) -> str:

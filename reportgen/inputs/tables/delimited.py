@@ -6,6 +6,7 @@ from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from reportgen.errors import InputError
@@ -30,7 +31,7 @@ class DelimitedSource(Source):
         self._file = file
         head = self._head()
         self._dialect: Dialect = choose_dialect(head, options.separator, expected)
-        rows = head_rows(self._dialect, head)
+        rows = _below_lone_title(head_rows(self._dialect, head), options.header)
         try:
             layout = find_layout(self.name, [row for _, row in rows], options.header, expected)
         except InputError:
@@ -41,6 +42,10 @@ class DelimitedSource(Source):
             raise
         self._layout = layout
         self._lines_above = rows[layout.first][0]
+        if layout.width == 1 and layout.has_header:
+            self._lines_above = (
+                rows[layout.first - 1][0] + 1 + count_lines(rows[layout.first - 1][1][0].encode())
+            )
         self._fields = list(layout.columns)
         self.columns = list(layout.columns.values())
         self.has_header = layout.has_header
@@ -186,6 +191,9 @@ class DelimitedSource(Source):
         if not all(grid.blank_cells(columns[field]).all() for field in self._layout.vacant):
             return self._parse_row_by_row(chunk)
         empty = grid.empty_rows(columns)
+        if len(columns) == 1:
+            # In a lone column, "" is how pandas writes a missing value: it keeps its row.
+            empty = empty[np.asarray(pc.binary_length(columns[0]))[empty] > 0]
         if len(empty):
             kept = pa.array(np.delete(np.arange(table.num_rows), empty))
             columns = [cells.take(kept) for cells in columns]
@@ -204,7 +212,8 @@ class DelimitedSource(Source):
         for line, row in self._dialect.rows(chunk.decode()):
             remark = len(row) != self._layout.width and row[:1] == ["#"]
             remark |= len(row) == 1 < self._layout.width and row[0].startswith("# ")
-            if any(map(str.strip, row)) and not remark:
+            missing = row == [""] and self._layout.width == 1
+            if (any(map(str.strip, row)) or missing) and not remark:
                 yield line, row
 
     def _misfit(self, row: Row) -> str:
@@ -222,6 +231,22 @@ class DelimitedSource(Source):
             f"{'field' if len(row) == 1 else 'fields'} where the table has {width}. {remedy}. "
             "If the separator was misjudged, pass --separator."
         )
+
+
+def _below_lone_title(rows: list[tuple[int, Row]], header: bool | None) -> list[tuple[int, Row]]:
+    """The rows without a title above a single column, where widths cannot give it away."""
+    if header is False or len(rows) < 4 or any(len(row) > 1 for _, row in rows[1:]):
+        return rows
+    if rows[0][1][0].lower().startswith("sep="):
+        return rows[1:]
+    # A title is set off by an empty line, and the name under it is not one of the values.
+    (top, title), (line, name), (below, _) = rows[:3]
+    words = not (is_value(title[0]) or is_value(name[0]))
+    once = sum(row in (title, name) for _, row in rows) == 2
+    body = [row[0] for _, row in rows[2:]]
+    over_labels = all(map(is_value, body)) or 2 * len(set(body)) <= len(body)
+    set_off = line > top + 1 and below == line + 1
+    return rows[1:] if words and once and over_labels and set_off else rows
 
 
 def _end_of_line(text: bytes, start: int) -> int:

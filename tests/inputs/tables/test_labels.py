@@ -159,3 +159,20 @@ def test_a_file_that_is_rewritten_during_the_run(name):
     files = write("X.csv", X), write("y.csv", Y)
     with pytest.raises(InputError, match=f"{name} changed while"):
         reportgen.evaluate(Rewriting().fit(X, Y), *files, train=write("train.csv", X, Y))
+
+
+@pytest.mark.parametrize("above", ["", "sep=,\n", "Outcomes in May\n\n"])
+def test_a_lone_column_of_labels_as_it_is_saved(above):
+    Path("y.csv").write_text(above + Y.to_csv(index=False))
+    assert targets(write("X.csv", X), labels="y.csv") == PRICES
+
+
+def test_a_missing_label_keeps_its_row():
+    gaps = Y.mask(Y.index.isin([500, 530, 559]))
+    found = targets(write("X.csv", X), labels=write("y.csv", gaps))
+    assert np.array_equal(found["price"], gaps, equal_nan=True)
+
+
+def test_identifiers_match_however_their_accents_are_stored():
+    x, y = write("X.csv", IDS + "\u00e9", X), write("y.csv", (IDS + "e\u0301")[::-1], Y[::-1])
+    assert targets(x, labels=y) == PRICES
