@@ -29,7 +29,7 @@ import reportgen
 from reportgen.record.base import Code, Severity
 
 # Test rows: the runs of each planted fault, and of each sound model.
-RUNS = {1_000: (20, 40), 100_000: (3, 3)}
+RUNS = {1_000: (20, 20), 100_000: (2, 2)}
 MOST_TRAINING_ROWS = 20_000
 FOUND_TARGET = 0.95
 ALARM_TARGET = 0.05

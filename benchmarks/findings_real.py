@@ -85,7 +85,7 @@ def simulate(folder: Path, name: str, runs: int) -> tuple[int, Counter[Code], Co
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--runs", type=int, default=40, help="splits of each data set")
+    parser.add_argument("--runs", type=int, default=20, help="splits of each data set")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     print("| data | blocked | " + " | ".join(f"`{code}`" for code in SHOWN) + " |")

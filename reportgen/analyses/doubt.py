@@ -15,6 +15,15 @@ def doubt_of(rows: Predictions) -> np.ndarray | None:
     return _DOUBT[rows.task](rows)
 
 
+def stated_errors(rows: Predictions) -> np.ndarray | None:
+    """The chance that each prediction is wrong, by the model's own probabilities for one target."""
+    if rows.scores is None or rows.predicted is None or not rows.probabilities:
+        return None
+    if rows.task is Task.BINARY:
+        return np.where(rows.predicted == 1, 1 - rows.scores, rows.scores)
+    return 1 - rows.scores.max(axis=1) if rows.task is Task.MULTICLASS else None
+
+
 def expected_errors(
     rows: Predictions, doubt: np.ndarray | None, errors: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:

@@ -34,7 +34,7 @@ _DATE = re.compile(
     r"|(19|20)\d\d-\d\d$|(19|20)\d\d[01]\d[0-3]\d$)",
     re.IGNORECASE,
 )
-_CODE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w-]{3,40}$")
+_CODE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w-]{2,40}$")
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import expit
 from sklearn.isotonic import IsotonicRegression
 
 from reportgen.analyses.doubt import rising_fit
@@ -127,6 +128,18 @@ def test_a_slice_that_few_rows_cannot_confirm_is_not_ruled_out():
         features, chance, truth = logistic_world(200, seed)
         outcome = search(binary(truth ^ (features["x3"] > 1), chance), features)
         assert state(outcome, Code.WEAK_SLICE) in ("found", "cannot tell")
+
+
+@pytest.mark.parametrize("probabilities", [True, False])
+def test_reversed_scores_that_few_other_rows_share_do_not_excuse_themselves(probabilities):
+    passes, inside = 0, np.arange(200) < 32
+    for seed in range(40):
+        random = np.random.default_rng(seed)
+        chance = expit(random.normal(-1.5, 1, 200))
+        rows = binary(random.random(200) < chance, np.where(inside, 1 - chance, chance))
+        outcome = search(replace(rows, probabilities=probabilities), pd.DataFrame({"old": inside}))
+        passes += bool(outcome.checked)
+    assert passes <= 2
 
 
 def test_a_slice_just_past_the_limit_is_rarely_ruled_out():

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from reportgen.analyses.doubt import doubt_of, expected_errors
+from reportgen.analyses.doubt import doubt_of, expected_errors, stated_errors
 from reportgen.analyses.evidence import Evidence, Outcome
 from reportgen.analyses.levels import is_date, is_identifier, spell
 from reportgen.analyses.outcomes import outcome
@@ -77,13 +77,15 @@ def analyse(evidence: Evidence) -> Outcome[WeakSlices | None] | Skipped:
     held_back = (generator(evidence.seed, "weak slices").permutation(units.max() + 1) % 2)[
         units
     ] > 0
-    expected = rows.expected()
-    search = Search((capped - expected) * weights, weights, fewest)
+    search = Search((capped - rows.expected()) * weights, weights, fewest)
     suspects = search.suspects(columns, np.flatnonzero(~held_back), MOST_SLICES)
     slices, unsure = _confirm(suspects, rows, held_back, scale)
     doubt = None
     if not slices:
-        unsure += Bounds(capped, expected, weights, groups, scale.is_share).unsettled(columns)
+        bounds = Bounds(
+            capped, weights, groups, rows.expected, stated_errors(sampled), scale.is_share
+        )
+        unsure += bounds.unsettled(columns)
         if unsure:
             names = numbers.listing(list(dict.fromkeys(unsure)))
             doubt = f"No weak slice was found, but these rows cannot rule one out in {names}."
