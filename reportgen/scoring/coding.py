@@ -3,6 +3,8 @@
 import numpy as np
 
 from reportgen.errors import InputError
+from reportgen.inputs.models.interface import Model
+from reportgen.inputs.recorded import Recorded
 from reportgen.inputs.selection import quoted
 from reportgen.inputs.tables.spellings import MISSING
 from reportgen.scoring.classes import Classes, is_yes_or_no
@@ -11,7 +13,7 @@ from reportgen.scoring.coded import Coded, in_natural_order, meaning, text
 _FEWEST_IDENTIFIERS = 50
 
 
-def check_overlap(classes: Classes, truth: Coded, source: str, model: str, *, coded: bool) -> None:
+def check_overlap(classes: Classes, truth: Coded, source: str, model: Model) -> None:
     """Refuse a target that is plainly written in another way than the model's classes.
 
     A `coded` model only numbers its classes, so any other label casts doubt on the rest.
@@ -22,13 +24,20 @@ def check_overlap(classes: Classes, truth: Coded, source: str, model: str, *, co
     # Labels 1 and 2 against classes 0 and 1 share a label, but not its meaning.
     shifted = some_class_absent and strange >= max(10, rows / 20)
     mostly = strange == rows or strange > max(5, rows / 2)
-    if mostly or shifted or (coded and strange):
-        raise InputError(
-            f"{source} holds {_listed(truth)}, but {model} predicts "
-            f"{quoted(map(text, classes.values))}. Write the labels as the model does, "
-            "or name the right column with --target."
-            + (" If -100 is padding, remove those rows." if -100 in truth.values else "")
-        )
+    if not (mostly or shifted or (model.outputs.coded and strange)):
+        return
+    remedy = "Write the labels as the model does"
+    if not isinstance(model, Recorded):
+        remedy = "Pair its codes with the labels, using --label CODE=LABEL or --label-encoder FILE"
+    remedy += ", or name the right column with --target."
+    if len(classes) == 2 < len(truth.values) and not isinstance(model, Recorded):
+        remedy += " To judge it on one label, give --positive LABEL."
+    if -100 in truth.values:
+        remedy += " If -100 is padding, remove those rows."
+    raise InputError(
+        f"{source} holds {_listed(truth)}, but {model.origin.name} predicts "
+        f"{quoted(map(text, classes.values))}. {remedy}"
+    )
 
 
 def check_alike(truth: Coded, other: Coded, source: str, other_has: str) -> None:

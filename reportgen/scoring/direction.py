@@ -131,7 +131,9 @@ def _check_direction(model: Recorded, own: Predictions, classes: Classes, option
             f"pass --lower-is-positive or --positive '{negative}'."
         )
     # Where its own labels follow it, the direction is settled, and the model is simply bad.
-    if not model.own.predictions and runs_backwards(own):
+    assert own.scores is not None
+    followed = model.own.predictions and correlation(own.scores, own.predicted) > 0
+    if not followed and runs_backwards(own):
         raise InputError(
             f"{name!r} runs higher for {negative!r} than for {positive!r}. If a lower score means "
             f"{positive!r}, pass --lower-is-positive. {_as_it_stands(model, classes)}"

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from reportgen.errors import InputError
+from reportgen.inputs.models.adapters.views import takes_missing
 from reportgen.inputs.models.interface import Model
 from reportgen.inputs.recorded import Recorded
 from reportgen.inputs.selection import quoted
@@ -25,6 +26,8 @@ def check_outputs(bound: Sequence[BoundModel], test: Scored, options: Options) -
     if scheme.task in (Task.BINARY, Task.MULTILABEL):
         check_direction(models, test.predictions, scheme.classes[0], options)
     _check_one_scale(models, test, options)
+    if options.missing is not None and not any(map(takes_missing, models)):
+        raise InputError("--missing is for XGBoost and ONNX models, and none is one. Leave it out.")
     for each, predictions in zip(bound, test.predictions, strict=True):
         _check_agreement(each.feed.model, predictions)
         if options.missing is None:

@@ -106,7 +106,7 @@ def _check_coding(binding: Binding, files: Sequence[tuple[str, Gathered]]) -> No
                 model, candidate = feed.model, feed is binding.feeds[0]
                 listed, own = _listed(model, at), model.origin.name
                 if listed and (candidate or isinstance(model, Recorded)):
-                    coding.check_overlap(listed, truth, source, own, coded=model.outputs.coded)
+                    coding.check_overlap(listed, truth, source, model)
                 for column in labels(said.predicted, at):
                     if not model.outputs.classes:
                         coding.check_alike(truth, column, source, f"{own} predicts")

@@ -66,6 +66,6 @@ def _is_confidence(scores: np.ndarray, positive: np.ndarray) -> bool:
     if len(scores) < _FEWEST_ROWS or positive.all() or not in_upper_half(scores):
         return False
     if not positive.any():
-        return False
+        return bool(scores.max() <= 1)
     noes, yeses = scores[~positive], scores[positive]
     return bool(np.median(noes) > yeses.min() and yeses.max() > noes.min())

@@ -174,6 +174,11 @@ def test_a_missing_value_that_xgboost_does_not_save(marker):
         assert figures(sound, truth, rows)["log_loss"] == pytest.approx(wanted)
 
 
+def test_missing_is_refused_where_it_would_do_nothing():
+    with pytest.raises(InputError, match="--missing is for XGBoost"):
+        figures(LOGISTIC, YES, missing=0)
+
+
 def test_dummies_fitted_as_a_sparse_matrix_are_noticed_on_few_rows():
     rows = pd.get_dummies(pd.qcut(X.b, 5, labels=list("pqrst")), dtype=float).assign(a=X.a)
     settings = {"objective": "binary:logistic", "nthread": 1}

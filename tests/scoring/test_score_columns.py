@@ -40,6 +40,13 @@ def test_the_confidence_in_the_predicted_label(full):
     assert "confidence" in report.candidate.description
 
 
+def test_scores_beside_labels_that_are_all_negative():
+    found = score({"prediction": 0 * SAID, "score": 1 - CHANCE / 2}).metrics
+    assert found["log_loss"].value == pytest.approx(metrics.log_loss(Y, CHANCE / 2))
+    with pytest.raises(InputError, match="--lower-is-positive"):
+        score({"prediction": 0 * SAID, "score": POINTS})
+
+
 def test_a_confidence_without_its_labels_is_refused():
     with pytest.raises(InputError, match=r"confidence.*--prediction"):
         score({"score": np.maximum(CHANCE, 1 - CHANCE)})

@@ -112,6 +112,11 @@ def is_xgboost(model: Model) -> bool:
     return "xgboost" in model.origin.libraries
 
 
+def takes_missing(model: Model) -> bool:
+    """Whether --missing applies: an ONNX graph may have been exported from XGBoost."""
+    return is_xgboost(model) or "onnxruntime" in model.origin.libraries
+
+
 def with_missing(model: Model, value: str | float | None) -> Model:
     """An XGBoost or ONNX model that takes `value` as missing. Any other model stays as it is."""
     if value is None:
@@ -123,6 +128,4 @@ def with_missing(model: Model, value: str | float | None) -> Model:
             f"--missing {value} is not a number. Give the one that the model was trained with, "
             "such as -999, or nan if only blanks are missing."
         ) from None
-    exported = "onnxruntime" in model.origin.libraries
-    applies = (is_xgboost(model) or exported) and not math.isnan(number)
-    return Blanking(model, number) if applies else model
+    return Blanking(model, number) if takes_missing(model) and not math.isnan(number) else model
