@@ -1,9 +1,12 @@
 """How often 95% intervals cover the truth, and paired tests tell equally good models apart.
 
-Usage: python benchmarks/coverage.py [--trials N] [--task NAME]... [--all-metrics] [--design KIND]
+Usage: python -m benchmarks.coverage [--data real|generated] [--trials N] [--rows N...]
+       [--task NAME]... [--all-metrics] [--design KIND]
 
-Each trial draws fresh rows and two models of equal quality. The truth is a metric's value on
-two million rows. The exit status is 1 if a figure misses its target without a caution.
+Real data: test sets are drawn from models' predictions on scikit-learn's bundled data, and every
+metric is judged. Generated data: each trial draws fresh rows and two models of equal quality, and
+the truth is a metric's value on two million rows. The exit status is 1 if a figure misses its
+target without being marked unreliable.
 """
 
 import argparse
@@ -14,19 +17,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit, log_ndtr, ndtri, softmax
 
+from benchmarks import coverage_real
+from benchmarks.coverage_populations import POPULATIONS
+from benchmarks.coverage_real import LEAST_COVERAGE, NOT_POPULATION_FIGURES, TRIALS_PER_SEED
 from reportgen.metrics.kinds import kind_of
 from reportgen.metrics.predictions import Predictions
 from reportgen.record.base import Task
 from reportgen.stats.compare import paired
 from reportgen.stats.measure import measure, values
 
-LEAST_COVERAGE = 0.92
 MOST_REJECTIONS = 0.07
 POPULATION = 2_000_000
 WIDTH = 3
 GROUP_SIZE = 5
-TRIALS_PER_SEED = 20
-NOT_POPULATION_FIGURES = ("rss", "max_error")
 
 
 class World:
@@ -124,14 +127,14 @@ SCENARIOS = [
 
 @dataclass(frozen=True)
 class Result:
-    """Shares of the trials. `silent` counts misses that came with no caution."""
+    """Shares of the trials. `silent` counts misses that were not marked unreliable."""
 
     key: str
     covered: float
     silent: float
     rejected: float
     silently_rejected: float
-    cautioned: float
+    marked: float
 
     @property
     def met(self) -> bool:
@@ -140,7 +143,7 @@ class Result:
     @property
     def warned(self) -> bool:
         quiet_enough = 1 - self.silent >= LEAST_COVERAGE
-        return quiet_enough and self.silently_rejected <= MOST_REJECTIONS and self.cautioned > 0.5
+        return quiet_enough and self.silently_rejected <= MOST_REJECTIONS
 
 
 def truths(scenario: Scenario, all_metrics: bool, rows: int = POPULATION) -> dict[str, float]:
@@ -156,23 +159,23 @@ def simulate(
 ) -> list[Result]:
     random = np.random.default_rng([1, rows])
     missed, rejected = np.full((2, trials, 2, len(truth)), np.nan)
-    cautioned = np.zeros((trials, 2, 1))
+    marked = np.zeros((trials, 2, len(truth)))
     for trial in range(trials):
         models = scenario.draw(random, rows, design)
         a, b = (measure(model, seed=trial // TRIALS_PER_SEED, keys=truth) for model in models)
-        cautioned[trial, :, 0] = a.caution is not None, b.caution is not None
         for column, (key, value) in enumerate(truth.items()):
             for model, estimate in enumerate((a.estimates[key], b.estimates[key])):
+                marked[trial, model, column] = estimate.unreliable is not None
                 if estimate.low is not None and estimate.high is not None:
                     missed[trial, model, column] = not estimate.low <= value <= estimate.high
             if difference := paired(a, b, key):
                 rejected[trial, :, column] = difference.p_value < 0.05
-    quiet = 1 - cautioned
+    quiet = 1 - marked
     shares = [
         np.nanmean(outcome, axis=(0, 1))
-        for outcome in (1 - missed, missed * quiet, rejected, rejected * quiet)
+        for outcome in (1 - missed, missed * quiet, rejected, rejected * quiet, marked)
     ]
-    return [Result(*row, cautioned.mean()) for row in zip(truth, *shares, strict=True)]
+    return [Result(*row) for row in zip(truth, *shares, strict=True)]
 
 
 def _cell(result: Result) -> str:
@@ -180,27 +183,49 @@ def _cell(result: Result) -> str:
     return f"`{result.key}` {100 * result.covered:.1f} / {100 * result.rejected:.1f}{mark}"
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--trials", type=int, default=1000)
-    parser.add_argument("--rows", type=int, nargs="+", default=[100, 1000])
-    parser.add_argument("--task", type=Task, action="append", choices=list(Task))
-    parser.add_argument("--all-metrics", action="store_true", help="not only the headline ones")
-    parser.add_argument("--design", choices=["plain", "weights", "groups"], default="plain")
-    options = parser.parse_args()
-    print("| Task | Data | Rows | Covered / rejected, % | Cautioned |\n|---|---|--:|---|--:|")
+def _real(options: argparse.Namespace) -> bool:
+    print(coverage_real.HEADING)
+    passed = True
+    for name, make in POPULATIONS.items():
+        population = make()
+        if options.task and population.task not in options.task:
+            continue
+        for rows in options.rows or (50, 200, 1000):
+            results = coverage_real.simulate(population, rows, options.trials)
+            passed &= all(result.met for result in results)
+            print(coverage_real.line(name, rows, results), flush=True)
+    return passed
+
+
+def _generated(options: argparse.Namespace) -> bool:
+    print("| Task | Data | Rows | Covered / rejected, % | Most marked |\n|---|---|--:|---|--:|")
     passed = True
     for scenario in SCENARIOS:
         if options.task and scenario.task not in options.task:
             continue
         truth = truths(scenario, options.all_metrics)
-        for rows in options.rows:
+        for rows in options.rows or (100, 1000):
             results = simulate(scenario, truth, rows, options.trials, options.design)
             passed &= all(result.met or result.warned for result in results)
             task, cells = scenario.task.replace("_", " "), ", ".join(map(_cell, results))
-            caution = f"{results[0].cautioned:.0%}"
-            print(f"| {task} | {scenario.name} | {rows:,} | {cells} | {caution} |", flush=True)
-    return 0 if passed else 1
+            marked = f"{max(result.marked for result in results):.0%}"
+            print(f"| {task} | {scenario.name} | {rows:,} | {cells} | {marked} |", flush=True)
+    return passed
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--data", choices=["real", "generated"], help="by default, both")
+    parser.add_argument("--trials", type=int, default=1000)
+    parser.add_argument("--rows", type=int, nargs="+")
+    parser.add_argument("--task", type=Task, action="append", choices=list(Task))
+    generated = parser.add_argument_group("generated data")
+    generated.add_argument("--all-metrics", action="store_true", help="not only the headline ones")
+    generated.add_argument("--design", choices=["plain", "weights", "groups"], default="plain")
+    options = parser.parse_args()
+    runs = {"real": _real, "generated": _generated}
+    passed = [run(options) for data, run in runs.items() if options.data in (None, data)]
+    return 0 if all(passed) else 1
 
 
 if __name__ == "__main__":

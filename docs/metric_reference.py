@@ -25,7 +25,7 @@ OPENING = """\
 <!-- Written by docs/metric_reference.py. Edit the declarations in reportgen/metrics/. -->
 
 Each key below names a metric in report.json and in policy rules. [Methods](methods.md) covers
-their intervals and tests, and says when a metric is undefined.
+their intervals and tests, and says when a metric is undefined or its interval unreliable.
 
 TP, FP, FN and TN count true and false positives and negatives. tₖ and pₖ are the shares of rows
 that truly are class k and are predicted to be. s⁺ and s⁻ are the scores of a positive and a

@@ -7,7 +7,7 @@ import numpy as np
 
 from reportgen.metrics import decisions
 from reportgen.metrics.counts import Counts, together
-from reportgen.metrics.declaration import Figures, Interval, Metric, Sample, Undefined
+from reportgen.metrics.declaration import Figures, Hazard, Interval, Metric, Sample, Undefined
 from reportgen.metrics.shape import part_names
 from reportgen.record.numbers import count, in_sentence, listing
 
@@ -69,7 +69,8 @@ def _macro(base: _Base, noun: str) -> Metric:
         return Figures(series[:, kept], reach=reach).averaged()
 
     meaning = f"averaged so that every {noun} counts equally, however rare"
-    return base.declare("macro", meaning, f"mean of each {noun}'s {{}}", compute)
+    declared = base.declare("macro", meaning, f"mean of each {noun}'s {{}}", compute)
+    return replace(declared, hazard=Hazard.RARE_CLASSES)
 
 
 def _weighted(base: _Base, noun: str) -> Metric:

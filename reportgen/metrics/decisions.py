@@ -6,6 +6,7 @@ from reportgen.metrics.counts import each, negative, together
 from reportgen.metrics.declaration import (
     Declare,
     Figures,
+    Hazard,
     Interval,
     Metric,
     Sample,
@@ -47,6 +48,7 @@ def accuracy(sample: Sample) -> Figures:
     "mean of recall over the classes present",
     interval=Interval.COUNTS,
     unit="share",
+    hazard=Hazard.RARE_CLASSES,
 )
 def balanced_accuracy(sample: Sample) -> Figures:
     counts = together(sample)
@@ -128,7 +130,9 @@ def _f_score(key: str, beta: float, meaning: str) -> Metric:
     ratio = beta**2
     formula = f"{1 + ratio:g} TP / ({1 + ratio:g} TP + {ratio:g} FN + FP)".replace(" 1 FN", " FN")
 
-    @metric(key, f"F{beta:g} score", meaning, formula, interval=Interval.COUNTS)
+    @metric(
+        key, f"F{beta:g} score", meaning, formula, interval=Interval.COUNTS, hazard=Hazard.ONE_CLASS
+    )
     def score(sample: Sample) -> Figures:
         counts = each(sample)
         found = (1 + ratio) * counts.tp
@@ -219,6 +223,7 @@ def _likelihood_ratio(sample: Sample, above: Metric, below: Metric, reason: str)
     "recall / false-positive rate",
     interval=Interval.COUNTS,
     highest=None,
+    hazard=Hazard.ONE_CLASS,
 )
 def lr_plus(sample: Sample) -> Figures:
     return _likelihood_ratio(sample, recall, fpr, "There is no false positive to divide by.")
@@ -232,6 +237,7 @@ def lr_plus(sample: Sample) -> Figures:
     interval=Interval.COUNTS,
     direction="lower",
     highest=None,
+    hazard=Hazard.ONE_CLASS,
 )
 def lr_minus(sample: Sample) -> Figures:
     return _likelihood_ratio(sample, fnr, specificity, "There is no true negative to divide by.")

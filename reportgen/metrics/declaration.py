@@ -32,6 +32,18 @@ class Interval(Enum):
     REPEATED = auto()  # an opaque function, called again on each resample
 
 
+class Hazard(Enum):
+    """What can make a metric's interval unreliable, besides too few rows."""
+
+    ONE_CLASS = auto()  # few rows of the class that it is about
+    RARE_CLASSES = auto()  # a rare class in an unweighted mean
+    LOG_LOSS = auto()  # confident mistakes
+    ERRORS = auto()  # a very heavy tail of errors
+    SQUARED_ERRORS = auto()  # any heavy tail of errors
+    VARIANCES = auto()  # a heavy tail of errors or of targets, in any output
+    POOLED_VARIANCES = auto()  # the same, in the outputs taken together
+
+
 class Undefined(Exception):
     """The metric has no value on these rows. The message is the reason that readers see."""
 
@@ -125,6 +137,7 @@ class Metric:
     needs: Needs = "labels"
     interval: Interval = Interval.STUDENTISED
     counts_right_rows: bool = False
+    hazard: Hazard | None = None
 
     def lacking(self, predictions: Predictions) -> str | None:
         """Why this metric cannot be had from this kind of prediction, if it cannot."""
@@ -178,12 +191,22 @@ def metric(
     lowest: float | None = 0,
     highest: float | None = 1,
     counts_right_rows: bool = False,
+    hazard: Hazard | None = None,
+    overstated: bool = False,
 ) -> Declare:
     """Declare the decorated function as a metric."""
     info = MetricInfo(
-        label=label, meaning=meaning, direction=direction, unit=unit, lowest=lowest, highest=highest
+        label=label,
+        meaning=meaning,
+        direction=direction,
+        unit=unit,
+        lowest=lowest,
+        highest=highest,
+        overstated=overstated,
     )
-    return lambda compute: Metric(key, info, formula, compute, needs, interval, counts_right_rows)
+    return lambda compute: Metric(
+        key, info, formula, compute, needs, interval, counts_right_rows, hazard
+    )
 
 
 def proportion(hits: np.ndarray, among: np.ndarray, reason: str = "") -> Figures:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from reportgen.metrics import regression
-from reportgen.metrics.declaration import Figures, Metric, Sample, Undefined, metric
+from reportgen.metrics.declaration import Figures, Hazard, Metric, Sample, Undefined, metric
 from reportgen.metrics.residuals import pairs
 from reportgen.metrics.shape import hardly_varying, part_names
 from reportgen.record.numbers import count, listing
@@ -61,6 +61,13 @@ def _mean_of_defined(sample: Sample, figures: Figures) -> Figures:
     return figures.averaged()
 
 
+def _mean_of_ranked(sample: Sample, figures: Figures) -> Figures:
+    """Influences hold the ranks fixed, so a single output's variance stays as the least."""
+    mean = _mean_of_defined(sample, figures)
+    assert figures.variance is not None
+    return replace(mean, variance=figures.variance[figures.defined].mean(keepdims=True))
+
+
 def _mean_without_zeros(sample: Sample, figures: Figures) -> Figures:
     if zeros := int(np.count_nonzero(sample.truth == 0)):
         raise Undefined(regression.zero_targets(zeros))
@@ -74,7 +81,7 @@ _COMBINE: dict[Metric, Callable[[Sample, Figures], Figures]] = {
     regression.r2: _mean_with_stand_ins,
     regression.explained_variance: _mean_with_stand_ins,
     regression.pearson: _mean_of_defined,
-    regression.spearman: _mean_of_defined,
+    regression.spearman: _mean_of_ranked,
 }
 
 
@@ -94,6 +101,7 @@ def _over_outputs(single: Metric) -> Metric:
     "The share of all the outputs' variation that the model explains, taken together.",
     "1 − Σ MSE / Σ variance of y, over the outputs that vary",
     lowest=None,
+    hazard=Hazard.POOLED_VARIANCES,
 )
 def r2_weighted(sample: Sample) -> Figures:
     values = pairs(sample)

@@ -5,7 +5,15 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import xlogy
 
-from reportgen.metrics.declaration import Figures, Interval, Sample, Undefined, metric, proportion
+from reportgen.metrics.declaration import (
+    Figures,
+    Hazard,
+    Interval,
+    Sample,
+    Undefined,
+    metric,
+    proportion,
+)
 from reportgen.metrics.totals import RowValues, Totals, chunks
 
 CALIBRATION_BINS = 10
@@ -51,6 +59,7 @@ def _mean_loss(sample: Sample, loss: RowValues) -> Figures:
     needs="probabilities",
     direction="lower",
     highest=None,
+    hazard=Hazard.LOG_LOSS,
 )
 def log_loss(sample: Sample) -> Figures:
     def loss(rows: slice) -> np.ndarray:
@@ -153,6 +162,7 @@ def _summed_gaps(totals: Totals, gaps: np.ndarray) -> Figures:
     "How far stated probabilities are from how often things happen, on average.",
     "Σ share of rows × abs(mean probability − share positive) over ten equal-width bins",
     interval=Interval.GAPS,
+    overstated=True,
     needs="probabilities",
     direction="lower",
 )

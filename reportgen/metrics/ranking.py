@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from reportgen.metrics.declaration import Figures, Interval, Sample, Undefined, metric
+from reportgen.metrics.declaration import Figures, Hazard, Interval, Sample, Undefined, metric
 from reportgen.metrics.ladder import Ladder
 from reportgen.metrics.shape import part_names, true_rows
+from reportgen.metrics.totals import rows_behind
 from reportgen.record.numbers import listing
 
 _COLUMNS_AT_ONCE = 16
@@ -131,9 +132,12 @@ def _ranked(sample: Sample) -> _Ranked:
                 pairs.add(ladder)
     if sample.predictions.unknown_classes:
         sample.note("Ranking metrics count rows with a label unknown to the model as negatives.")
+    # Boyd's variance is that of a share of the positive rows.
+    positives = rows_behind(sample.totals.unseen(precisions.rows))
+    variance = precisions.values * (1 - precisions.values) / positives
     return _Ranked(
         areas.figures(areas.scarcer, np.maximum(areas.values, 1 - areas.values)),
-        replace(precisions.figures(precisions.rows, precisions.values), variance=None),
+        replace(precisions.figures(precisions.rows, precisions.values), variance=variance),
         pairs.figures() if pairs else None,
     )
 
@@ -168,6 +172,7 @@ def _macro(sample: Sample, figures: Figures) -> Figures:
     "P(s⁺ > s⁻) + P(s⁺ = s⁻) / 2",
     interval=Interval.DELONG,
     needs="scores",
+    hazard=Hazard.ONE_CLASS,
 )
 def roc_auc(sample: Sample) -> Figures:
     return sample.shared(_ranked).roc_auc
@@ -180,6 +185,7 @@ def roc_auc(sample: Sample) -> Figures:
     "Σ (recallₜ − recallₜ₋₁) precisionₜ over thresholds t",
     interval=Interval.LOGIT,
     needs="scores",
+    hazard=Hazard.ONE_CLASS,
 )
 def average_precision(sample: Sample) -> Figures:
     return sample.shared(_ranked).average_precision
@@ -192,6 +198,7 @@ def average_precision(sample: Sample) -> Figures:
     "max over thresholds of abs(recall − false-positive rate)",
     interval=Interval.LOGIT,
     needs="scores",
+    hazard=Hazard.ONE_CLASS,
 )
 def ks(sample: Sample) -> Figures:
     gaps, optimism = _Collector(sample), 0.0
@@ -211,6 +218,7 @@ def ks(sample: Sample) -> Figures:
     "mean of each class's ROC AUC",
     interval=Interval.LOGIT,
     needs="scores",
+    hazard=Hazard.RARE_CLASSES,
 )
 def roc_auc_ovr(sample: Sample) -> Figures:
     return _macro(sample, roc_auc.figures(sample))
@@ -223,6 +231,7 @@ def roc_auc_ovr(sample: Sample) -> Figures:
     "mean over ordered pairs (j, k) of the ROC AUC of j's score on rows of j and k",
     interval=Interval.LOGIT,
     needs="scores",
+    hazard=Hazard.RARE_CLASSES,
 )
 def roc_auc_ovo(sample: Sample) -> Figures:
     pairs = sample.shared(_ranked).pairs
@@ -237,6 +246,7 @@ def roc_auc_ovo(sample: Sample) -> Figures:
     "mean of each label's ROC AUC",
     interval=Interval.LOGIT,
     needs="scores",
+    hazard=Hazard.RARE_CLASSES,
 )
 def roc_auc_macro(sample: Sample) -> Figures:
     return _macro(sample, roc_auc.figures(sample))
@@ -249,9 +259,13 @@ def roc_auc_macro(sample: Sample) -> Figures:
     "mean of each class's or label's average precision",
     interval=Interval.LOGIT,
     needs="scores",
+    hazard=Hazard.RARE_CLASSES,
 )
 def average_precision_macro(sample: Sample) -> Figures:
     figures = average_precision.figures(sample)
     # Few positives flatter each column's figure, and averaging does not cancel that.
     excess = ((1 - figures.series[0]) / _positive_rows(sample))[figures.defined]
-    return replace(_macro(sample, figures), optimism=float(excess.mean()) / 2)
+    mean = _macro(sample, figures)
+    assert figures.variance is not None
+    variance = figures.variance[figures.defined].mean(keepdims=True) / len(excess)
+    return replace(mean, variance=variance, optimism=float(excess.mean()) / 2)

@@ -5,7 +5,15 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import xlogy
 
-from reportgen.metrics.declaration import Declare, Figures, Interval, Sample, Undefined, metric
+from reportgen.metrics.declaration import (
+    Declare,
+    Figures,
+    Hazard,
+    Interval,
+    Sample,
+    Undefined,
+    metric,
+)
 from reportgen.metrics.residuals import Pairwise, largest_errors, median_errors, pairs, ranked
 from reportgen.record.base import Unit
 from reportgen.record.numbers import count
@@ -21,6 +29,7 @@ def _loss(
     unit: Unit = "target",
     interval: Interval = Interval.STUDENTISED,
     highest: float | None = None,
+    hazard: Hazard | None = Hazard.ERRORS,
 ) -> Declare:
     return metric(
         key,
@@ -31,6 +40,7 @@ def _loss(
         direction="lower",
         unit=unit,
         highest=highest,
+        hazard=hazard,
     )
 
 
@@ -51,14 +61,22 @@ def _root(sample: Sample, squares: Figures) -> Figures:
 
 
 @_loss(
-    "mse", "MSE", "The mean squared error, in which large misses weigh most.", "mean of (ŷ − y)²"
+    "mse",
+    "MSE",
+    "The mean squared error, in which large misses weigh most.",
+    "mean of (ŷ − y)²",
+    hazard=Hazard.SQUARED_ERRORS,
 )
 def mse(sample: Sample) -> Figures:
     return _in_target_units(sample, pairs(sample).squared_error, 2)
 
 
 @_loss(
-    "rss", "RSS", "The sum of squared errors, which grows with the number of rows.", "Σ (ŷ − y)²"
+    "rss",
+    "RSS",
+    "The sum of squared errors, which grows with the number of rows.",
+    "Σ (ŷ − y)²",
+    hazard=Hazard.SQUARED_ERRORS,
 )
 def rss(sample: Sample) -> Figures:
     means, weight = mse.figures(sample), sample.totals.weight[0]
@@ -72,6 +90,7 @@ def rss(sample: Sample) -> Figures:
     "The typical size of an error, in the target's units, with large misses weighing most.",
     "√MSE",
     interval=Interval.ROOT,
+    hazard=Hazard.SQUARED_ERRORS,
 )
 def rmse(sample: Sample) -> Figures:
     return _root(sample, mse.figures(sample))
@@ -117,6 +136,7 @@ def mae(sample: Sample) -> Figures:
     "Half of the predictions are closer than this to the truth.",
     "median of abs(ŷ − y)",
     interval=Interval.ORDER,
+    hazard=None,
 )
 def median_ae(sample: Sample) -> Figures:
     series, ends = median_errors(pairs(sample))
@@ -129,6 +149,7 @@ def median_ae(sample: Sample) -> Figures:
     "The worst single miss in these rows.",
     "max of abs(ŷ − y)",
     interval=Interval.TAIL,
+    hazard=Hazard.SQUARED_ERRORS,
 )
 def max_error(sample: Sample) -> Figures:
     largest, excess = largest_errors(pairs(sample))
@@ -214,6 +235,7 @@ def _explained(sample: Sample, unexplained: np.ndarray) -> Figures:
     "The share of the target's variation that the model explains; 0 is no better than the mean.",
     "1 − MSE / variance of y",
     lowest=None,
+    hazard=Hazard.VARIANCES,
 )
 def r2(sample: Sample) -> Figures:
     return _explained(sample, pairs(sample).squared_error)
@@ -225,6 +247,7 @@ def r2(sample: Sample) -> Figures:
     "Like R², but forgiving a constant offset in the predictions.",
     "1 − variance of (ŷ − y) / variance of y",
     lowest=None,
+    hazard=Hazard.VARIANCES,
 )
 def explained_variance(sample: Sample) -> Figures:
     return _explained(sample, pairs(sample).error_variance)
@@ -270,7 +293,7 @@ def _correlation(sample: Sample, of_ranks: bool) -> Figures:
     else:
         series = (ranked(values) if of_ranks else values).correlation()
     # On Fisher's scale, for normal data. For ranks it is Bonett and Wright's.
-    variance = (1 + of_ranks * series[0] ** 2 / 2) / max(sample.totals.effective_rows - 3, 1)
+    variance = (1 + of_ranks * series[0] ** 2 / 2) / max(sample.totals.effective_units - 3, 1)
     figures = Figures(series, variance=variance).unless(values.constant_actual, CONSTANT_TARGET)
     return figures.unless(values.constant_predicted, "The prediction is the same in every row.")
 
@@ -282,6 +305,7 @@ def _correlation(sample: Sample, of_ranks: bool) -> Figures:
     "covariance of y and ŷ / product of their standard deviations",
     interval=Interval.FISHER,
     lowest=-1,
+    hazard=Hazard.VARIANCES,
 )
 def pearson(sample: Sample) -> Figures:
     return _correlation(sample, of_ranks=False)

@@ -31,6 +31,11 @@ def effective_count(weights: np.ndarray) -> float:
     return float(scaled.sum() ** 2 / (scaled @ scaled))
 
 
+def rows_behind(unseen: np.ndarray) -> np.ndarray:
+    """The number of independent rows that could have missed this share of cases."""
+    return Z**2 * (1 / unseen - 1)
+
+
 class Totals:
     """Exact sums. Rows are first summed within blocks, of which there is one here."""
 

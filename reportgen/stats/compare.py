@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import betainc, ndtr, stdtr, stdtrit
@@ -29,6 +29,20 @@ class Difference:
 
 def paired(a: Measurement, b: Measurement, key: str) -> Difference | None:
     """Compare two models on the same rows. None without two units, values and intervals."""
+    return _marked(_paired(a, b, key), a, b, key)
+
+
+def _marked(
+    found: Difference | None, a: Measurement, b: Measurement, key: str
+) -> Difference | None:
+    """A difference is as unreliable as either of its sides."""
+    why = found and (a.estimates[key].unreliable or b.estimates[key].unreliable)
+    if found is None or not why:
+        return found
+    return replace(found, estimate=found.estimate.model_copy(update={"unreliable": why}))
+
+
+def _paired(a: Measurement, b: Measurement, key: str) -> Difference | None:
     if (a.resampling.rows, a.resampling.seed) != (b.resampling.rows, b.resampling.seed):
         raise ValueError("A paired test needs measurements of the same rows with the same seed.")
     if a.resampling.units < 2 or key not in a.spreads or key not in b.spreads:
@@ -65,7 +79,8 @@ def independent(a: Measurement, b: Measurement, key: str) -> Difference | None:
     down, up = math.hypot(x_down, y_up), math.hypot(x_up, y_down)
     towards_zero = down if x > y else up
     p_value = 2 * ndtr(-Z * abs(x - y) / towards_zero) if towards_zero else float(x == y)
-    return _difference(a.metrics[key], x - y, down, up, p_value, "combined intervals (MOVER)")
+    found = _difference(a.metrics[key], x - y, down, up, p_value, "combined intervals (MOVER)")
+    return _marked(found, a, b, key)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

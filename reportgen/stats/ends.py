@@ -1,7 +1,7 @@
 """The formulas for the ends of 95% intervals, over many columns at once."""
 
 import numpy as np
-from scipy.special import expit, logit, stdtrit
+from scipy.special import expit, gammaincinv, logit, stdtrit
 
 from reportgen.metrics.totals import Z
 from reportgen.stats.resampling import Resampling
@@ -42,6 +42,15 @@ def wilson(share: np.ndarray, count: np.ndarray) -> Ends:
     centre = (share * count + Z**2 / 2) / (count + Z**2)
     half = Z * np.sqrt(share * (1 - share) * count + Z**2 / 4) / (count + Z**2)
     return np.where(share > 0, centre - half, 0), np.where(share < 1, centre + half, 1)
+
+
+def modified_wilson(share: np.ndarray, count: np.ndarray) -> Ends:
+    """Brown, Cai and DasGupta's: a Poisson bound where either outcome has one to three rows."""
+    low, high = wilson(share, count)
+    rows = np.round([share * count, (1 - share) * count])
+    few = (rows >= 1) & (rows <= np.where(count > 50, 3, 2))
+    bound = np.where(few, gammaincinv(np.clip(rows, 1, 3), 0.05) / count, np.nan)
+    return np.fmin(low, bound[0]), np.fmax(high, 1 - bound[1])
 
 
 def design_count(

@@ -8,9 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from reportgen.metrics.declaration import Figures, Interval, Metric, Sample, Undefined
-from reportgen.metrics.totals import Z
+from reportgen.metrics.totals import Z, rows_behind
 from reportgen.record.base import Estimate
 from reportgen.stats import ends
+from reportgen.stats.reliability import unreliable
 from reportgen.stats.repeated import repeated
 from reportgen.stats.resampling import Resampling
 
@@ -94,18 +95,21 @@ class Reading:
             low = np.where(flat, self.metric.within_range(self.value - reach), low)
             high = np.where(flat, self.metric.within_range(self.value + reach), high)
         methods = np.where(flat, UNSEEN, method).tolist()
-        columns = zip(self.value.tolist(), low.tolist(), high.tolist(), methods, strict=True)
+        numbers = self.value.tolist(), low.tolist(), high.tolist()
+        columns = zip(*numbers, methods, unreliable(self), strict=True)
         return [
             Estimate.undefined(undefined[i]) if i in undefined else self._estimate(*column)
             for i, column in enumerate(columns)
         ]
 
-    def _estimate(self, value: float, low: float, high: float, method: str) -> Estimate:
+    def _estimate(
+        self, value: float, low: float, high: float, method: str, why: str | None
+    ) -> Estimate:
         if self.resampling.units < 2 and self.metric.interval is not Interval.WILSON:
             return Estimate(value=value, reason=NO_INTERVAL)
         if not 0 < high - low < math.inf:
             return Estimate(value=value, reason="The numbers are too extreme for an interval.")
-        return Estimate(value=value, low=low, high=high, method=method)
+        return Estimate(value=value, low=low, high=high, method=method, unreliable=why)
 
     def named(self, method: str) -> str:
         """The method, with what was resampled where that is not simply the rows."""
@@ -137,7 +141,9 @@ def _wilson(reading: Reading) -> _Result:
     among, resampling = reading.figures.among, reading.resampling
     assert among is not None
     if resampling.is_plain:
-        return *ends.wilson(reading.value, among[0]), "Wilson"
+        low, high = ends.modified_wilson(reading.value, among[0])
+        usual = np.equal((low, high), ends.wilson(reading.value, among[0])).all(axis=0)
+        return low, high, np.where(usual, "Wilson", "modified Wilson")
     rows = among[0]
     if resampling.weights is not None:
         squared = reading.metric.figures(reading.sample.shared(_with_squared_weights)).among
@@ -172,7 +178,7 @@ def _delong(reading: Reading) -> _Result:
     low, high = ends.on_logit_scale(value, margin)
     # The variance comes from misordered rows, and a sample with few of them understates it.
     nearer = np.minimum(value, 1 - value)
-    scarcer = Z**2 * ((1 - nearer) / reading.reach - 1)  # the rows that `reach` stands for
+    scarcer = rows_behind(reading.reach / (1 - nearer))
     few = (scarcer < _ENOUGH_OF_A_CLASS) | (scarcer * nearer < _ENOUGH_MISORDERED)
     if not few.any():
         return low, high, method
@@ -187,9 +193,13 @@ def _margin(reading: Reading) -> np.ndarray:
 
 
 def _logit(reading: Reading) -> _Result:
-    low, high = ends.on_logit_scale(reading.value, _margin(reading))
+    margin, method = _margin(reading), "jackknife on the logit scale"
+    if reading.figures.variance is not None:
+        margin = np.maximum(margin, Z * np.sqrt(reading.figures.variance))
+        method = "jackknife or binomial on the logit scale"
+    low, high = ends.on_logit_scale(reading.value, margin)
     high = np.where(reading.value > 0, high, reading.reach)
-    return *reading.allowing_for_unseen(low, high), reading.named("jackknife on the logit scale")
+    return *reading.allowing_for_unseen(low, high), reading.named(method)
 
 
 def _counts(reading: Reading) -> _Result:

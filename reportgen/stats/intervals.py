@@ -8,6 +8,7 @@ from reportgen.metrics.totals import effective_count
 from reportgen.record.base import Estimate, MetricInfo, Task
 from reportgen.stats import ends
 from reportgen.stats.estimation import Reading
+from reportgen.stats.reliability import FEWEST_OF_A_SHARE, SMALL_SHARE
 from reportgen.stats.resampling import Resampling, renumbered
 
 _NO_ROWS = "There are no rows to count among."
@@ -17,7 +18,7 @@ def wilson(successes: float, total: float) -> Estimate:
     """Wilson's interval for a share of independent rows."""
     if total <= 0:
         return Estimate.undefined(_NO_ROWS)
-    return _wilson(successes / total, total, "Wilson")
+    return _wilson(successes / total, total, "Wilson", total)
 
 
 def share(
@@ -49,12 +50,15 @@ def share(
     counts = np.array(cases), np.array(effective_count(unit_weight))
     grouped = counted or len(influence) < len(hits)
     count = ends.design_count(value, influence, *counts, grouped=grouped)
-    return _wilson(value, float(count), "Wilson on the effective count")
+    return _wilson(value, float(count), "Wilson on the effective count", float(counts[1]))
 
 
-def _wilson(value: float, count: float, method: str) -> Estimate:
+def _wilson(value: float, count: float, method: str, units: float) -> Estimate:
     low, high = ends.wilson(np.array(value), np.array(count))
-    return Estimate(value=float(value), low=float(low), high=float(high), method=method)
+    why = SMALL_SHARE if units < FEWEST_OF_A_SHARE - 0.5 else None
+    return Estimate(
+        value=float(value), low=float(low), high=float(high), method=method, unreliable=why
+    )
 
 
 def mean(

@@ -157,6 +157,7 @@ def several_amounts(y, p, s, w):
     means = {key: np.mean([output[key] for output in each]) for key in each[0]}
     return means | {
         "rss": means["rss"] * len(each),
+        "max_error": sk.max_error(y.ravel(), p.ravel()),
         "r2": sk.r2_score(y, p, sample_weight=w),
         "r2_weighted": sk.r2_score(y, p, sample_weight=w, multioutput="variance_weighted"),
     }

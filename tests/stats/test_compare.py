@@ -95,7 +95,8 @@ def test_different_rows_cannot_be_paired():
         compared(made(Task.BINARY, 50), made(Task.BINARY, 60), "f1")
 
 
-@given(st.integers(0, 30), st.integers(0, 50))
+# With one or two rows of either outcome, a share's own interval is the modified one.
+@given(st.sampled_from([0, *range(3, 28), 30]), st.sampled_from([0, *range(3, 48), 50]))
 def test_independent_shares_get_newcombes_interval(first, second):
     a, b = (
         binary([1] * n, [1] * hits + [0] * (n - hits)) for hits, n in ((first, 30), (second, 50))

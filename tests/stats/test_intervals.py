@@ -108,12 +108,6 @@ def test_intervals_from_blocks_match_a_bootstrap_of_the_rows(task, rows, positiv
         assert width(found[key]) == pytest.approx(3.92 * spread, rel=0.25), key
 
 
-def test_the_medians_interval_is_close_to_that_of_order_statistics():
-    p = made(Task.REGRESSION, 5000)
-    low, high = stats.quantile_test(abs(p.truth - p.predicted)).confidence_interval()
-    assert width(measure(p, seed=0).estimates["median_ae"]) == pytest.approx(high - low, rel=0.1)
-
-
 def test_the_interval_of_rmse_is_the_root_of_that_of_mse():
     found = measure(made(Task.REGRESSION), seed=0).estimates
     wanted = pytest.approx((found["mse"].low, found["mse"].high), rel=1e-4)

@@ -91,3 +91,20 @@ def test_cross_validation_and_the_learning_curve_are_shown():
     assert result.answer in text
     assert result.learning_curve.answer in text
     assert "the mean of 3 folds" in shown(page_of(report), "reference")
+
+
+def test_a_goal_shows_the_promised_threshold_and_that_of_these_rows_alone():
+    report = reportgen.score(scores(2), target="y", score="model <0>", min_recall=0.8)
+    point, text = report.trade_off.chosen, shown(page_of(report), "threshold")
+    assert f"Recall first (80%) {spell(point.threshold)} " in text
+    assert f"on these rows alone {spell(point.in_sample.threshold)} " in text
+
+
+@pytest.mark.parametrize("outlier", [0, 50])
+def test_the_reference_table_says_which_intervals_are_unreliable(outlier):
+    truth, errors = np.random.default_rng(0).uniform(1, 2, (2, 300))
+    errors[0] += outlier
+    table = pd.DataFrame({"y": 100 * truth, "prediction": 100 * truth + errors})
+    text = shown(page_of(reportgen.score(table, target="y")), "reference")
+    assert ("unreliable: note 1" in text) == bool(outlier)
+    assert ("Note 1. A few large errors dominate" in text) == bool(outlier)

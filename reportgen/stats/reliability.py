@@ -1,0 +1,149 @@
+"""When the rows show that an interval may cover less than it states.
+
+The limits come from benchmarks/coverage.py. docs/methods.md lists them.
+"""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from reportgen.metrics.declaration import Hazard, Interval
+from reportgen.metrics.residuals import pairs
+from reportgen.metrics.scarcity import FEWEST_OF_A_CLASS
+from reportgen.metrics.shape import hardly_varying, true_rows
+from reportgen.metrics.totals import rows_behind
+from reportgen.record.base import Task
+from reportgen.stats import ends
+
+if TYPE_CHECKING:
+    from reportgen.stats.estimation import Reading
+
+FEWEST_UNITS = 20
+FEWEST_OF_A_SHARE = 10
+FEWEST_OF_ONE_CLASS = 5
+FEWEST_LOSSES = 20
+ENOUGH_LOSSES = 150
+FEW_ROWS = 100
+_OFTEN_CERTAIN = 0.05
+
+FEW_UNITS = f"There are fewer than {FEWEST_UNITS} independent rows or groups."
+SMALL_SHARE = f"It is a share of fewer than {FEWEST_OF_A_SHARE} independent rows or groups."
+SCARCE_CLASS = f"It rests on a class with fewer than {FEWEST_OF_ONE_CLASS} rows."
+RARE_CLASS = f"It gives an equal say to a class with fewer than {FEWEST_OF_A_CLASS} rows."
+LARGE_ERRORS = "A few large errors dominate, and larger ones may be missing from these rows."
+EXTREME_TARGETS = "A few extreme targets make most of the variation in these rows."
+CONFIDENT_MISTAKES = "It hangs on confident mistakes, and these rows hold too few to measure them."
+
+# Each sign of trouble, for all columns or for each, with its reason.
+Signs = list[tuple[np.ndarray | bool, str]]
+
+
+def unreliable(reading: "Reading") -> list[str | None]:
+    """For each column, why its interval cannot be relied on, or None."""
+    with np.errstate(all="ignore"):
+        if reading.metric.interval is Interval.WILSON:
+            signs: Signs = [(rows_behind(reading.reach) < FEWEST_OF_A_SHARE - 0.5, SMALL_SHARE)]
+        else:
+            signs = [(reading.resampling.effective_units < FEWEST_UNITS - 0.5, FEW_UNITS)]
+        if reading.metric.hazard is not None:
+            signs += _CHECKS[reading.metric.hazard](reading)
+    reasons = np.full(reading.value.shape, None, object)
+    for shown, reason in reversed(signs):
+        reasons[np.broadcast_to(shown, reasons.shape)] = reason
+    return reasons.tolist()
+
+
+def _carrying(reading: "Reading", influence: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    """How many units carry a mean of losses. For plain rows, Kish's count of the losses."""
+    return 1 / (1 / reading.resampling.effective_units + np.square(influence / mean).sum(axis=0))
+
+
+def _heavy_tailed(reading: "Reading", squares: np.ndarray) -> np.ndarray:
+    """Normal values spread their squares over a third of the rows, and this allows a sixth."""
+    resampling, overall = reading.resampling, len(reading.value) == 1
+    units = resampling.effective_units
+    # Adding outputs up would hide one's tail from a few rows.
+    if overall and units >= FEW_ROWS:
+        squares = squares.sum(axis=1, keepdims=True)
+    carrying = _carrying(reading, resampling.influence(squares), squares[0])
+    heavy = carrying < min(10 + units / 6, ENOUGH_LOSSES)
+    return heavy.any(keepdims=True) if overall else heavy
+
+
+def _squared_errors(reading: "Reading") -> Signs:
+    return [(_heavy_tailed(reading, pairs(reading.sample).squared_error), LARGE_ERRORS)]
+
+
+def _variances(reading: "Reading") -> Signs:
+    values = pairs(reading.sample)
+    errors, targets = values.squared_error, values.actual_variance
+    signs: Signs = []
+    if reading.metric.hazard is Hazard.VARIANCES and len(reading.value) < values.width:
+        # In a mean over outputs each has an equal say, however little it varies.
+        varies = ~values.constant_actual
+        errors, targets = (each[:, varies] / targets[0, varies] for each in (errors, targets))
+        signs = [((hardly_varying(reading.sample.predictions) & varies).any(), EXTREME_TARGETS)]
+    return [
+        (_heavy_tailed(reading, errors), LARGE_ERRORS),
+        (_heavy_tailed(reading, targets), EXTREME_TARGETS),
+        *signs,
+    ]
+
+
+def _few_losses(reading: "Reading", fewest: float) -> np.ndarray:
+    power = 2 if reading.metric.interval is Interval.ROOT else 1
+    return _carrying(reading, power * reading.influence, reading.value) < fewest
+
+
+def _errors(reading: "Reading") -> Signs:
+    units = reading.resampling.effective_units
+    signs: Signs = [(_few_losses(reading, min(FEWEST_LOSSES, units / 4)), LARGE_ERRORS)]
+    # In few rows a heavy tail shows in the squares before it shows in milder losses.
+    return signs + (_squared_errors(reading) if units < FEW_ROWS else [])
+
+
+def _log_loss(reading: "Reading") -> Signs:
+    scores = reading.sample.scores
+    certain = (scores == 0) | (scores == 1) if scores.ndim == 1 else scores.min(axis=1) == 0
+    # One mistake at a probability of zero costs the whole clipped loss.
+    stake = -np.log(np.finfo(np.result_type(scores, np.float32)).eps)
+    at_risk = stake * reading.resampling.unseen(reading.resampling.rows)
+    unseen = (certain.mean() >= _OFTEN_CERTAIN) & (at_risk > 2 * _error(reading))
+    return [(_few_losses(reading, FEWEST_LOSSES) | unseen, CONFIDENT_MISTAKES)]
+
+
+def _error(reading: "Reading") -> np.ndarray:
+    return ends.standard_error(reading.influence)
+
+
+def _one_class(reading: "Reading") -> Signs:
+    predictions = reading.sample.predictions
+    rows = true_rows(predictions)
+    rows = rows[1:2] if predictions.task is Task.BINARY else rows[: len(reading.value)]
+    if reading.metric.needs == "scores" or predictions.task is Task.BINARY:
+        rows = np.minimum(rows, len(predictions) - rows)
+    return [(rows < FEWEST_OF_ONE_CLASS, SCARCE_CLASS)]
+
+
+def _rare_classes(reading: "Reading") -> Signs:
+    predictions = reading.sample.predictions
+    if predictions.task is Task.MULTIOUTPUT_CLASSIFICATION:
+        counts = (np.bincount(column) for column in predictions.truth.T)
+        rare = np.array([np.mean(rows[rows > 0] < FEWEST_OF_A_CLASS) for rows in counts])
+        say = rare if len(reading.value) > 1 else rare.mean()
+    else:
+        say = np.mean(true_rows(predictions) < FEWEST_OF_A_CLASS)
+    # One rare class among hundreds cannot move their mean by a standard error.
+    return [(say > _error(reading), RARE_CLASS)]
+
+
+_CHECKS: dict[Hazard, Callable[["Reading"], Signs]] = {
+    Hazard.ONE_CLASS: _one_class,
+    Hazard.RARE_CLASSES: _rare_classes,
+    Hazard.LOG_LOSS: _log_loss,
+    Hazard.ERRORS: _errors,
+    Hazard.SQUARED_ERRORS: _squared_errors,
+    Hazard.VARIANCES: _variances,
+    Hazard.POOLED_VARIANCES: _variances,
+}
