@@ -150,6 +150,8 @@ class DelimitedSource(Source):
                     break
                 columns = self._parse(chunk)
             index += 1
+            if not all(grid.blank_cells(columns[field]).all() for field in self._layout.spare):
+                self.note("Some cells in a column with no name went unread.")
             if self.has_header and len(self.columns) > 1 and not is_value(self.columns[-1]):
                 named = [columns[field] for field in self._layout.columns]
                 again = grid.repeated_header(named, self.columns)

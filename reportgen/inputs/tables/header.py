@@ -26,6 +26,7 @@ class Layout:
     """`first` is the first row of data. Each has `width` fields, and `vacant` ones are blank.
 
     `index` is the field that holds a pandas index with no name, which is not among `columns`.
+    `spare` fields are blank in the header and the first rows, and go unread.
     """
 
     first: int
@@ -35,6 +36,7 @@ class Layout:
     vacant: tuple[int, ...]
     notes: tuple[str, ...]
     index: int | None = None
+    spare: tuple[int, ...] = ()
 
 
 def filled(row: Row) -> int:
@@ -97,7 +99,11 @@ def find_layout(name: str, head: list[Row], header: bool | None, expected: Seque
             index = field
             notes.append("An unnamed index column was left out.")
     first = places[top] + bool(header)
-    return Layout(first, width, bool(header), columns, vacant, tuple(notes), index)
+    # A field that the header line has is a column, if a nameless one. A value in any other
+    # shows that its row has slipped.
+    spare = tuple(field for field in vacant if header and field < len(rows[top]))
+    vacant = vacant[len(spare) :]
+    return Layout(first, width, bool(header), columns, vacant, tuple(notes), index, spare)
 
 
 def _row_with_names(rows: list[Row], wanted: set[str]) -> int | None:

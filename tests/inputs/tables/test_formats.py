@@ -150,3 +150,8 @@ def test_a_stray_byte_far_down_a_utf8_file_is_placed(tmp_path, monkeypatch):
     shrink_batches(monkeypatch, rows=10_000, block=1 << 14)
     content = ("a,b\n" + "é,1\n" * 30_000).encode() + b"\xe9,2\n"
     assert "line 30002 is not valid utf" in refusal(save(tmp_path, content))
+
+
+def test_a_late_cell_under_a_blank_name_is_an_unused_column(tmp_path):
+    path = save(tmp_path, "a,b,,\n" + "1,2,,\n" * 200 + "3,4,,note\n")
+    assert read(path).equals(pd.read_csv(path)[["a", "b"]])

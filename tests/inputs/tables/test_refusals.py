@@ -59,7 +59,7 @@ def workbook(folder, **sheets):
         ("a,b,c\n" + GOOD + "1,2\n" + GOOD, "line 202: the row '1,2' has 2 fields"),
         ("a,b,c\n" + GOOD + "1,2,3,\n", "line 202"),
         ("a,b,c\r\n" + GOOD.replace("\n", "\r\n") + "1", "line 202: the row '1' has 1 field"),
-        ("a,b,\n" + "1,2,\n" * 200 + "1,2,3\n", "line 202: '3' is in a column with no name"),
+        ("a,b\n" + "1,2,\n" * 200 + "1,2,3\n", "line 202: '3' is in a column with no name"),
         ('Title\n\na,b,c\n1,"x\ny",3\n\n1,2\n', "line 7"),
         ("a,b,c\n" + GOOD + '1,2,"3\n' + GOOD, "line 202: a cell opens with a quote"),
         ('a,b,c\n1,2,"x\n1,2,y\n1,2,"z\n', "line 2: a cell opens with a quote"),
