@@ -16,7 +16,12 @@ def doubt_of(rows: Predictions) -> np.ndarray | None:
 
 
 def stated_errors(rows: Predictions) -> np.ndarray | None:
-    """The chance that each prediction is wrong, by the model's own probabilities for one target."""
+    """The chance that each prediction is wrong, by the model's own probabilities for one target.
+
+    A yes or no that comes with no probability claims at least even odds.
+    """
+    if rows.task is Task.BINARY and not rows.probabilities:
+        return np.full(len(rows), 0.5)
     if rows.scores is None or rows.predicted is None or not rows.probabilities:
         return None
     if rows.task is Task.BINARY:
