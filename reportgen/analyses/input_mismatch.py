@@ -18,6 +18,7 @@ from reportgen.scoring.probe import Predictor
 _MOST_ROWS, _FEWEST_ROWS = 1000, 10
 # Log-odds, or margins, that no row near the training rows gets.
 _SATURATED = 20
+_LIVELY = 0.05
 _REMEDY = "The figures may not be the model's own: give its preprocessing with --preprocess."
 _NO_SCALER = "Most likely it was trained on scaled values, and the scaler is missing."
 
@@ -103,8 +104,11 @@ def _better_scaled(predictor: Predictor, features: pd.DataFrame, given: Predicti
         return None
     for way, rows in _rescaled(features):
         try:
-            other = predictor.predict(rows, given, scores=False)
+            other = predictor.predict(rows, given)
         except InputError:  # A model may read a number as a category, or refuse a negative one.
+            continue
+        # Weights that were fitted to large raw values hardly tell scaled rows apart.
+        if other.scores is not None and other.scores.std(axis=0).max() < _LIVELY:
             continue
         gains = errors - _errors(other)
         left = _errors(other).mean()

@@ -232,7 +232,7 @@ def _holder_beside_inputs(table: Table, model: Model, left: Sequence[str]) -> st
     """The column of a classifier's classes, where there is one more than its unnamed inputs."""
     specs, classes = model.inputs.columns or (), model.outputs.classes
     among = _without_identifiers(left)
-    if len(classes) != 1 or not (len(among) == len(specs) + 1 or _takes_text(model)):
+    if len(classes) != 1 or not (len(specs) + 1 in (len(among), len(left)) or _takes_text(model)):
         return None
     numeric = all(spec.kind is ColumnKind.NUMBER for spec in specs) or _takes_text(model)
     return holder_of_classes(table, among, classes[0], numeric_inputs=numeric)

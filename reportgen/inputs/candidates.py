@@ -110,7 +110,7 @@ def _open(recipe: Recipe, options: Options) -> Model:
     source = Path(recipe.source) if _is_path(recipe.source) else recipe.source
     loader = Loader(
         source,
-        parts=files,
+        parts=[path for path in files if path.suffix != ".json"],
         code=[Path(name) for name in recipe.code],
         trust=options.trust,
         python=recipe.python,

@@ -1,5 +1,6 @@
 """Finding a column by what it holds, where no name says which it is."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -7,9 +8,10 @@ from reportgen.inputs.columns import ColumnKind, ColumnSpec
 from reportgen.inputs.limits import MAX_CLASSES
 from reportgen.inputs.tables import Table
 from reportgen.inputs.tables.categories import UNSEEN, Vocabulary
-from reportgen.inputs.tables.spellings import is_missing, is_number
+from reportgen.inputs.tables.spellings import BOOLEANS, is_missing, is_number
 
 _SAMPLED_TEXTS = 1000
+_DIGIT = re.compile(r"\W*(\d|inf)", re.IGNORECASE)
 
 
 def value_counts(
@@ -71,6 +73,16 @@ def _may_be_codes(values: Sequence[str]) -> bool:
         return True
     numbers = [int(value) for value in values if value.isdecimal()]
     return len(numbers) == len(values) == max(numbers, default=0) - min(numbers, default=0) + 1
+
+
+def of_words(table: Table, among: Sequence[str]) -> list[str]:
+    """The columns that hold a few different words, and no number at all."""
+    found = []
+    for name, held in value_counts(table, among, _SAMPLED_TEXTS).items():
+        values = [value for value in held or () if not is_missing(value)]
+        if values and not any(value.lower() in BOOLEANS or _DIGIT.match(value) for value in values):
+            found.append(name)
+    return found
 
 
 def holder_of_text(table: Table, among: Sequence[str]) -> str | None:

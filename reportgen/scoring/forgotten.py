@@ -1,8 +1,9 @@
 """Refusing a model that lacks one of its parts, with every option that it seems to need."""
 
 import json
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -10,19 +11,23 @@ from typing import Any
 import numpy as np
 
 from reportgen.errors import InputError
-from reportgen.inputs.binding import Binding, bind
+from reportgen.inputs.binding import Binding, UnknownTargetError, bind
+from reportgen.inputs.column_search import of_words
+from reportgen.inputs.columns import ColumnKind
 from reportgen.inputs.dataset import Dataset
 from reportgen.inputs.models.interface import Model
 from reportgen.inputs.models.parts import MissingOptionsError
 from reportgen.inputs.models.parts.matching import matched
 from reportgen.inputs.models.parts.neighbours import Opened
+from reportgen.inputs.recorded import Recorded
+from reportgen.inputs.selection import quoted
 from reportgen.options import Options
 from reportgen.record.numbers import listing
 from reportgen.scoring.coded import Coded
 from reportgen.scoring.gathered import Gathered, Outputs
 from reportgen.scoring.labelling import label_options, with_target_labels
-from reportgen.scoring.part_search import Trial, find_steps
-from reportgen.scoring.rehearsal import rehearsed
+from reportgen.scoring.part_search import Search, Trial, find_steps, try_on_rows
+from reportgen.scoring.rehearsal import check_row_by_row, rehearsed
 from reportgen.scoring.target_scale import scale_options
 
 Advice = tuple[str, list[str], str]
@@ -32,7 +37,46 @@ def bind_with_parts(
     test: Dataset, models: Sequence[Model], options: Options, slices: Sequence[str]
 ) -> Binding:
     """The test file's columns, bound to models that have all the preprocessing they need."""
-    _check_steps(test, models[0], options, slices, candidate=True)
+    near = _check_steps(test, models[0], options, slices, candidate=True)
+    try:
+        return _bind(test, models, options, slices)
+    except InputError as error:
+        if isinstance(error, UnknownTargetError) and isinstance(models[0], Opened):
+            _check_likely_target(test, models[0], options, slices, error)
+        if near is None or str(near.failure) == str(error):
+            raise
+        options_to_add = shlex.join(_preprocessing(near.paths))
+        raise InputError(
+            f"{error}\nWhat lies beside {models[0].origin.file} suits it, but {options_to_add} "
+            f"would not be enough: {near.failure}"
+        ) from None
+
+
+@contextmanager
+def explaining_words(binding: Binding, test: Dataset) -> Iterator[None]:
+    """Where scoring fails, name every column that holds words but must be numbers."""
+    try:
+        yield
+    except InputError:
+        for feed in binding.feeds:
+            numeric = [spec.name for spec in feed.specs if spec.kind is ColumnKind.NUMBER]
+            if not isinstance(feed.model, Recorded) and (words := of_words(test.head, numeric)):
+                raise InputError(
+                    f"{feed.model.origin.name} takes numbers, but {test.name} has words in "
+                    f"{quoted(words)}, and the model does not record how they were coded. Give "
+                    "the saved encoders, or a function that codes them, with --preprocess FILE "
+                    "or --preprocess FILE.py:FUNCTION."
+                ) from None
+        raise
+
+
+def _preprocessing(paths: Sequence[Path]) -> list[str]:
+    return [word for path in paths for word in ("--preprocess", str(path))]
+
+
+def _bind(
+    test: Dataset, models: Sequence[Model], options: Options, slices: Sequence[str]
+) -> Binding:
     bare = [
         matched(model.inner, test.head, options) if isinstance(model, Opened) else model
         for model in models
@@ -46,6 +90,8 @@ def bind_with_parts(
             _check_steps(test, model, shared, slices, candidate=False)
     binding = bind(test.head, bare, options, slices)
     binding = binding.with_feeds(rehearsed(test.head, feed) for feed in binding.feeds)
+    for feed in binding.feeds:
+        check_row_by_row(test.head, feed)
     return with_target_labels(binding, test, options) if isinstance(models[0], Opened) else binding
 
 
@@ -63,21 +109,22 @@ def check_predictions(models: Sequence[Model], binding: Binding, rows: Gathered,
 
 def _check_steps(
     test: Dataset, model: Model, options: Options, slices: Sequence[str], *, candidate: bool
-) -> None:
+) -> Search | None:
+    """Refuse a model whose rows need its neighbours. Gives any that suit it but are not enough."""
     if not isinstance(model, Opened) or model.steps_stated:
-        return
+        return None
     neighbours = cache(model.neighbours)
     found = find_steps(model.inner, neighbours(), test, options, slices)
-    if found is None:
-        return
-    paths, trial, rivals = found
+    if found is None or found.trial is None:
+        return found
+    paths, trial, rivals = found.paths, found.trial, found.rivals
     files = listing([path.name for path in paths], len(paths))
     lie, them = ("lies", "it") if len(paths) == 1 else ("lie", "them")
     cause = (
         f"{files} {lie} beside {model.origin.file}, and the rows "
         f"of {test.name} look as if they have yet to go through {them}."
     )
-    arguments = [word for path in paths for word in ("--preprocess", str(path))]
+    arguments = _preprocessing(paths)
     cautions = [f"{path.name} would fit too: check which was used." for path in rivals]
     if trial.guessed_target and candidate:
         arguments += ["--target", trial.binding.targets[0]]
@@ -89,6 +136,21 @@ def _check_steps(
     none = "use --no-preprocess" if candidate else "write preprocess = []"
     cautions.append(f"If the model takes the rows as they are, {none}.")
     raise _refusal(model, cause, arguments, " ".join(filter(None, cautions)), candidate=candidate)
+
+
+def _check_likely_target(
+    test: Dataset, model: Opened, options: Options, slices: Sequence[str], unknown: InputError
+) -> None:
+    """Where naming the target would only lead to another refusal, give both at once."""
+    trial = try_on_rows(model.inner, test, options, slices)
+    if isinstance(trial, Trial) and (advice := _trial_advice(model, trial, model.neighbours)):
+        cause, arguments, otherwise = advice
+        target = trial.binding.targets[0]
+        raise MissingOptionsError(
+            f"{unknown} If it is {target!r}, that {cause}",
+            ["--target", target, *arguments],
+            otherwise,
+        )
 
 
 def _trial_advice(

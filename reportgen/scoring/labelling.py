@@ -23,7 +23,7 @@ from reportgen.scoring.classes import Classes, is_yes_or_no
 from reportgen.scoring.coded import Coded, in_natural_order, meaning, text
 from reportgen.scoring.gathered import Gathered
 
-_MOST_TYPED = 12
+_MOST_TYPED = 40
 _FOR_TARGET = re.compile(r"target|label|class|(^|[\W_])y([\W_]|$)", re.IGNORECASE)
 
 
@@ -147,5 +147,7 @@ def _likeliest_order(own: Classes, labels: list[Any], truth: Coded, predicted: C
     rows = np.zeros((len(own), len(labels)))
     places = truth.recode([labels.index(value) for value in truth.values], len(labels))
     np.add.at(rows, (own.encode(predicted), places), 1)
-    rows += np.eye(len(own)) / 100  # A tie goes to the order that a LabelEncoder gives.
-    return [labels[place] for place in linear_sum_assignment(rows, maximize=True)[1]]
+    best = linear_sum_assignment(rows, maximize=True)
+    # Predictions that say little leave the order that a LabelEncoder gives.
+    telling = rows[best].sum() > rows.sum(axis=0).max() + np.sqrt(rows.sum())
+    return [labels[place] for place in best[1]] if telling else labels

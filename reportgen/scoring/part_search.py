@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import combinations, islice
+from itertools import combinations, islice, product
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +18,11 @@ from reportgen.inputs.dataset import Dataset
 from reportgen.inputs.models.adjusted import unwrapped
 from reportgen.inputs.models.interface import Model
 from reportgen.inputs.models.parts.dummies import WithDummies
+from reportgen.inputs.models.parts.labels import codes_fit
 from reportgen.inputs.models.parts.matching import columns_coded_by, lacks_column, matched
 from reportgen.inputs.models.parts.prepared import Prepared, passed_on, taken_by
 from reportgen.inputs.models.parts.ranges import estimator_of, fit_to_ranges
-from reportgen.inputs.models.parts.rawness import SCALERS, holds_scaler, looks_raw
+from reportgen.inputs.models.parts.rawness import SCALERS, follows_a_scaler, holds_scaler, looks_raw
 from reportgen.inputs.models.parts.steps import Kind, Step, steps_of
 from reportgen.inputs.models.quiet import QUIET
 from reportgen.inputs.models.structure import chain, is_a
@@ -32,8 +33,8 @@ from reportgen.scoring.rehearsal import rehearsed
 
 _ROWS = 1000
 _MOST_PLANS, _MOST_TRIALS = 2000, 40
-_MOST_TARGETS = 3
-# The order in which steps are nearly always applied. Codes come first and column names last.
+_MOST_STEPS, _MOST_TARGETS = 4, 3
+# The order in which steps are nearly always applied. Codes come before them all.
 _USUAL_ORDER = (
     ("_BaseImputer",),
     ("_BaseEncoder", "ColumnTransformer", "CountVectorizer", "HashingVectorizer", "DictVectorizer"),
@@ -57,32 +58,55 @@ class Trial:
         return self.binding.feeds[0].model
 
 
+@dataclass(frozen=True, eq=False)
+class Search:
+    """`paths` are the neighbours that the rows still need, in order, and `rivals` fit too.
+
+    With no `trial`, they suit a model that cannot take the rows, and yet `failure` stops them.
+    """
+
+    paths: list[Path]
+    trial: Trial | None = None
+    rivals: Sequence[Path] = ()
+    failure: InputError | None = None
+
+
 def find_steps(
     model: Model,
     neighbours: dict[Path, Any],
     test: Dataset,
     options: Options,
     slices: Sequence[str],
-) -> tuple[list[Path], Trial, list[Path]] | None:
-    """The neighbours that the rows still need, in order; their trial; and others that fit too."""
+) -> Search | None:
+    """None if no neighbour is needed, as far as the rows show."""
     with QUIET:
         steps = _steps_among(neighbours, test)
         if not steps:
             return None
-        direct = _try(model, test, options, slices)
+        tried = try_on_rows(model, test, options, slices)
+        direct = tried if isinstance(tried, Trial) else None
         if direct is not None and _scales_itself(model):
             return None
-        found = []
-        for paths, prepared in islice(_chains(model, steps), _MOST_TRIALS):
-            if found and len(paths) < len(found[0][0]):
+        found: list[tuple[list[Path], Trial]] = []
+        near, longest = None, 0
+        for size, paths, prepared in islice(_chains(model, steps), _MOST_TRIALS):
+            if size < longest:
                 break
-            trial = _try(prepared, test, options, slices)
-            if trial is not None and _is_needed(trial, direct, paths):
-                found.append((paths, trial))
+            tried = try_on_rows(prepared, test, options, slices)
+            if isinstance(tried, Trial) and _is_needed(tried, direct, paths):
+                found.append((paths, tried))
+                longest = size
+            elif isinstance(tried, InputError) and size and not direct:
+                near = near or Search(paths, failure=tried)
     if not found:
-        return None
+        return near
     paths, trial = max(found, key=lambda each: (not each[1].guessed_target, _agreement(each[1])))
-    return paths, trial, sorted({path for other, _ in found for path in other} - set(paths))
+    others = {path for other, _ in found for path in other if _is_transformer(steps[path])}
+    return Search(paths, trial, sorted(others - set(paths)))
+
+
+def _is_transformer(steps: Sequence[Step]) -> bool:
+    return steps[0].kind is Kind.TRANSFORMER
 
 
 def _steps_among(neighbours: dict[Path, Any], test: Dataset) -> dict[Path, list[Step]]:
@@ -101,42 +125,42 @@ def _steps_among(neighbours: dict[Path, Any], test: Dataset) -> dict[Path, list[
     return dict(sorted(found.items(), key=lambda item: _rank(item[1][0])))
 
 
-def _rank(step: Step) -> int:
+def _rank(step: Step) -> tuple[int, bool]:
     if step.kind is not Kind.TRANSFORMER:
-        return -1 if step.kind is Kind.CODES else len(_USUAL_ORDER) + 1
+        return (-1 if step.kind is Kind.CODES else len(_USUAL_ORDER) + 1), False
     first = chain(step.part)[0]
     places = (place for place, names in enumerate(_USUAL_ORDER) if is_a(first, *names))
-    return next(places, len(_USUAL_ORDER))
+    return next(places, len(_USUAL_ORDER)), follows_a_scaler(first)
 
 
-def _chains(model: Model, steps: dict[Path, list[Step]]) -> Iterator[tuple[list[Path], Model]]:
-    """The model behind each selection of the steps whose columns join up, the longest first."""
+def _chains(model: Model, steps: dict[Path, list[Step]]) -> Iterator[tuple[int, list[Path], Model]]:
+    """The model behind each selection of the files whose columns join up.
+
+    Each comes after its number of transformers, and those with the most come first.
+    """
     coders = [path for path, own in steps.items() if own[0].kind is Kind.CODES]
     lists = [path for path, own in steps.items() if own[0].kind is Kind.NAMES]
-    others = [path for path in steps if path not in {*coders, *lists}]
-    sizes = range(min(len(others), 4), -1, -1)
-    selections = [
-        [*coded, *listed, *chosen]
-        for chosen in islice((c for size in sizes for c in combinations(others, size)), _MOST_PLANS)
-        for coded in ([coders, []] if coders else [[]])
-        for listed in [*([path] for path in lists), []]
-    ]
-    for paths in sorted(filter(None, selections), key=len, reverse=True):
-        chained = [step for path in paths for step in steps[path]]
-        with suppress(InputError):
-            prepared = Prepared(model, chained)
-            if _adds_nothing(prepared):
-                continue
-            yield paths, prepared
+    others = [path for path, own in steps.items() if _is_transformer(own)]
+    # Any one of the encoders may be the target's.
+    spare = [p for p in coders if lacks_column(steps[p][0]) and codes_fit(model, steps[p][0].part)]
+    codings = [coders, *([path for path in coders if path != left] for left in spare), []]
+    sizes = range(min(len(others), _MOST_STEPS), -1, -1)
+    for chosen in islice((c for size in sizes for c in combinations(others, size)), _MOST_PLANS):
+        for coded, listed in product(dict.fromkeys(map(tuple, codings)), [None, *lists]):
+            paths = [*coded, *filter(None, [listed]), *chosen]
+            with suppress(InputError):
+                prepared = Prepared(model, [step for path in paths for step in steps[path]])
+                if paths and not _adds_nothing(prepared):
+                    yield len(chosen), paths, prepared
 
 
 def _adds_nothing(model: Prepared) -> bool:
-    """Whether a list of columns only repeats names that are known, or two scalers overlap."""
+    """Whether a list of columns only repeats names that are known, or rival scalers overlap."""
     scaled: list[str] = []
     for stage in model.stages:
         if stage.step.kind is Kind.NAMES and stage.then.named:
             return True
-        if is_a(stage.step.part, *SCALERS):
+        if is_a(stage.step.part, *SCALERS) and not follows_a_scaler(stage.step.part):
             scaled += stage.step.takes if stage.partial and stage.step.inputs.named else ["", "*"]
     return len(set(scaled)) < len(scaled) or ("*" in scaled and len(scaled) > 2)
 
@@ -146,22 +170,31 @@ def _scales_itself(model: Model) -> bool:
     return estimator is not None and holds_scaler(estimator)
 
 
-def _try(model: Model, test: Dataset, options: Options, slices: Sequence[str]) -> Trial | None:
+def try_on_rows(
+    model: Model, test: Dataset, options: Options, slices: Sequence[str]
+) -> Trial | Exception:
+    """A trial, with a guess at the target if that takes one, or what stopped it."""
     try:
         return _run(model, test, options, slices, guessed=False)
     except UnknownTargetError as error:
-        guesses = error.candidates[:_MOST_TARGETS]
-    except Exception:
-        return None
-    for guess in guesses:
-        with suppress(Exception):
-            guessing = options.model_copy(update={"target": guess})
-            return _run(model, test, guessing, slices, guessed=True)
-    return None
+        unknown = error
+    except Exception as error:
+        return error
+    failures = []
+    for guess in unknown.candidates[:_MOST_TARGETS]:
+        try:
+            trial = _run(model, test, options.model_copy(update={"target": guess}), slices, True)
+        except Exception as error:
+            failures.append(error)
+            continue
+        classes = trial.model.outputs.classes
+        if not classes or len(pd.unique(trial.truth[:, 0])) <= len(classes[0]):
+            return trial
+    return failures[0] if failures else unknown
 
 
 def _run(
-    model: Model, test: Dataset, options: Options, slices: Sequence[str], *, guessed: bool
+    model: Model, test: Dataset, options: Options, slices: Sequence[str], guessed: bool
 ) -> Trial:
     table = test.head
     binding = bind(table, [matched(model, table, options)], options, slices)

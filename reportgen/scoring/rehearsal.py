@@ -3,21 +3,65 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from reportgen.errors import InputError
 from reportgen.inputs.binding import Feed
 from reportgen.inputs.columns import ColumnKind, ColumnSpec
+from reportgen.inputs.models.adjusted import unwrapped
+from reportgen.inputs.models.parts.prepared import Prepared
+from reportgen.inputs.models.parts.steps import Kind
 from reportgen.inputs.tables import Table
+from reportgen.record.numbers import listing
 from reportgen.scoring.asking import model_frame
 
 _FEW_DATES = 31
+_TRIED_ROWS = 2000
 _LOOKS_LIKE_DATE = r"\d{1,4}[-/. ]\w{1,9}[-/. ,]+\d{1,4}|[A-Za-z]{3,9}\.? \d{1,2},? \d{4}"
 
 
 def rehearsed(table: Table, feed: Feed) -> Feed:
     """The feed, with types for the columns that a model's own first step keeps to itself."""
     return _with_dates(table, _with_hints(table, feed))
+
+
+def check_row_by_row(table: Table, feed: Feed) -> None:
+    """Refuse a function whose result for a row depends on the rows that it comes with.
+
+    Rows are scored in batches and in samples, so such a model has no one prediction for a row.
+    """
+    layers = [layer for layer in unwrapped(feed.model) if isinstance(layer, Prepared)]
+    files = [step.file for each in layers for step in each.steps if step.kind is Kind.FUNCTION]
+    if not files:
+        return
+    frame = _head(table, feed.specs).head(_TRIED_ROWS)
+    try:
+        whole = _output(feed, frame)
+    except Exception:  # Scoring says which row fails, and why.
+        return
+    for start in range(min(2, len(frame))):
+        try:
+            half = _output(feed, frame.iloc[start::2])
+        except Exception:
+            continue
+        if not _alike(half, whole[start::2]):
+            raise InputError(
+                f"{listing(files)} prepares a row differently among other rows, as a mean, a rank, "
+                "a lag or codes taken from the rows themselves would. Write in the values from "
+                "training, or prepare the whole file first and leave the function out."
+            )
+
+
+def _alike(first: np.ndarray, second: np.ndarray) -> bool:
+    if first.dtype.kind != "f":
+        return np.array_equal(first, second)
+    return np.allclose(first, second, rtol=1e-4, atol=1e-5, equal_nan=True)
+
+
+def _output(feed: Feed, frame: pd.DataFrame) -> np.ndarray:
+    answer = feed.model.answer(model_frame(feed, frame))
+    return np.asarray(answer.predicted if answer.scores is None else answer.scores)
 
 
 def _with_hints(table: Table, feed: Feed) -> Feed:

@@ -21,7 +21,7 @@ from reportgen.progress import Progress
 from reportgen.record.provenance import InputFile, Reading, Role
 from reportgen.scoring import sampling
 from reportgen.scoring.encoding import on_common_classes, truth_only, with_said
-from reportgen.scoring.forgotten import bind_with_parts, check_predictions
+from reportgen.scoring.forgotten import bind_with_parts, check_predictions, explaining_words
 from reportgen.scoring.gather import Job
 from reportgen.scoring.gathered import Gathered, join
 from reportgen.scoring.interpretation import interpreted
@@ -76,7 +76,8 @@ def score_all(
     draws: dict[Role, sampling.Draw] = {}
     files = []
     for role, dataset in datasets.items():
-        harvest = workers.harvest(dataset, jobs[role], progress)
+        with explaining_words(binding, test):
+            harvest = workers.harvest(dataset, jobs[role], progress)
         if harvest.sample is None:
             if any(part.rows_without_weight for part in harvest.parts):
                 raise InputError(

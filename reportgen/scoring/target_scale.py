@@ -53,9 +53,10 @@ def scale_options(
     if isinstance(best, Path):
         cause += f", and {best.name} beside it brings the two together."
         return cause, ["--target-transform", str(best)], otherwise
-    twin = {"log": "log1p", "log1p": "log"}.get(best)
-    if twin in errors and errors[twin] < 1.05 * errors[best]:
-        otherwise = f"The rows cannot tell log from log1p: give the one used. {otherwise}"
+    twins = [name for name in ("log", "log1p") if name in errors]
+    if best in twins and len(twins) == 2:
+        best = min(twins, key=lambda name: abs((TRANSFORMS[name][0](truth) - predicted).mean()))
+        otherwise = f"log and log1p look much alike: give the one that was used. {otherwise}"
     return f"{cause}, which fits its {_WORDS[best]}.", ["--target-transform", best], otherwise
 
 

@@ -143,7 +143,6 @@ def test_a_file_with_no_header_is_not_matched_to_one_in_another_order(tmp_path):
         (NAMED, X.assign(y=Y), {"train": ""}, "--train is empty"),
         (NAMED, (X, Y, Y), {}, "a pair"),
         (NAMED, None, {}, "Give a file's path"),
-        (NAMED, "test.csv", {"target": Y}, "name the target's column"),
         (NAMED, (X.iloc[::-1], Y), {}, "same index in different orders"),
     ],
 )
@@ -181,3 +180,18 @@ def test_empty_parts_are_passed_over(tmp_path, write):
         write(part, tmp_path / f"part-{number}", index=False)
     report = reportgen.evaluate(NAMED, tmp_path)
     assert (report.candidate.splits.test.rows, report.metrics["accuracy"].value) == (150, ACCURACY)
+
+
+@pytest.mark.parametrize("place", [0, 2, 4])
+def test_the_column_that_alone_holds_the_classes_is_the_target(place):
+    rows = X.copy()
+    rows.insert(place, "species", Y)
+    rows.insert(0, "Id", X.index)
+    assert accuracy(BARE, rows) == pytest.approx(ACCURACY)
+
+
+def test_a_flag_is_not_taken_for_a_target_that_is_coded_otherwise():
+    x = X.assign(d=(X.d > 1).astype(int))
+    model = LogisticRegression().fit(x.to_numpy(), (Y > 0).astype(int))
+    with pytest.raises(InputError, match="Cannot tell which column"):
+        reportgen.evaluate(model, x.assign(kind=1 + (Y > 0)))

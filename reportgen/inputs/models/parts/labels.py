@@ -1,6 +1,6 @@
 """Giving a classifier's codes their labels, and its decisions their threshold."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -59,7 +59,7 @@ def encoder_labels(encoder: Any) -> list[Any] | None:
     return list(labels) if plain and len(set(labels)) == len(labels) > 1 else None
 
 
-def codes_fit(model: Model, labels: Sequence[Any]) -> bool:
+def codes_fit(model: Model, labels: Sized) -> bool:
     """Whether the model's classes are places among `labels`. Training may have lacked a few."""
     classes = model.outputs.classes
     if len(classes) != 1 or not set(classes[0]) <= set(range(len(labels))):

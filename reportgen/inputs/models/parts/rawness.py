@@ -13,10 +13,20 @@ SCALERS = (
 )
 # Nearer than this, raw and scaled rows cannot be told apart by their centre and spread.
 _NEAR = 0.15
+# Rows that it leaves further than this from its usual output are not of the kind it was fitted to.
+_FOREIGN = 2
 
 
 def holds_scaler(estimator: Any) -> bool:
     return any(is_a(step, *SCALERS) for steps in chains(estimator) for step in steps)
+
+
+def follows_a_scaler(scaler: Any) -> bool:
+    """Whether it was fitted to what looks like another scaler's output."""
+    mean, low, high = (attribute(scaler, name) for name in ("mean_", "data_min_", "data_max_"))
+    if is_a(scaler, "StandardScaler") and mean is not None and scaler.var_ is not None:
+        return bool(((mean >= 0) & (mean <= 1) & (scaler.var_ <= 0.25)).all())
+    return is_a(scaler, "MinMaxScaler") and bool(((low <= 0) & (high >= 0) & (high < 30)).all())
 
 
 def looks_raw(transformer: Any, rows: Any) -> bool | None:
@@ -49,8 +59,11 @@ def _needs_scaling(scaler: Any, given: np.ndarray, scaled: np.ndarray) -> bool:
     if is_a(scaler, "Normalizer"):
         return True
     with np.errstate(all="ignore"):
-        gains = _distance(scaler, given) - _distance(scaler, scaled)
-    gains = gains[np.isfinite(gains)]
+        left = _distance(scaler, scaled)
+        gains = _distance(scaler, given) - left
+    left, gains = left[np.isfinite(gains)], gains[np.isfinite(gains)]
+    if len(left) and np.median(left) > _FOREIGN:
+        return False
     if len(gains) and abs(gains.mean()) > _NEAR:
         return bool(gains.mean() > 0)
     # Measurements are written with a few decimals, and scaled values with many.
