@@ -48,6 +48,8 @@ class Guard:
             return self._dill_type
         if (module, name) == ("dill._dill", "_create_array"):
             return _dill_array
+        if (module, name) == ("numpy.core", "_ufunc_reconstruct"):
+            return _old_ufunc
         if module in ("joblib.memory", "joblib._store_backends"):
             return StandIn
         if module in allowed.DISTRIBUTION_MODULES and name.endswith("_gen"):
@@ -67,6 +69,15 @@ class Guard:
         if ("builtins", name) not in allowed.NAMES:
             raise refusal("dill", name)
         return self.resolve("builtins", name)
+
+
+def _old_ufunc(module: str, name: str) -> Any:
+    """Before 1.20, NumPy saved a ufunc under the first module that happened to hold it."""
+    for home in ("numpy", "scipy.special"):
+        found = vars(require(home)).get(name)
+        if isinstance(found, np.ufunc):
+            return found
+    raise refusal(module, name)
 
 
 def _dill_array(make: Any, arguments: Any, state: Any, attributes: Any = None) -> Any:

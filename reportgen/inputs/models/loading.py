@@ -159,11 +159,12 @@ class Loader:
                 loaded = self._place.reader.read(saved.data, saved.format == Format.SKOPS)
                 model = self._adapt(loaded, listed, mismatch)
             else:
-                model = self._adapt(_NATIVE_READERS[saved.format](saved.data), listed, None)
+                booster = _NATIVE_READERS[saved.format](saved.data, self._place.require)
+                model = self._adapt(booster, listed, None)
                 model.refit_obstacle = Model.refit_obstacle
         if saved.manifest:
             model.inputs = saved.manifest.refine(model.inputs)
-        here = not saved.holds_objects
+        here = saved.format == Format.ONNX
         return model, self._completed(saved.origin, mismatch, saved.format, here=here)
 
     def _adapt(
@@ -202,19 +203,16 @@ class Loader:
         """The origin, with what ran it. `here` says that it runs in this process regardless."""
         reader = self._place.reader
         libraries = {*reader.libraries(), self._library} & _MODEL_LIBRARIES
-        if here and self._choice.python:
-            libraries &= {self._library}
+        if here and self._choice.python:  # The reader's libraries are then those of the parts.
+            libraries = set()
         libraries |= {_FORMAT_LIBRARIES[found]} if found in _FORMAT_LIBRARIES else set()
-        origin = replace(
+        return replace(
             origin,
+            code=tuple(Origin(name, name, *rest) for name, *rest in reader.fingerprints()),
             version_mismatch=mismatch.sentence if mismatch else None,
             libraries=tuple(sorted(libraries)),
             environment=None if here else self._place.versions(),
         )
-        if hasattr(origin, "code"):
-            code = (Origin(name, name, *rest) for name, *rest in reader.fingerprints())
-            origin = replace(origin, code=tuple(code))
-        return origin
 
     @contextmanager
     def _explaining(self, mismatch: Mismatch | None) -> Iterator[None]:

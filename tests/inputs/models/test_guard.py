@@ -1,16 +1,20 @@
 """What is refused is refused before it runs. Each payload could only mark a temporary folder."""
 
+import inspect
 import os
 import pickle
 import sys
+from functools import partial
 
 import cloudpickle
+import dill
 import joblib
 import numpy as np
 import pandas as pd
 import pytest
 import skops.io
 from scipy import stats
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import RandomizedSearchCV
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -18,7 +22,16 @@ from sklearn.preprocessing import FunctionTransformer
 
 from reportgen.errors import InputError
 from reportgen.inputs.models import load_model
-from tests.inputs.models.support import AMOUNT, NUMBERS, assert_same, reload, saved
+from tests.inputs.models.support import (
+    AMOUNT,
+    CHURN,
+    CUSTOMERS,
+    NUMBERS,
+    assert_same,
+    pipeline,
+    reload,
+    saved,
+)
 
 
 class Calls:
@@ -163,3 +176,69 @@ def test_usual_metadata_needs_no_trust(tmp_path):
     extras += [pd.Timestamp("2024-01-01"), pd.NaT, np.random.default_rng(0), {1}, tmp_path]
     extras += [pd.Series([1, 2], pd.date_range("2024-01-01", periods=2, freq="D"))]
     assert reload(tmp_path, carrying(extras)).description == "Ridge"
+
+
+def test_a_plain_estimator_saved_with_dill_loads(tmp_path):
+    last = HistGradientBoostingRegressor(max_iter=3, categorical_features=[0])
+    fitted = pipeline(last).fit(CUSTOMERS, AMOUNT)
+    assert_same(tmp_path, load_model(saved(tmp_path, fitted, dumps=dill.dumps)), fitted, CUSTOMERS)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        lambda x: x,
+        Calls(dill._dill._load_type, "FunctionType"),
+        Calls(dill._dill._load_type, "type"),
+        Calls(dill._dill._create_array, dict, (), {}),
+    ],
+)
+def test_dill_gives_no_way_to_make_code(code, tmp_path):
+    with pytest.raises(InputError, match=r"Python code of its own.*--trust"):
+        load_model(saved(tmp_path, carrying(code), dumps=dill.dumps))
+
+
+def test_a_partial_loads_where_python_calls_it_a_routine(tmp_path, monkeypatch):
+    before = inspect.isroutine
+    monkeypatch.setattr(inspect, "isroutine", lambda x: isinstance(x, partial) or before(x))
+    fitted = HistGradientBoostingRegressor(max_iter=3, categorical_features=["store"])
+    rows = CUSTOMERS[["store", "age"]]
+    assert_same(tmp_path, reload(tmp_path, fitted.fit(rows, AMOUNT)), fitted, rows)
+
+
+def test_a_regularised_logit_loads(tmp_path):
+    results = pytest.importorskip("statsmodels.api").Logit(CHURN, NUMBERS).fit_regularized(disp=0)
+    scores = reload(tmp_path, results).answer(NUMBERS).scores
+    np.testing.assert_allclose(scores[:, 1], results.predict(NUMBERS))
+
+
+@pytest.mark.parametrize(
+    ("module", "name"),
+    [
+        ("category_encoders", "TargetEncoder"),
+        ("category_encoders", "OneHotEncoder"),
+        ("feature_engine.encoding", "MeanEncoder"),
+        ("feature_engine.encoding", "OneHotEncoder"),
+    ],
+)
+def test_the_encoders_of_other_libraries_load(module, name, tmp_path):
+    encoder = getattr(pytest.importorskip(module), name)()
+    fitted = make_pipeline(encoder, Ridge()).fit(CUSTOMERS, AMOUNT)
+    model = reload(tmp_path, fitted)
+    assert model.origin.libraries == (module.partition(".")[0],)
+    np.testing.assert_allclose(model.answer(CUSTOMERS).predicted, fitted.predict(CUSTOMERS))
+
+
+def test_only_their_estimators_load(tmp_path):
+    pytest.importorskip("feature_engine")
+    path = saved(tmp_path, naming("feature_engine.datasets", "load_titanic"), dumps=bytes)
+    with pytest.raises(InputError, match="not a known part"):
+        load_model(path)
+
+
+@pytest.mark.parametrize(("module", "name"), [("numpy", "log1p"), ("os", "mkdir")])
+def test_old_numpy_rebuilds_ufuncs_and_nothing_else(module, name, tmp_path):
+    call = f"\x04cnumpy.core\n_ufunc_reconstruct\n(V{module}\nV{name}\ntR."
+    path = saved(tmp_path, b"\x80" + call.encode(), dumps=bytes)
+    with pytest.raises(InputError, match="holds a ufunc" if name == "log1p" else r"os\.mkdir"):
+        load_model(path)

@@ -2,7 +2,6 @@ import gzip
 import hashlib
 import io
 import pickle
-import shlex
 import sys
 import zipfile
 
@@ -190,28 +189,25 @@ def stamped(folder, estimator, version=OTHER_VERSION):
 
 
 def test_only_another_minor_version_is_a_mismatch(tmp_path):
-    assert OTHER_VERSION in load_model(stamped(tmp_path, FITTED)).origin.version_mismatch
+    other = load_model(stamped(tmp_path, FITTED), python="current")
+    assert OTHER_VERSION in other.origin.version_mismatch
     patched = ".".join([*sklearn.__version__.split(".")[:2], "99"])
     assert load_model(stamped(tmp_path, FITTED, patched)).origin.version_mismatch is None
 
 
-def test_a_model_that_will_not_load_gives_the_command_for_its_version(tmp_path, monkeypatch):
-    monkeypatch.setattr(sys, "argv", ["/bin/reportgen", "build", "my model.pkl", "test.csv"])
+def test_a_model_that_will_not_load_says_why_it_has_no_environment(tmp_path):
     path = stamped(tmp_path, FITTED)
     path.write_bytes(path.read_bytes().replace(b"OneHotEncoder", b"OldHotEncoder"))
-    with pytest.raises(InputError) as refusal:
+    with pytest.raises(InputError, match=f"(?s){OTHER_VERSION}.*could be built.*--python .venv"):
         load_model(path)
-    command = shlex.split(str(refusal.value).splitlines()[-1])
-    assert command[0] == "uvx" and f"scikit-learn=={OTHER_VERSION}" in command
-    assert command[-4:] == ["reportgen", "build", "my model.pkl", "test.csv"]
 
 
 @pytest.mark.parametrize(
-    ("version", "remedy"), [(OTHER_VERSION, "uvx"), ("1.2.2", "train the model again")]
+    ("version", "remedy"), [(OTHER_VERSION, "Leave out --python"), ("0.21.3", "train the model")]
 )
 def test_a_model_that_loads_but_cannot_predict_gives_the_same_remedy(version, remedy, tmp_path):
     estimator = LogisticRegression().fit(NUMBERS, CHURN)
     del estimator.intercept_
-    model = load_model(stamped(tmp_path, estimator, version))
+    model = load_model(stamped(tmp_path, estimator, version), python="current")
     with pytest.raises(InputError, match=f"(?s)saved with scikit-learn {version}.*{remedy}"):
         model.answer(NUMBERS)

@@ -9,6 +9,7 @@ from joblib.externals.loky import ProcessPoolExecutor
 
 from reportgen.errors import InputError
 from reportgen.inputs.models import load_model
+from reportgen.inputs.models.user_code import fingerprint
 from tests.inputs.models.support import CHURN, NUMBERS, saved
 
 HELPERS = """
@@ -124,3 +125,71 @@ def test_a_file_that_fails_is_named(source, tmp_path):
         (tmp_path / "steps.py").write_text(source)
     with pytest.raises(InputError, match=r"--code steps\.py (failed|cannot be read)"):
         load_model(saved(tmp_path, {}), code=[tmp_path / "steps.py"])
+
+
+RULE = "from .rates import RATE\nclass Rule:\n def predict(self, x): return x['age'] * RATE"
+
+
+@pytest.fixture
+def shop(tmp_path):
+    package = tmp_path / "src" / "shop"
+    package.mkdir(parents=True)
+    (package / "__init__.py").touch()
+    (package / "rates.py").write_text("RATE = 3")
+    (package / "rule.py").write_text(RULE)
+    (package / "deploy.py").write_text(f"from os import mkdir\nmkdir({str(tmp_path / 'mark')!r})")
+    return package
+
+
+def instance(folder, module, name="Rule"):
+    return saved(folder, b"\x80\x04c" + f"{module}\n{name}\n)".encode() + b"\x81.", dumps=bytes)
+
+
+@pytest.mark.parametrize(
+    ("folder", "module"),
+    [
+        ("src/shop", "shop.rule"),
+        ("src", "shop.rule"),
+        ("src", "src.shop.rule"),
+        ("src", "__main__"),
+        (".", "src.shop.rule"),
+    ],
+)
+def test_a_folder_gives_the_modules_that_the_model_names(shop, folder, module, tmp_path):
+    model = load_model(instance(tmp_path, module), code=[tmp_path / folder])
+    np.testing.assert_array_equal(model.answer(NUMBERS).predicted, NUMBERS["age"] * 3)
+    assert not {"shop", "src"} & set(sys.modules)
+    assert not (tmp_path / "mark").exists()
+
+
+def test_a_model_cannot_start_a_script_in_the_folder(shop, tmp_path):
+    with pytest.raises(InputError, match=r"shop\.deploy\.mkdir"):
+        load_model(instance(tmp_path, "shop.deploy", "mkdir"), code=[shop])
+    assert not (tmp_path / "mark").exists()
+
+
+def test_an_installed_package_goes_by_its_name(shop, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(shop.parent)
+    path = instance(tmp_path, "shop.rule")
+    with pytest.raises(InputError, match="--code shop,"):
+        load_model(path)
+    try:
+        model = load_model(path, code=["shop"])
+    finally:
+        for name in ("shop", "shop.rates", "shop.rule"):
+            sys.modules.pop(name, None)
+    np.testing.assert_array_equal(model.answer(NUMBERS).predicted, NUMBERS["age"] * 3)
+    assert model.origin.code == load_model(path, code=[shop]).origin.code
+
+
+def test_a_name_that_is_nothing_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"--code not_there is not a Python file.*--python"):
+        load_model(saved(tmp_path, {}), code=["not_there"])
+
+
+def test_a_folders_checksum_follows_its_python_files_alone(shop):
+    before = fingerprint(shop)
+    (shop / "notes.txt").write_text("no code")
+    assert fingerprint(shop) == before
+    (shop / "rates.py").write_text("RATE = 4")
+    assert fingerprint(shop)[1] != before[1]

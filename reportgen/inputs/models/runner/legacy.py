@@ -6,6 +6,7 @@ This only answers reportgen's questions. The model is never changed.
 from __future__ import annotations
 
 import json
+import struct
 from collections.abc import Callable
 from typing import Any
 
@@ -13,11 +14,15 @@ import numpy as np
 
 from reportgen.inputs.models.structure import attribute, is_a, is_custom
 
+# The numbers of features and classes. Two names follow, each after its length.
+_XGBOOST_HEADER = struct.Struct("<4xIi124x")
 _COUNTS = ("n_features_", "_n_features", "n_input_features_")
+# Fitted estimators that take the same columns as the one that holds them.
+_INNER = ("estimator_", "initial_imputer_", "nbrs_")
 # Fitted arrays that have an entry for each input column, and along which axis.
 _PER_COLUMN = {
     **dict.fromkeys(("statistics_", "scale_", "mean_", "center_", "lambdas_", "n_bins_"), 0),
-    **dict.fromkeys(("support_", "scores_", "variances_"), 0),
+    **dict.fromkeys(("support_", "scores_", "variances_", "x_weights_", "random_weights_"), 0),
     **dict.fromkeys(("components_", "quantiles_", "theta_", "feature_log_prob_"), -1),
     **dict.fromkeys(("_fit_X", "X_fit_", "X_train_", "X_", "centroids_", "means_"), -1),
     **dict.fromkeys(("cluster_centers_", "coef_"), -1),
@@ -52,8 +57,9 @@ def _column_count(step: Any) -> int | None:
         return len(step.coefs_[0])
     if is_a(step, "BaseWeightBoosting") and hasattr(step, "estimators_"):
         return _column_count(step.estimators_[0])
-    if is_a(step, "SelectFromModel", "RANSACRegressor") and hasattr(step, "estimator_"):
-        return _column_count(step.estimator_)
+    for name in _INNER:
+        if is_a(vars(step).get(name), "BaseEstimator"):
+            return _column_count(vars(step)[name])
     for name, axis in _PER_COLUMN.items():
         shape = getattr(vars(step).get(name), "shape", ())
         if shape:
@@ -94,11 +100,18 @@ def _output_spans(step: Any) -> dict[str, slice] | None:
     return {name: slice(0, 0) for name, _, _ in step.transformers_}
 
 
-def _feature_counter(booster: Any) -> Callable[[], int] | None:
-    if not is_a(booster, "Booster") or not hasattr(booster, "save_config"):
+def _config_reader(booster: Any) -> Callable[[], str] | None:
+    """Before 1.0, XGBoost gave its settings only in the header of its binary format."""
+    if not is_a(booster, "Booster") or not hasattr(booster, "save_raw"):
         return None
-    settings = json.loads(booster.save_config())["learner"]["learner_model_param"]
-    return lambda: int(settings["num_feature"])
+    raw = booster.save_raw()
+    features, classes = _XGBOOST_HEADER.unpack_from(raw)
+    settings = {"learner_model_param": {"num_feature": str(features), "num_class": str(classes)}}
+    start = _XGBOOST_HEADER.size
+    for part in ("objective", "gradient_booster"):
+        end = start + 8 + struct.unpack_from("<Q", raw, start)[0]
+        settings[part], start = {"name": bytes(raw[start + 8 : end]).decode()}, end
+    return lambda: json.dumps({"learner": settings})
 
 
 def _fitted_check(step: Any) -> Callable[[], bool] | None:
@@ -109,12 +122,14 @@ def _fitted_check(step: Any) -> Callable[[], bool] | None:
 
 _DERIVED: dict[str, Callable[[Any], Any]] = {
     "n_features_in_": _column_count,
+    # Before 1.3, the coefficients of partial least squares lay the other way round.
+    "n_outputs_": lambda step: len(step.y_loadings_) if is_a(step, "_PLS") else None,
     "feature_names_in_": _column_names,
     "_transformer_to_input_indices": _input_positions,
     "output_indices_": _output_spans,
     "keep_empty_features": lambda step: False if is_a(step, "SimpleImputer") else None,
     "estimator": lambda step: vars(step).get("base_estimator"),
     "estimator_": lambda step: vars(step).get("base_estimator_"),
-    "num_features": _feature_counter,
+    "save_config": _config_reader,
     "__sklearn_is_fitted__": _fitted_check,
 }
