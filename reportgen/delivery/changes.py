@@ -55,7 +55,22 @@ def _is_small_group(pair: Pair, old: Report, new: Report) -> bool:
 
 def _pools_labels(pair: Pair, old: Report, new: Report) -> bool:
     unknown = any(finding.code is Code.UNKNOWN_LABEL for finding in new.findings)
-    return unknown and not pair.path.endswith((".accuracy.value", ".rows"))
+    matrices = [report.candidate.splits.test.confusion for report in (old, new)]
+    before, after = (len(matrix.labels) if matrix else 0 for matrix in matrices)
+    pooled = unknown and (before > after or not before)
+    return pooled and not pair.path.endswith((".accuracy.value", ".rows"))
+
+
+def _rests_on_other_method(pair: Pair, old: Report, new: Report) -> bool:
+    """Comparisons and cross-validation build on a metric's interval, and do not name its method."""
+    before, after = (report.candidate.splits.test.metrics for report in (old, new))
+    keys = {key for key in before.keys() & after.keys() if before[key].method != after[key].method}
+    return bool({"median_ae", *keys} & set(pair.path.split(".")))
+
+
+def _comparisons_moved(pair: Pair, old: Report, new: Report) -> bool:
+    both = zip(old.comparisons, new.comparisons, strict=False)
+    return not all(Pair("", before.low, after.low).agrees for before, after in both)
 
 
 def _lost_probabilities(pair: Pair, old: Report, new: Report) -> bool:
@@ -85,7 +100,7 @@ CHANGES: dict[str, tuple[Change, ...]] = {
         Change("Labels that the model does not know are one class", "", _pools_labels),
         Change(
             "Rows of weight zero are left out",
-            r"^(?!models\.\d+\.splits\.\w+\.metrics\.\w+\.value$)",
+            r"^(?!models\.\d+\.splits\.\w+\.metrics\.\w+\.value$|comparisons\..*\.difference$)",
             lambda pair, old, new: any(each.rows_without_weight for each in new.readings),
         ),
         Change(
@@ -95,6 +110,15 @@ CHANGES: dict[str, tuple[Change, ...]] = {
         ),
         Change(_OTHER_METHOD, _ENDS, lambda pair, old, new: pair.other_method),
         Change(_OTHER_METHOD, rf"\.gaps\..*{_ENDS}"),
+        Change(_OTHER_METHOD, rf"\.median_ae{_ENDS}"),
+        Change(
+            _OTHER_METHOD,
+            r"(^comparisons|\.cross_validation)\..*\.(low|high|p_value|p_adjusted)$",
+            _rests_on_other_method,
+        ),
+        Change(
+            _OTHER_METHOD, r"^leaderboard.*\.(conclusion|better_on|worse_on)", _comparisons_moved
+        ),
         Change(_GOALS, r"^trade_off\.(points\.min_(precision|recall)|(parts\..*\.)?sweep)\b"),
         Change(_GOALS, r"^trade_off\.(chosen|parts)\b|\.operating_point\b", _has_goal),
         Change(_EVIDENCE, rf"^(findings|checked|soundness\.checks)\.({_FINDINGS})|^undecided"),
