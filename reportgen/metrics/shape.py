@@ -35,8 +35,7 @@ def part_names(predictions: Predictions) -> tuple[str, ...]:
     """The classes where a row has one target, else the labels or outputs."""
     if predictions.truth.ndim == 1:
         return predictions.classes
-    numbers = tuple(str(column) for column in range(predictions.truth.shape[1]))
-    return predictions.outputs or numbers
+    return predictions.outputs or tuple(map(str, range(predictions.truth.shape[1])))
 
 
 def true_rows(predictions: Predictions) -> np.ndarray:

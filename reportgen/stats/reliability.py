@@ -68,7 +68,7 @@ def _heavy_tailed(reading: "Reading", squares: np.ndarray) -> np.ndarray:
         squares = squares.sum(axis=1, keepdims=True)
     carrying = _carrying(reading, resampling.influence(squares), squares[0])
     heavy = carrying < min(10 + units / 6, ENOUGH_LOSSES)
-    return heavy.any(keepdims=True) if overall else heavy
+    return np.atleast_1d(heavy.any()) if overall else heavy
 
 
 def _squared_errors(reading: "Reading") -> Signs:
