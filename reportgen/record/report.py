@@ -31,12 +31,20 @@ class Strategy(Record):
     classifiers: int
 
 
+class Step(Record):
+    """One step of a model, with the settings that differ from their defaults."""
+
+    name: str
+    settings: dict[str, str] = Field(default_factory=dict)
+
+
 class ModelResult(Record):
     """One model. `seconds_per_1000_rows` is left out when SOURCE_DATE_EPOCH is set."""
 
     name: str
     sha256: str | None
     description: str
+    steps: list[Step] = Field(default_factory=list)
     size_bytes: int | None = None
     strategy: Strategy | None = None
     scores: Literal["probabilities", "margins", "none"]

@@ -31,6 +31,10 @@ class BoundModel:
     def fits_training_rows_by_design(self) -> bool:
         return self.feed.model.fits_training_rows_by_design
 
+    @property
+    def runs_elsewhere(self) -> bool:
+        return self.feed.model.origin.environment is not None
+
     def predict(
         self, features: pd.DataFrame, like: Predictions, *, scores: bool = True
     ) -> Predictions:

@@ -26,6 +26,10 @@ class Predictor(Protocol):
     def fits_training_rows_by_design(self) -> bool:
         """True for forests, nearest neighbours and their like."""
 
+    @property
+    def runs_elsewhere(self) -> bool:
+        """Whether it runs in another environment, whose one process takes calls in turn."""
+
     def predict(
         self, features: pd.DataFrame, like: Predictions, *, scores: bool = True
     ) -> Predictions:

@@ -34,8 +34,7 @@ def run_refits(
 ) -> list[tuple[Predictions, ...] | Failure]:
     """For each refit of the candidate, its predictions for each set of rows asked about."""
     candidate = probe.predictors[0]
-    # A model in another environment has one process, which takes the refits in turn.
-    spread = map if candidate.feed.model.origin.environment else probe.map
+    spread = map if candidate.runs_elsewhere else probe.map
     return list(spread(partial(_run, candidate, features, truth, seed), refits))
 
 
