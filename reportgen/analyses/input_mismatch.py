@@ -8,7 +8,7 @@ import pandas as pd
 from reportgen.analyses.evidence import Evidence, Outcome
 from reportgen.errors import InputError
 from reportgen.inputs.binding import Feed
-from reportgen.inputs.models.parts.ranges import Fit, fit_to_ranges, is_linear_or_neural
+from reportgen.inputs.models.parts.ranges import Fit, fit_to_ranges, is_linear
 from reportgen.metrics.predictions import Predictions
 from reportgen.record.base import Code, Finding, Severity, Task, Undecided
 from reportgen.record.numbers import listing, percent
@@ -35,11 +35,12 @@ def analyse(evidence: Evidence) -> Outcome[None] | None:
         own = features[list(feed.columns)]
         fit = fit_to_ranges(feed.model, model_frame(feed, own))
         judged |= at == 0 and (fit is not None or bool(_measurements(own)))
+        predictor = evidence.probe.predictors[at]
         given = evidence.test.predictions[at].take(sample.rows[::step])
         cause = (
-            _better_scaled(evidence.probe.predictors[at], own, given)
+            (None if fit and fit.large else _better_scaled(predictor, own, given))
             or _outside(fit, feed)
-            or (_saturated(own, given) if is_linear_or_neural(feed.model) and not fit else None)
+            or (_saturated(own, given) if is_linear(feed.model) and not fit else None)
         )
         if cause:
             subject = f"The rows do not suit {evidence.names[at] if at else 'the model'}"
@@ -113,7 +114,8 @@ def _better_scaled(predictor: Predictor, features: pd.DataFrame, given: Predicti
         gains = errors - _errors(other)
         left = _errors(other).mean()
         clear = gains.mean() > 3 * gains.std() / np.sqrt(len(gains))
-        if clear and left < 0.95 * trivial and gains.mean() > 0.15 * max(trivial, errors.mean()):
+        useful = left + 2 * _errors(other).std() / np.sqrt(len(gains)) < trivial
+        if clear and useful and gains.mean() > 0.15 * max(trivial, errors.mean()):
             if given.classes or given.output_classes:
                 change = f"from {percent(errors.mean(), 0)} to {percent(left, 0)}"
             else:

@@ -74,7 +74,8 @@ def bind(table: Table, models: Sequence[Model], options: Options, slices: Sequen
     }
 
     taken = {name for feed in by_name.values() for name in feed.columns}
-    free = [name for name in table.columns if name not in {*taken, *ignored, *features}]
+    spoken_for = {*taken, *ignored, *features}
+    free = [name for name in table.columns if name not in spoken_for]
     bookkeeping = [name for name in (weight, group) if name]
     targets = columns(table, names(options.target), "--target") or _infer_targets(
         table,
@@ -85,7 +86,8 @@ def bind(table: Table, models: Sequence[Model], options: Options, slices: Sequen
     )
     _check_targets(table, models, targets, {*taken, *features})
 
-    rest = [name for name in table.columns if name not in {*targets, *ignored}]
+    aside = {*targets, *ignored}
+    rest = [name for name in table.columns if name not in aside]
     feeds = tuple(
         by_name.get(index)
         or _feed_by_position(

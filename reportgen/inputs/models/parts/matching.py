@@ -20,8 +20,8 @@ from reportgen.options import Options, names
 
 def matched(model: Model, table: Table, options: Options) -> Model:
     """The model, taking columns that the table has wherever that can be arranged."""
-    aside = columns(table, names(options.target), "--target")
-    aside += columns(table, names(options.ignore), "--ignore")
+    aside = set(columns(table, names(options.target), "--target"))
+    aside.update(columns(table, names(options.ignore), "--ignore"))
     usable = [name for name in table.columns if name not in aside]
     model = _rebuilt(model, lambda prepared: _placed(prepared, table, usable))
     inputs = model.inputs

@@ -44,7 +44,8 @@ class Fit:
     """`outside` holds the positions of the inputs that lie outside, the weightiest first.
 
     `share` is their part of the weight of those that could be judged. `scaled` says that the
-    model knows only small values there, as from a scaler.
+    model knows only small values there, as from a scaler, and `large` that it knows values
+    that no scaler gives.
     """
 
     basis: str
@@ -52,6 +53,7 @@ class Fit:
     names: tuple[str, ...]
     share: float
     scaled: bool
+    large: bool
     width: int
 
 
@@ -71,10 +73,10 @@ def estimator_of(model: Model) -> Any:
     return next((each for each in found if each is not None), None)
 
 
-def is_linear_or_neural(model: Model) -> bool:
-    """Whether its output grows with its inputs, without bound."""
+def is_linear(model: Model) -> bool:
+    """Whether it is linear, and fitted by a method that copes with raw rows, as SGD does not."""
     estimator = estimator_of(model)
-    return any(attribute(estimator, name) is not None for name in ("coef_", "coefs_"))
+    return attribute(estimator, "coef_") is not None and not is_a(estimator, "BaseSGD")
 
 
 def _fit(model: Model, rows: Any) -> Fit | None:
@@ -102,6 +104,7 @@ def _fit(model: Model, rows: Any) -> Fit | None:
         tuple(str(rows.columns[place]) for place in outside),
         float(weight[far].sum() / weight.sum()),
         bool(far.any() and small.mean() > 0.5 and known.basis != _OWN_SCALER),
+        bool(weight[np.minimum(np.abs(low), np.abs(high)) > _SMALL].sum() > 0 and not far.any()),
         rows.shape[1],
     )
 
@@ -116,7 +119,9 @@ def _lie_outside(
     # Raw counts start at zero, inside a scaler's range, and so do scaled rows in a raw one.
     dwarfed = (np.maximum(-low, high) < _SMALL) & (upper - lower > 5 * known) & (lower > high)
     shrunk = (np.maximum(-first, last) < _SMALL) & (known > 20 * spread) & (first < 0) & (low >= 0)
-    return apart | (dense & (dwarfed | shrunk))
+    # No row that is never negative could have led to a split below zero.
+    centred = (low < -0.05) & (np.maximum(-low, high) < _SMALL) & (first >= 0) & (lower > high)
+    return apart | centred | (dense & (dwarfed | shrunk))
 
 
 def _known(step: Any, rows: pd.DataFrame) -> Known | None:
@@ -129,7 +134,7 @@ def _known(step: Any, rows: pd.DataFrame) -> Known | None:
     for name, basis in (("support_vectors_", "support vectors"), ("_fit_X", "training rows")):
         kept = attribute(step, name)
         if isinstance(kept, np.ndarray) and kept.ndim == 2 and kept.shape[1] == width and len(kept):
-            return _between(basis, kept.min(axis=0), kept.max(axis=0))
+            return _between(basis, *np.quantile(kept, [0.005, 0.995], axis=0))
     if is_a(step, "MinMaxScaler"):
         return _between(_OWN_SCALER, step.data_min_, step.data_max_)
     if is_a(step, "StandardScaler") and step.mean_ is not None and step.var_ is not None:
