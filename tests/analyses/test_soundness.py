@@ -311,3 +311,8 @@ def test_an_input_that_is_not_compared_leaves_drift_undecided(column):
     )
     assert state(outcome, Code.DRIFT) == "cannot tell"
     assert "“other” could not be compared" in outcome.undecided[0].reason
+
+
+def test_weights_that_count_cases_fill_a_class():
+    rows = binary([0, 0, 1, 1], [0.2, 0.8, 0.2, 0.8], weights=np.full(4, 50.0), counted=True)
+    assert not analyse(evidence(rows)).section.small_classes

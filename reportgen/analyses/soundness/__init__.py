@@ -8,6 +8,7 @@ from reportgen.analyses.soundness.drift import check_drift
 from reportgen.analyses.soundness.leakage import check_leakage
 from reportgen.analyses.soundness.overlap import check_groups, check_rows
 from reportgen.analyses.soundness.part import Checked
+from reportgen.metrics.cases import as_cases
 from reportgen.metrics.predictions import Predictions
 from reportgen.record import numbers
 from reportgen.record.base import Code, Severity, Skipped, Task, Undecided
@@ -63,7 +64,7 @@ def _answer(made: list[Checked], skipped: tuple[Skipped, ...]) -> str:
 
 
 def _check_classes(evidence: Evidence) -> Checked | None:
-    test = evidence.test.candidate
+    test = as_cases(evidence.test.candidate)
     members = _class_members(test, evidence.known_classes)
     if members is None:
         return None
