@@ -1,44 +1,11 @@
-"""The libraries that a model needs: missing ones, and another version of scikit-learn."""
+"""A model that runs under another version of scikit-learn than saved it."""
 
-import importlib
-import sys
 from dataclasses import dataclass
 from importlib import metadata
-from types import ModuleType
 
-from reportgen.errors import missing_extra
 from reportgen.inputs.models.environments.evidence import sklearn_version
-from reportgen.inputs.models.environments.libraries import MODULES, OLDEST_SKLEARN, minor
-from reportgen.inputs.models.files import ModelError, summarise
-
-_EXTRAS = {
-    "catboost": "catboost",
-    "lightgbm": "lightgbm",
-    "onnx": "onnx",
-    "onnxruntime": "onnx",
-    "patsy": "statsmodels",
-    "skops": "skops",
-    "statsmodels": "statsmodels",
-    "xgboost": "xgboost",
-    "yaml": "mlflow",
-}
-_PACKAGES = {module: package for package, module in MODULES.items()}
-
-
-def require(module: str) -> ModuleType:
-    """Import part of an optional library, or say how to install it."""
-    try:
-        return importlib.import_module(module)
-    except ModuleNotFoundError as error:
-        library = module.partition(".")[0]
-        if (error.name or "").partition(".")[0] != library or sys.modules.get(library):
-            raise
-        if library in _EXTRAS:
-            raise ModelError(str(missing_extra("", _EXTRAS[library])).lstrip()) from error
-        raise ModelError(
-            f"needs {library}, which is not installed. Run:\n"
-            f"  pip install {_PACKAGES.get(library, library)}"
-        ) from error
+from reportgen.inputs.models.environments.libraries import OLDEST_SKLEARN, minor
+from reportgen.inputs.models.files import summarise
 
 
 @dataclass(frozen=True)

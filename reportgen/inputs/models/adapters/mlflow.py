@@ -10,8 +10,8 @@ from typing import Any
 from reportgen.inputs.columns import ColumnKind, ColumnSpec
 from reportgen.inputs.models.files import ModelError, summarise
 from reportgen.inputs.models.guard import NEURAL_REMEDY
+from reportgen.inputs.models.imports import require
 from reportgen.inputs.models.interface import Inputs
-from reportgen.inputs.models.versions import require
 
 MANIFEST = "MLmodel"
 _FLAVOURS = ("sklearn", "xgboost", "lightgbm", "catboost", "onnx", "statsmodels")

@@ -10,6 +10,7 @@ from pathlib import Path
 from reportgen.inputs.models.environments.index import uv_settings
 from reportgen.inputs.models.environments.plans import Plan
 
+_TESTS = r"site-packages.*[\\/]tests[\\/]"
 _FETCHABLE = range(8, 15)
 _FOR_ANOTHER_PYTHON = re.compile(r"Python (ABI|version|implementation)|no usable wheels")
 
@@ -32,6 +33,11 @@ class NoWheelsError(BuildError):
 def interpreter_in(folder: Path) -> Path:
     """The Python of the virtual environment in `folder`."""
     return folder / "Scripts" / "python.exe" if os.name == "nt" else folder / "bin" / "python"
+
+
+def site_folders(folder: Path) -> list[Path]:
+    """Where the virtual environment in `folder` keeps its libraries."""
+    return [*folder.glob("lib/*/site-packages"), *folder.glob("Lib/site-packages")]
 
 
 class Builder:
@@ -64,6 +70,7 @@ class Builder:
             install = ["pip", "install", "--python", str(interpreter_in(folder)), *self._flags]
             done = self._run(self._uv, *install, "--only-binary", ":all:", "--", *plan.requirements)
             if done.returncode == 0:
+                self._compile(folder)
                 self._check(folder, plan)
                 return folder
             if "network was disabled" in done.stderr or "No solution found" not in done.stderr:
@@ -74,8 +81,22 @@ class Builder:
             next(iter(refusals.values())),
         )
 
+    def _compile(self, folder: Path) -> None:
+        """The runner writes no bytecode. uv would also compile the libraries' large test suites."""
+        compile_all = [
+            "-m",
+            "compileall",
+            "-qq",
+            "-j",
+            "0",
+            "-x",
+            r"site-packages.*[\\/]tests[\\/]",
+        ]
+        sites = map(str, site_folders(folder))
+        self._run(str(interpreter_in(folder)), "-I", *compile_all, *sites)
+
     def _check(self, folder: Path, plan: Plan) -> None:
-        """Wheels that install together may still not import. This also compiles what is used."""
+        """Wheels that install together may still not import."""
         imports = f"import {', '.join(plan.modules)}"
         done = self._run(str(interpreter_in(folder)), "-I", "-c", imports)
         if done.returncode:

@@ -19,6 +19,7 @@ from reportgen.inputs.models.environments.building import (
     BuildError,
     NoWheelsError,
     interpreter_in,
+    site_folders,
 )
 from reportgen.inputs.models.environments.libraries import validated
 from reportgen.inputs.models.environments.plans import Plan
@@ -95,8 +96,7 @@ def _build_first(plans: Sequence[Plan], slot: Path) -> Path:
 
 
 def _mark(folder: Path) -> None:
-    sites = [*folder.glob("lib/*/site-packages"), *folder.glob("Lib/site-packages")]
-    found = metadata.distributions(path=list(map(str, sites)))
+    found = metadata.distributions(path=list(map(str, site_folders(folder))))
     draft = folder / f"{_MARK}.part"
     draft.write_text(json.dumps(validated({each.name: each.version for each in found})), "utf-8")
     draft.replace(folder / _MARK)

@@ -79,6 +79,7 @@ def index(tmp_path, monkeypatch):
 
 def test_built_once_and_then_used_with_no_index(index, caplog):
     choice = choose_interpreter(stamp())
+    assert list(choice.python.parents[1].rglob("sklearn.*.pyc"))
     assert choice.built and version_in(choice) == SAVED
     index.rename("gone")
     assert choose_interpreter(stamp()) == choice
