@@ -151,7 +151,7 @@ def test_a_report_with_parts_importance_and_refits_is_the_same(tmp_path):
     options = {"target": "churn", "preprocess": saved(tmp_path, scaler, "scaler.pkl")}
     there = reportgen.evaluate(path, rows, train=rows, cv=2, python=sys.executable, **options)
     here = reportgen.evaluate(path, rows, **options)
-    assert there.models[0].splits["test"].metrics == here.models[0].splits["test"].metrics
+    assert there.models[0].splits.test.metrics == here.models[0].splits.test.metrics
     assert there.importance == here.importance is not None
     assert there.models[0].cross_validation
     assert there.provenance.environments[0]["numpy"] == np.__version__
