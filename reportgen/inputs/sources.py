@@ -76,6 +76,8 @@ def _opened(data: Any, options: Options, models: Sequence[Model]) -> tuple[Datas
             options = options.model_copy(update={"target": targets[role]})
 
     reading = ReadOptions(**options.model_dump(include=set(ReadOptions.__dataclass_fields__)))
+    if models and all(m.inputs.columns and not m.inputs.named for m in models):
+        reading = replace(reading, number_repeats=True)
     expected = [*inputs, *_named_columns(options)]
     datasets = {}
     for role, source in given.items():

@@ -13,6 +13,7 @@ from reportgen.errors import InputError
 from reportgen.inputs import limits
 from reportgen.inputs.tables import grid
 from reportgen.inputs.tables.header import HEAD_ROWS, Row, find_layout, is_comment, is_value
+from reportgen.inputs.tables.names import numbered
 from reportgen.inputs.tables.options import ReadOptions
 from reportgen.inputs.tables.records import Dialect, LineError, count_lines
 from reportgen.inputs.tables.separators import choose_dialect, head_rows
@@ -48,6 +49,8 @@ class DelimitedSource(Source):
             )
         self._fields = list(layout.columns)
         self.columns = list(layout.columns.values())
+        if options.number_repeats:
+            self.columns = numbered(self.columns, expected)
         self.has_header = layout.has_header
         if layout.index is not None:
             self.has_index = True
@@ -154,7 +157,7 @@ class DelimitedSource(Source):
                 self.note("Some cells in a column with no name went unread.")
             if self.has_header and len(self.columns) > 1 and not is_value(self.columns[-1]):
                 named = [columns[field] for field in self._layout.columns]
-                again = grid.repeated_header(named, self.columns)
+                again = grid.repeated_header(named, list(self._layout.columns.values()))
                 if again >= 0:
                     raise InputError(f"{self.place(rows + again)}: {grid.HEADER_AGAIN}")
             if len(columns[0]):

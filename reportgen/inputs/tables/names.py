@@ -1,10 +1,11 @@
 """Matching a wanted column name to a table's own."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
 from reportgen.errors import InputError
 from reportgen.inputs.tables.source import shown
+from reportgen.record.numbers import count
 
 
 def fold(text: str) -> str:
@@ -21,14 +22,27 @@ def loosen(name: str) -> str:
     return fold(name.replace("_", " "))
 
 
+def numbered(columns: Sequence[str], unique: Sequence[str]) -> list[str]:
+    """The names with repeats numbered as pandas does: A, A.1. Those in `unique` are left."""
+    seen: Counter[str] = Counter()
+    kept, names = set(map(loosen, unique)), []
+    for name in columns:
+        names.append(f"{name}.{seen[name]}" if seen[name] and loosen(name) not in kept else name)
+        seen[name] += 1
+    return names
+
+
 class Names:
     def __init__(self, table: str, columns: Sequence[str]) -> None:
         self._table = table
         self.positions: dict[str, int] = {}
         for position, column in enumerate(columns):
             if self.positions.setdefault(column, position) != position:
+                others = sum(times > 1 for times in Counter(columns).values()) - 1
+                more = f", and repeats {count(others, 'other name')}" if others else ""
                 raise InputError(
-                    f"{table} has two columns named {shown(column)}. Rename or remove one."
+                    f"{table} has two columns named {shown(column)}{more}. Give each column a "
+                    "name of its own."
                 )
         self._indexes: dict[Callable[[str], str], dict[str, list[str]]] = {}
 

@@ -23,7 +23,8 @@ _NOT_TABLES = (
     ),
     (
         rb"\x80[\x02-\x05]|\x78[\x01\x5e\x9c\xda].{0,64}[\x00-\x08]|\x04\x22\x4d\x18|ccopy_reg\n",
-        f"a pickle, such as a saved model, not a table. {_SWAPPED} Pickled frames are not read.",
+        "a pickle, which could run code, and is not read as data. Save an array with numpy.save, "
+        f"and a frame with to_parquet or to_csv. Or is it the model? {_SWAPPED}",
     ),
     (
         rb'CBM1|tree\r?\nversion=|\{L\x00|\{\s*"learner"\s*:\s*\{|\x08[\x03-\x0f]\x12',

@@ -25,6 +25,8 @@ class ReadOptions:
     sheet: str | None = None
     encoding: str | None = None
     header: bool | None = None
+    # For models that take columns by position, to which a repeated name means nothing.
+    number_repeats: bool = False
 
     def __post_init__(self) -> None:
         if self.separator is not None:

@@ -49,6 +49,8 @@ class WorkbookSource(Source):
             self.has_index = True
             self._arrays.append(pa.array([row[layout.index] for _, row, _ in body]))
         self.columns = list(layout.columns.values())
+        if options.number_repeats:
+            self.columns = numbered(self.columns, expected)
         self.has_header = layout.has_header
         for note in layout.notes:
             self.note(note)

@@ -176,3 +176,10 @@ def test_a_missing_label_keeps_its_row():
 def test_identifiers_match_however_their_accents_are_stored():
     x, y = write("X.csv", IDS + "\u00e9", X), write("y.csv", (IDS + "e\u0301")[::-1], Y[::-1])
     assert targets(x, labels=y) == PRICES
+
+
+def test_repeated_names_mean_nothing_to_a_model_of_positions():
+    data = write("t.csv", X.set_axis(["a", "a"], axis=1), Y)
+    assert reportgen.evaluate(UNNAMED, data, target="price").metrics["mae"].value == MAE
+    assert "two columns named 'a'" in refused(data, MODEL, target="price")
+    assert "two columns named 'price'" in refused(write("t.csv", X, Y, Y), UNNAMED, target="price")
