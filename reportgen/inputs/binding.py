@@ -5,10 +5,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from reportgen.errors import InputError
-from reportgen.inputs.column_search import holder_of_classes, holder_of_text
+from reportgen.inputs.column_search import holder_of_classes, holder_of_text, of_words
 from reportgen.inputs.columns import ColumnKind, ColumnSpec
 from reportgen.inputs.limits import MAX_OUTPUTS
 from reportgen.inputs.models.interface import Model
+from reportgen.inputs.models.parts import MissingOptionsError
 from reportgen.inputs.recorded import PREDICTION_NAMES, SCORE_NAMES, Recorded
 from reportgen.inputs.selection import called, column, columns, quoted
 from reportgen.inputs.tables import Table
@@ -161,15 +162,22 @@ def _inputs_among(
     if chosen is None and _takes_text(model) and plain and (text := holder_of_text(table, plain)):
         chosen = [text]
     if chosen is None:
+        mismatch = (
+            f"{model.origin.name} takes {count(width, 'column')} and does not record their names, "
+            f"but {table.name} has {len(plain):,} besides the target: {quoted(plain)}."
+        )
+        if words := _words_too_many(table, model, _without_identifiers(plain)):
+            raise MissingOptionsError(
+                f"{mismatch} Without {quoted(words)}, just enough numbers are left.",
+                [word for name in words for word in ("--ignore", name)],
+                "If training used other columns, name them in its order with --feature.",
+            )
         remedy = (
             "Name them in the training order with --feature, or leave the others out with --ignore"
             if len(rest) > width
             else "Add what is missing, check --target, or name what prepared them with --preprocess"
         )
-        raise InputError(
-            f"{model.origin.name} takes {count(width, 'column')} and does not record their names, "
-            f"but {table.name} has {len(plain):,} besides the target: {quoted(plain)}. {remedy}."
-        )
+        raise InputError(f"{mismatch} {remedy}.")
     for other in by_name.values():
         if set(other.columns) == set(chosen) and list(other.columns) != chosen:
             raise InputError(
@@ -182,6 +190,15 @@ def _inputs_among(
 
 def _without_identifiers(columns: Sequence[str]) -> list[str]:
     return [n for n in columns if not (_IDENTIFIER.fullmatch(n) or _ROW_NUMBERS.fullmatch(n))]
+
+
+def _words_too_many(table: Table, model: Model, among: Sequence[str]) -> list[str]:
+    """The columns of words, if the model takes as many numbers as there are other columns."""
+    specs = model.inputs.columns or ()
+    if len(among) <= len(specs) or any(spec.kind is not ColumnKind.NUMBER for spec in specs):
+        return []
+    words = of_words(table, among)
+    return words if len(among) - len(words) == len(specs) else []
 
 
 def _takes_text(model: Model) -> bool:

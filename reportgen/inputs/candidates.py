@@ -105,7 +105,7 @@ def _open(recipe: Recipe, options: Options) -> Model:
         raise InputError("--label and --label-encoder both name the classes. Give only one.")
     transform = _transform(recipe.target_transform)
     scaler = None if isinstance(transform, str) else transform
-    given = [*(recipe.preprocess or ()), recipe.label_encoder, scaler]
+    given: list[Any] = [*(recipe.preprocess or ()), recipe.label_encoder, scaler]
     files = [Path(part) for part in given if _is_path(part) and not function_in(part)]
     source = Path(recipe.source) if _is_path(recipe.source) else recipe.source
     loader = Loader(

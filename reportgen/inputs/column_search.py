@@ -43,7 +43,9 @@ def holder_of_classes(
     `numeric_inputs`, it may also be the only column of words.
     """
     known = Vocabulary(ColumnSpec("", ColumnKind.CATEGORY, tuple(classes), label=True), None)
-    holders, partial, rivals = [], [], []
+    holders: list[str] = []
+    partial: list[str] = []
+    rivals = []
     for name, held in value_counts(table, among, 2 * len(classes) + 10).items():
         values = [value for value in held or () if not is_missing(value)]
         codes = {known.code(value) for value in values}
@@ -86,11 +88,12 @@ def of_words(table: Table, among: Sequence[str]) -> list[str]:
 
 
 def holder_of_text(table: Table, among: Sequence[str]) -> str | None:
-    """The one column of running text: mostly several words, and mostly not repeated."""
+    """The one column that mostly holds several words or, if there is none, a word."""
     batch = next(iter(table.read([ColumnSpec(name, ColumnKind.TEXT, blank="") for name in among])))
-    found = []
-    for name, column in zip(among, batch.columns, strict=True):
-        cells = column.head(_SAMPLED_TEXTS).astype(str)
-        if (cells.str.count(r"[^\W\d_]{2,}") >= 2).mean() > 0.5 and cells.nunique() > 1:
-            found.append(name)
+    words = {
+        name: cells.astype(str).str.count(r"[^\W\d_]{2,}").median()
+        for name, column in zip(among, batch.columns, strict=True)
+        if (cells := column.head(_SAMPLED_TEXTS)).nunique() > 1
+    }
+    found = [name for name in words if words[name] >= 2] or [n for n in words if words[n] >= 1]
     return found[0] if len(found) == 1 else None

@@ -26,11 +26,14 @@ from reportgen.record.numbers import listing
 from reportgen.scoring.coded import Coded
 from reportgen.scoring.gathered import Gathered, Outputs
 from reportgen.scoring.labelling import label_options, with_target_labels
-from reportgen.scoring.part_search import Search, Trial, find_steps, try_on_rows
+from reportgen.scoring.part_search import Search, find_steps
 from reportgen.scoring.rehearsal import check_row_by_row, rehearsed
 from reportgen.scoring.target_scale import scale_options
+from reportgen.scoring.trials import Trial, try_on_rows
 
 Advice = tuple[str, list[str], str]
+_OF_COLUMNS = (UnknownTargetError, MissingOptionsError)
+_GUESSED = "The columns are a guess: check them, or name the inputs in order with --feature."
 
 
 def bind_with_parts(
@@ -41,8 +44,8 @@ def bind_with_parts(
     try:
         return _bind(test, models, options, slices)
     except InputError as error:
-        if isinstance(error, UnknownTargetError) and isinstance(models[0], Opened):
-            _check_likely_target(test, models[0], options, slices, error)
+        if isinstance(error, _OF_COLUMNS) and isinstance(models[0], Opened):
+            _check_columns(test, models[0], options, slices, error)
         if near is None or str(near.failure) == str(error):
             raise
         options_to_add = shlex.join(_preprocessing(near.paths))
@@ -126,9 +129,9 @@ def _check_steps(
     )
     arguments = _preprocessing(paths)
     cautions = [f"{path.name} would fit too: check which was used." for path in rivals]
-    if trial.guessed_target and candidate:
-        arguments += ["--target", trial.binding.targets[0]]
-        cautions.append("The target is a guess: check it.")
+    if trial.guesses and candidate:
+        arguments += trial.guesses
+        cautions.append(_GUESSED)
     if advice := _trial_advice(model, trial, neighbours):
         cause += f" Also, {trial.binding.targets[0]!r} {advice[0]}"
         arguments += advice[1]
@@ -138,19 +141,20 @@ def _check_steps(
     raise _refusal(model, cause, arguments, " ".join(filter(None, cautions)), candidate=candidate)
 
 
-def _check_likely_target(
-    test: Dataset, model: Opened, options: Options, slices: Sequence[str], unknown: InputError
+def _check_columns(
+    test: Dataset, model: Opened, options: Options, slices: Sequence[str], error: InputError
 ) -> None:
-    """Where naming the target would only lead to another refusal, give both at once."""
+    """Where a guess at the columns would do, refuse with it and with all that would follow."""
     trial = try_on_rows(model.inner, test, options, slices)
-    if isinstance(trial, Trial) and (advice := _trial_advice(model, trial, model.neighbours)):
-        cause, arguments, otherwise = advice
-        target = trial.binding.targets[0]
-        raise MissingOptionsError(
-            f"{unknown} If it is {target!r}, that {cause}",
-            ["--target", target, *arguments],
-            otherwise,
-        )
+    if not isinstance(trial, Trial) or not trial.guesses:
+        return
+    cause = error.cause if isinstance(error, MissingOptionsError) else str(error)
+    arguments, otherwise = list(trial.guesses), _GUESSED
+    if advice := _trial_advice(model, trial, model.neighbours):
+        cause += f" {trial.binding.targets[0]!r} {advice[0]}"
+        arguments += advice[1]
+        otherwise += f" {advice[2]}"
+    raise MissingOptionsError(cause, arguments, otherwise)
 
 
 def _trial_advice(

@@ -11,15 +11,13 @@ import numpy as np
 import pandas as pd
 
 from reportgen.errors import InputError
-from reportgen.inputs.binding import Binding, UnknownTargetError, bind
 from reportgen.inputs.column_search import value_counts
-from reportgen.inputs.columns import ColumnKind, ColumnSpec
 from reportgen.inputs.dataset import Dataset
 from reportgen.inputs.models.adjusted import unwrapped
 from reportgen.inputs.models.interface import Model
 from reportgen.inputs.models.parts.dummies import WithDummies
 from reportgen.inputs.models.parts.labels import codes_fit
-from reportgen.inputs.models.parts.matching import columns_coded_by, lacks_column, matched
+from reportgen.inputs.models.parts.matching import columns_coded_by, lacks_column
 from reportgen.inputs.models.parts.prepared import Prepared, passed_on, taken_by
 from reportgen.inputs.models.parts.ranges import estimator_of, fit_to_ranges
 from reportgen.inputs.models.parts.rawness import SCALERS, follows_a_scaler, holds_scaler, looks_raw
@@ -27,13 +25,10 @@ from reportgen.inputs.models.parts.steps import Kind, Step, steps_of
 from reportgen.inputs.models.quiet import QUIET
 from reportgen.inputs.models.structure import chain, is_a
 from reportgen.options import Options
-from reportgen.scoring.asking import model_frame
-from reportgen.scoring.labelling import with_target_labels
-from reportgen.scoring.rehearsal import rehearsed
+from reportgen.scoring.trials import Trial, try_on_rows
 
-_ROWS = 1000
 _MOST_PLANS, _MOST_TRIALS = 2000, 40
-_MOST_STEPS, _MOST_TARGETS = 4, 3
+_MOST_STEPS = 4
 # The order in which steps are nearly always applied. Codes come before them all.
 _USUAL_ORDER = (
     ("_BaseImputer",),
@@ -41,21 +36,6 @@ _USUAL_ORDER = (
     ("TfidfTransformer", "PolynomialFeatures"),
     SCALERS,
 )
-
-
-@dataclass(frozen=True, eq=False)
-class Trial:
-    """A model that ran on some rows. `features` are as it takes them; arrays are 2-D."""
-
-    binding: Binding
-    features: pd.DataFrame
-    truth: np.ndarray
-    predicted: np.ndarray
-    guessed_target: bool
-
-    @property
-    def model(self) -> Model:
-        return self.binding.feeds[0].model
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +80,7 @@ def find_steps(
                 near = near or Search(paths, failure=tried)
     if not found:
         return near
-    paths, trial = max(found, key=lambda each: (not each[1].guessed_target, _agreement(each[1])))
+    paths, trial = max(found, key=lambda each: (not each[1].guesses, _agreement(each[1])))
     others = {path for other, _ in found for path in other if _is_transformer(steps[path])}
     return Search(paths, trial, sorted(others - set(paths)))
 
@@ -168,55 +148,6 @@ def _adds_nothing(model: Prepared) -> bool:
 def _scales_itself(model: Model) -> bool:
     estimator = estimator_of(model)
     return estimator is not None and holds_scaler(estimator)
-
-
-def try_on_rows(
-    model: Model, test: Dataset, options: Options, slices: Sequence[str]
-) -> Trial | Exception:
-    """A trial, with a guess at the target if that takes one, or what stopped it."""
-    try:
-        return _run(model, test, options, slices, guessed=False)
-    except UnknownTargetError as error:
-        unknown = error
-    except Exception as error:
-        return error
-    failures = []
-    for guess in unknown.candidates[:_MOST_TARGETS]:
-        try:
-            trial = _run(model, test, options.model_copy(update={"target": guess}), slices, True)
-        except Exception as error:
-            failures.append(error)
-            continue
-        classes = trial.model.outputs.classes
-        if not classes or len(pd.unique(trial.truth[:, 0])) <= len(classes[0]):
-            return trial
-    return failures[0] if failures else unknown
-
-
-def _run(
-    model: Model, test: Dataset, options: Options, slices: Sequence[str], guessed: bool
-) -> Trial:
-    table = test.head
-    binding = bind(table, [matched(model, table, options)], options, slices)
-    binding = binding.with_feeds([rehearsed(table, binding.feeds[0])])
-    binding = with_target_labels(binding, test, options)
-    feed = binding.feeds[0]
-    kind = ColumnKind.CATEGORY if feed.model.outputs.classes else ColumnKind.UNKNOWN
-    targets = [ColumnSpec(name, kind, label=True) for name in binding.targets]
-    batch = next(iter(table.read([*feed.specs, *targets])))
-    rows = pd.concat(batch.columns, axis=1, ignore_index=True)
-    width = len(feed.specs)
-    rows = rows[rows.iloc[:, width:].notna().all(axis=1)]
-    rows = rows.iloc[:: -(-len(rows) // _ROWS)]
-    try:
-        features = model_frame(feed, rows.iloc[:, :width])
-        predicted = feed.model.answer(features, scores=False).predicted
-    except ValueError:  # A few blank cells are another matter, with a message of its own.
-        rows = rows.dropna()
-        features = model_frame(feed, rows.iloc[:, :width])
-        predicted = feed.model.answer(features, scores=False).predicted
-    truth = rows.iloc[:, width:].to_numpy(dtype=object)
-    return Trial(binding, features, truth, np.reshape(predicted, truth.shape), guessed)
 
 
 def _is_needed(trial: Trial, direct: Trial | None, paths: Sequence[Path]) -> bool:

@@ -61,10 +61,10 @@ def encoder_labels(encoder: Any) -> list[Any] | None:
 
 def codes_fit(model: Model, labels: Sized) -> bool:
     """Whether the model's classes are places among `labels`. Training may have lacked a few."""
-    classes = model.outputs.classes
-    if len(classes) != 1 or not set(classes[0]) <= set(range(len(labels))):
+    codes = {code for classes in model.outputs.classes for code in classes}
+    if len(model.outputs.classes) != 1 or not codes <= set(range(len(labels))):
         return False
-    return len(labels) - len(classes[0]) <= len(labels) // 4
+    return len(labels) - len(codes) <= len(labels) // 4
 
 
 def with_encoder(model: Model, encoder: Any, file: str) -> Model:

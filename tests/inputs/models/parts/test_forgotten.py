@@ -120,6 +120,15 @@ def test_the_target_and_its_labels_are_asked_for_together():
     assert as_keywords(advice(TEST.assign(left=np.where(TEST_Y, "YES", "NO")))) == wanted
 
 
+def test_a_guess_at_the_columns_is_offered_and_never_taken():
+    model = save(Ridge().fit(x.to_numpy(), SIGNAL))
+    rows = TEST.assign(spend=TEST_SIGNAL)
+    arguments = ["--target", "spend", "--ignore", "plan", "--ignore", "region"]
+    assert advice(rows) == arguments
+    found = predictions(rows, target="spend", ignore=WORDS)
+    np.testing.assert_allclose(found.predicted, model.predict(test.to_numpy()))
+
+
 class Marks:
     def __reduce__(self):
         return open, ("ran", "w")
