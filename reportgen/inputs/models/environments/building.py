@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from reportgen.inputs.models.environments.index import uv_settings
+from reportgen.inputs.models.environments.index import is_on, uv_settings
 from reportgen.inputs.models.environments.plans import Plan
 
 _TESTS = r"site-packages.*[\\/]tests[\\/]"
@@ -73,13 +73,25 @@ class Builder:
                 self._compile(folder)
                 self._check(folder, plan)
                 return folder
-            if "network was disabled" in done.stderr or "No solution found" not in done.stderr:
-                raise BuildError(_cause(done.stderr), done.stderr)
+            if cause := self._obstacle(done.stderr):
+                raise BuildError(cause, done.stderr)
             refusals[version] = done.stderr
         raise NoWheelsError(
             f"the package index has no wheels of them for Python {_listed(refusals)}",
             next(iter(refusals.values())),
         )
+
+    def _obstacle(self, said: str) -> str | None:
+        """Why an install failed, from what uv said, unless the index simply lacks the wheels."""
+        if "network was disabled" in said or is_on(self._variables.get("UV_OFFLINE", "")):
+            return "uv is set to work offline"
+        if "certificate" in said.lower():
+            return "the package index's certificate is not trusted"
+        if "401 Unauthorized" in said or "403 Forbidden" in said:
+            return "the package index refused access"
+        if "Failed to fetch" in said or "sending request" in said:
+            return "the package index could not be reached"
+        return None if "No solution found" in said else "uv could not install them"
 
     def _compile(self, folder: Path) -> None:
         """The runner writes no bytecode. uv would also compile the libraries' large test suites."""
@@ -141,14 +153,6 @@ class Builder:
             errors="replace",
             check=False,
         )
-
-
-def _cause(said: str) -> str:
-    if "certificate" in said.lower():
-        return "the package index's certificate is not trusted"
-    if any(sign in said for sign in ("network was disabled", "Failed to fetch", "sending request")):
-        return "the package index could not be reached"
-    return "uv could not install them"
 
 
 def _listed(versions: Iterable[int]) -> str:

@@ -44,11 +44,16 @@ def uv_settings() -> tuple[dict[str, str], list[str]]:
         }
         if added["UV_EXTRA_INDEX_URL"]:
             added["UV_INDEX_STRATEGY"] = "unsafe-best-match"  # As pip does: all are searched.
-        if pip.get("no-index", "").lower() in ("1", "true", "yes", "on"):
+        if is_on(pip.get("no-index", "")):
             flags.append("--no-index")
             added["UV_PYTHON_DOWNLOADS"] = "never"
     inherited = {name: text for name, text in os.environ.items() if name not in _NOT_INHERITED}
     return {name: text for name, text in added.items() if text} | inherited, flags
+
+
+def is_on(setting: str) -> bool:
+    """Whether pip and uv read this setting as true."""
+    return setting.lower() in ("1", "true", "yes", "on")
 
 
 def _places(setting: str, *, must_exist: bool = True) -> list[str]:

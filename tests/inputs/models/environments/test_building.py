@@ -191,6 +191,25 @@ def test_the_reason_is_given_when_there_is_no_environment(version, cause, caplog
     assert choice.reason in find_mismatch(stamp(version), choice.reason).sentence
 
 
+def test_working_offline_is_not_taken_for_missing_wheels(monkeypatch):
+    monkeypatch.setenv("UV_OFFLINE", "1")
+    assert "offline" in choose_interpreter(stamp("1.99.0")).reason
+
+
+def test_an_index_that_wants_a_password_is_not_taken_for_missing_wheels(monkeypatch):
+    class Refusing(SimpleHTTPRequestHandler):
+        def do_GET(self):
+            self.send_error(401)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Refusing) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        monkeypatch.setenv("PIP_INDEX_URL", f"http://127.0.0.1:{server.server_port}")
+        reason = choose_interpreter(stamp()).reason
+        server.shutdown()
+    assert "refused access" in reason
+
+
 def test_a_cache_that_cannot_be_written_is_a_reason():
     Path("REPORTGEN_CACHE_DIR").write_text("a file")
     assert "cannot be written" in choose_interpreter(stamp()).reason
