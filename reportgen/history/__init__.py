@@ -1,0 +1,1 @@
+"""Stored reports of one model, release by release."""

@@ -1,0 +1,114 @@
+"""The whole of history.json."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field, ValidationError
+
+from reportgen.errors import InputError
+from reportgen.record.base import Code, Estimate, Finding, MetricInfo, Task
+from reportgen.record.message import Record, Words
+from reportgen.record.provenance import InputFile
+from reportgen.record.report import Look
+from reportgen.record.verdict import Verdict
+from reportgen.record.worded import Worded
+
+Area = Literal["model", "data", "policy", "evaluation"]
+FindingState = Literal["found", "clear", "unknown"]
+Likeness = Literal["same", "different", "unknown"]
+
+
+class Signer(Record):
+    """Who made a signature that holds. `trusted` is None where no trust root was given."""
+
+    name: str
+    role: str = ""
+    comment: str = ""
+    signed: datetime | None = None
+    trusted: bool | None = None
+
+
+class Change(Worded):
+    """One difference from the release before. A side is None where there was no such thing."""
+
+    area: Area
+    subject: Words
+    before: Words | None
+    after: Words | None
+
+
+class Limit(Record):
+    """A policy's limit on a metric of the whole test set."""
+
+    metric: str
+    kind: Literal["min", "max"]
+    value: float
+
+
+class Release(Record):
+    """One stored report. `metrics` are its model's, on its own test rows.
+
+    Releases share a `test_set` number only if checksums show that their rows are the same.
+    `test_rows_are` compares those rows with the previous release's. `not_found` lists the findings
+    that were looked for and are absent. `signers` is None for signatures that could not be checked.
+    """
+
+    name: str
+    report_id: str
+    report_format_version: int
+    created: datetime
+    metrics: dict[str, Estimate]
+    limits: list[Limit]
+    verdict: Verdict
+    signers: list[Signer] | None
+    findings: list[Finding]
+    not_found: list[Code]
+    rows: int
+    test_set: int
+    test_rows_are: Likeness | None
+    files: list[InputFile]
+    changes: list[Change]
+
+    def state(self, code: Code) -> FindingState:
+        """Whether a finding was raised, was looked for and is absent, or neither."""
+        if any(finding.code is code for finding in self.findings):
+            return "found"
+        return "clear" if code in self.not_found else "unknown"
+
+
+class History(Record):
+    """Releases, the oldest first. `headline` lists the metrics that the documents show."""
+
+    format_version: Literal[2] = 2
+    id: str
+    kind: Literal["history"] = "history"
+    title: str
+    task: Task
+    targets: list[str]
+    positive: str | None = None
+    headline: list[str]
+    releases: list[Release] = Field(min_length=1)
+    definitions: dict[str, MetricInfo]
+    versions: dict[str, str]
+    look: Look = Field(default_factory=Look)
+
+    @property
+    def latest(self) -> Release:
+        return self.releases[-1]
+
+
+def dumps(history: History) -> bytes:
+    return history.model_dump_json(indent=1).encode() + b"\n"
+
+
+def loads(data: bytes, name: str) -> History:
+    """The history in `data`. `name` says where it came from, for messages."""
+    try:
+        return History.model_validate_json(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"])) or "its top level"
+        raise InputError(
+            f"{name} is damaged at {place}: {first['msg']}. Use an unedited copy or, if a later "
+            "reportgen wrote it, upgrade."
+        ) from None
