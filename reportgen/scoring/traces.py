@@ -25,7 +25,8 @@ PERSON = (
 )
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SUBJECT = re.compile(
-    rf" ({PERSON}) ?(id|no|nbr|num|number|ref|key) | (mrn|ssn) |^ (id|uuid|guid|e ?mail|{PERSON}) $"
+    rf" ({PERSON}) ?(id|no|nbr|num|number|ref|key) $| (mrn|ssn) $"
+    rf"|^ (id|uuid|guid|e ?mail|{PERSON}) $"
 )
 _KEY = re.compile(r" (id|uuid|guid) ")
 _TIME = re.compile(r" (date|day|time|timestamp|datetime|month|week|period|ds) ")

@@ -77,6 +77,11 @@ def test_another_key_counts_only_if_its_rows_err_alike(name, shared, expected):
     assert dependence(rows) == expected
 
 
+@pytest.mark.parametrize("name", ["3Ssn Porch", "CustomerNumOrders", "paid", "Surname"])
+def test_a_name_that_only_resembles_an_identifier_is_none(name):
+    assert dependence(scores(600).assign(**{name: np.arange(600) % 40})) == "ruled out"
+
+
 def test_blanks_and_a_placeholder_are_not_one_customer():
     ids = np.array([f"c{row}" for row in range(900)], dtype=object)
     ids[:200], ids[200:400] = None, "guest"
