@@ -55,9 +55,8 @@ def _model(old: Report, new: Report) -> Iterator[Change]:
     if before.steps and after.steps:
         yield from _steps(before, after)
     else:
-        yield from _differing(
-            "model", msg("history.description"), before.description, after.description
-        )
+        descriptions = _description(before), _description(after)
+        yield from _differing("model", msg("history.description"), *descriptions)
     yield from _differing(
         "model",
         msg("history.threshold"),
@@ -67,6 +66,11 @@ def _model(old: Report, new: Report) -> Iterator[Change]:
     )
     yield from _files("model", msg("history.model_file"), old, new, "model")
     yield from _files("model", msg("history.parts"), old, new, "part", "description", "code")
+
+
+def _description(model: ModelResult) -> str:
+    """Less the threshold that a description may end with, which is a change of its own."""
+    return model.description.removesuffix(f", at a threshold of {model.threshold!r}")
 
 
 def _steps(old: ModelResult, new: ModelResult) -> Iterator[Change]:

@@ -8,7 +8,7 @@ from itertools import groupby, pairwise
 from typing import TypeVar
 
 from reportgen.history.record import FindingState, History, Release, Signer
-from reportgen.record.base import Code, Finding
+from reportgen.record.base import Code, Estimate, Finding
 from reportgen.record.message import Text
 from reportgen.record.verdict import Ruling, Status
 from reportgen.render.kinds import KINDS
@@ -76,8 +76,15 @@ class Overview:
         return _(KINDS[self.history.task].name)
 
     @property
-    def test_sets(self) -> int:
-        return len({release.test_set for release in self.history.releases})
+    def test_sets(self) -> str:
+        releases = self.history.releases
+        count = len({release.test_set for release in releases})
+        if any(release.test_rows_are == "unknown" for release in releases):
+            return _("Up to {count} test sets", count=count)
+        return ngettext("{count} test set", "{count} test sets", count)
+
+    def column(self, key: str) -> list[Estimate | None]:
+        return [release.metrics.get(key) for release in self.history.releases]
 
     @property
     def lede(self) -> str:
@@ -193,9 +200,11 @@ class Overview:
         """For each release, the findings that came, went, or were no longer settled."""
         events: list[dict[FindingState, list[str]]] = [{} for release in self.history.releases]
         for course in self.courses:
+            stands = course.states[0] == "found"
             for at, (before, after) in enumerate(pairwise(course.states), 1):
-                if before != after and "found" in (before, after):
+                if before != after and (stands or after == "found"):
                     events[at].setdefault(after, []).append(course.name)
+                stands = stands if after == "unknown" else after == "found"
         return events
 
     @property
