@@ -2,12 +2,14 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from reportgen.errors import InputError
 from reportgen.inputs.binding import Binding
 from reportgen.inputs.column_search import value_counts
 from reportgen.inputs.dataset import Dataset
@@ -17,7 +19,7 @@ from reportgen.inputs.models.parts.labels import codes_fit, encoder_labels, plac
 from reportgen.inputs.models.parts.prepared import Prepared
 from reportgen.inputs.models.parts.steps import Kind
 from reportgen.inputs.selection import quoted
-from reportgen.inputs.tables.spellings import is_missing
+from reportgen.inputs.tables.spellings import NEVER_LABELS, is_missing
 from reportgen.options import Options
 from reportgen.scoring.classes import Classes, is_yes_or_no
 from reportgen.scoring.coded import Coded, in_natural_order, meaning, text
@@ -40,8 +42,16 @@ def with_target_labels(binding: Binding, data: Dataset, options: Options) -> Bin
         return binding
     models = [_by_own_encoder(feed.model, binding.targets[0], data) for feed in binding.feeds]
     if options.positive is not None and says_yes_or_no(models[0]):
-        positive = _one_of_many(models[0], _held(data, binding.targets[0]), options.positive)
+        held = _held(data, binding.targets[0])
+        gaps = {value: held.pop(value) for value in list(held) if is_missing(value)}
+        positive = _one_of_many(models[0], held, options.positive)
         if positive is not None:
+            if unclear := sorted(set(gaps) - NEVER_LABELS):
+                raise InputError(
+                    f"{binding.targets[0]!r} in {data.name} holds {quoted(unclear)}, which would "
+                    f"count as not {positive}. If that means missing, leave those cells blank. "
+                    "If it is a class, rename it."
+                )
             models = [AgainstTheRest(m, positive) if says_yes_or_no(m) else m for m in models]
     feeds = (replace(feed, model=m) for feed, m in zip(binding.feeds, models, strict=True))
     return replace(binding, feeds=tuple(feeds))
@@ -63,7 +73,7 @@ def _held(data: Dataset, target: str) -> Counter[str]:
     for _, table in data.tables():
         if (name := table.find(target)) is not None:
             held += value_counts(table, [name])[name] or Counter()
-    return Counter({value: rows for value, rows in held.items() if not is_missing(value)})
+    return held
 
 
 def _one_of_many(model: Model, held: Counter[str], positive: Any) -> str | None:
@@ -94,7 +104,7 @@ def _by_own_encoder(model: Model, target: str, data: Dataset) -> Model:
 
 
 def label_options(
-    model: Model, truth: Coded, predicted: Coded, neighbours: Any
+    model: Model, truth: Coded, predicted: Coded, neighbours: Callable[[], dict[Path, Any]]
 ) -> tuple[str, list[str], str] | None:
     """For a model of codes and a target of other labels: what is wrong, options, and a caution.
 

@@ -85,6 +85,13 @@ def test_one_class_against_the_rest(positive, kind):
     assert found.predicted.tolist() == model.predict(test).tolist()
 
 
+def test_a_missing_label_is_not_one_of_the_rest():
+    digits = (TEST.age % 10).astype(str)
+    assert len(predictions(test.assign(y=digits.mask(TEST.index < 5)), MODEL, positive=5)) == 195
+    with pytest.raises(InputError, match="'NA', which would count as not 5"):
+        predictions(test.assign(y=digits.mask(TEST.index < 5, "NA")), MODEL, positive=5)
+
+
 def test_a_few_stray_labels_are_not_the_rest():
     rows = test.assign(y=TEST_Y.mask(TEST.index < 3, 9))
     assert predictions(rows, MODEL, positive=1).classes[:2] == ("0", "1")
