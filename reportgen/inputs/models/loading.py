@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from reportgen.errors import InputError
+from reportgen.errors import InputError, ReportgenError
 from reportgen.inputs.models.adapters.catboost import read_catboost, specialise
 from reportgen.inputs.models.adapters.lightgbm import LightGBMModel, read_lightgbm
 from reportgen.inputs.models.adapters.mlflow import MANIFEST, Manifest, read_manifest
@@ -219,7 +219,7 @@ class Loader:
         """Word a library's failure, unless the true cause is that its process has stopped."""
         try:
             yield
-        except (InputError, MemoryError, ModelError):
+        except (MemoryError, ModelError, ReportgenError):
             raise
         except Exception as error:
             if mismatch:

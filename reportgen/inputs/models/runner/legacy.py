@@ -130,6 +130,7 @@ _DERIVED: dict[str, Callable[[Any], Any]] = {
     "keep_empty_features": lambda step: False if is_a(step, "SimpleImputer") else None,
     "estimator": lambda step: vars(step).get("base_estimator"),
     "estimator_": lambda step: vars(step).get("base_estimator_"),
+    "var_": lambda step: vars(step).get("sigma_") if is_a(step, "GaussianNB") else None,
     "save_config": _config_reader,
     "__sklearn_is_fitted__": _fitted_check,
 }

@@ -12,7 +12,8 @@ def installed_versions(search_path: list[str], modules: Collection[str]) -> dict
         listed = distribution.read_text("top_level.txt") or distribution.read_text("RECORD") or ""
         # An editable install may list no modules, but its own records bear its name.
         if not set(re.findall(r"^\w+", listed, re.MULTILINE)).isdisjoint(modules):
-            about = distribution.metadata
-            if about.get("Name") and about.get("Version"):
-                found.setdefault(re.sub(r"[-_.]+", "-", about["Name"]).lower(), about["Version"])
+            about = distribution.metadata.json
+            if "name" in about and "version" in about:
+                name = re.sub(r"[-_.]+", "-", str(about["name"])).lower()
+                found.setdefault(name, str(about["version"]))
     return dict(sorted(found.items()))

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
-from reportgen.errors import InputError
+from reportgen.errors import InputError, ReportgenError
 from reportgen.inputs.models.runner import wire
 
 _POSIX = os.name == "posix"
@@ -17,8 +17,13 @@ _PIPE_BYTES = 2**20
 _EXIT_SECONDS = 2
 
 
-class RunnerStopped(InputError):
-    """The process that ran a model is gone."""
+class RunnerStopped(ReportgenError):
+    """The process that ran a model is gone.
+
+    It is no `InputError`, which an analysis takes for a model that rejects some rows, and goes on.
+    """
+
+    exit_status = InputError.exit_status
 
 
 class Process:

@@ -189,7 +189,7 @@ def _exit(self: Proxy, *_: object) -> None:
 
 
 # Python looks these up on the class, and a proxy must have only those that its object has.
-_PROTOCOLS = {
+_PROTOCOLS: dict[str, Any] = {
     "__call__": lambda self, /, *arguments, **named: self._runner.ask(
         "call", self, arguments, named
     ),

@@ -16,6 +16,9 @@ def write(value: Any, put: Callable[[Any], Any]) -> Any:
     if pd is None or not hasattr(pd, "api"):
         return None
     if isinstance(value, pd.DataFrame):
+        kinds = list(set(value.dtypes))
+        if len(kinds) == 1 and isinstance(kinds[0], np.dtype) and kinds[0].kind in "fiub":
+            return ["matrix", put(value.to_numpy()), put(value.columns), put(value.index)]
         columns = [_write_column(column, put) for _, column in value.items()]
         return ["frame", ["list", columns], put(value.columns), put(value.index)]
     if isinstance(value, pd.Series):
@@ -141,6 +144,12 @@ def _frame(columns: list[Any], names: Any, index: Any) -> Any:
     return frame
 
 
+def _matrix(cells: np.ndarray, names: Any, index: Any) -> Any:
+    """A frame of one kind of number, which needs no copy on either side."""
+    pd = _pandas()
+    return cells if pd is None else pd.DataFrame(cells, index, names, copy=False)
+
+
 def _missing(name: str) -> object:
     return getattr(_pandas(), "NaT" if name == "NaT" else "NA", np.nan)
 
@@ -153,6 +162,7 @@ READERS: dict[str, Callable[..., Any]] = {
     "categorical": _categorical,
     "frame": _frame,
     "index": _index,
+    "matrix": _matrix,
     "missing": _missing,
     "series": _series,
     "texts": _texts,

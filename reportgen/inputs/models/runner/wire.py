@@ -87,7 +87,7 @@ class Writer:
             return [type(value).__name__, self._items([value.start, value.stop, value.step])]
         if isinstance(value, Decimal):
             return ["decimal", str(value)]
-        if isinstance(value, np.ufunc) and getattr(np, value.__name__, None) is value:
+        if isinstance(value, np.ufunc) and vars(np).get(value.__name__) == value:
             return ["ufunc", value.__name__]
         sparse = sys.modules.get("scipy.sparse")
         if sparse and sparse.issparse(value):

@@ -44,6 +44,8 @@ class Moody:
             os.kill(os.getpid(), signal.SIGKILL)
         if mood == 4:
             sys.exit(1)
+        if mood == 6 and rows[:, 1].tolist() != sorted(rows[:, 1]):
+            os._exit(6)
         if mood == 5:
             subprocess.Popen([sys.executable, "-c", "import time; time.sleep(60)"])
             open("busy", "w").close()
@@ -192,8 +194,16 @@ def test_a_models_errors_come_back_as_its_own(bare):
 def test_a_crash_is_a_clear_error_from_then_on(bare, mood, said):
     model = moody(bare)
     for rows in (in_mood(mood), NUMBERS):
-        with pytest.raises(InputError, match=rf"ran model\.pkl in .*{said}"):
+        with pytest.raises(process.RunnerStopped, match=rf"ran model\.pkl in .*{said}"):
             model.answer(rows)
+
+
+@posix
+def test_a_crash_while_columns_are_shuffled_gives_no_report(bare):
+    rows = in_mood(6).sort_values("age").assign(total=lambda rows: rows["age"] + 6.5)
+    options = {"target": "total", "code": "moody", "python": bare / "env/bin/python"}
+    with pytest.raises(process.RunnerStopped, match="status 6"):
+        reportgen.evaluate(bare / "model.pkl", rows, **options)
 
 
 @posix
@@ -229,9 +239,11 @@ model.answer(pd.DataFrame([[5]]))
 def test_an_interpreter_that_cannot_run_it_is_named(tmp_path):
     venv.create(tmp_path / "env", symlinks=True)
     path = saved(tmp_path, FITTED)
-    with pytest.raises(InputError, match=r"python cannot run model\.pkl: NumPy is not installed"):
+    with pytest.raises(
+        process.RunnerStopped, match=r"python cannot run model\.pkl: NumPy is not installed"
+    ):
         load_model(path, python=tmp_path / "env/bin/python")
-    with pytest.raises(InputError, match=r"true cannot run model\.pkl.*--python"):
+    with pytest.raises(process.RunnerStopped, match=r"true cannot run model\.pkl.*--python"):
         load_model(path, python=shutil.which("true"))
 
 
@@ -243,7 +255,7 @@ def older_python(version):
 
 @pytest.mark.parametrize("version", ["2.7", "3.6"])
 def test_a_python_that_is_too_old_says_so(version, tmp_path):
-    with pytest.raises(InputError, match=rf"Python {version}.*3\.7 or later"):
+    with pytest.raises(process.RunnerStopped, match=rf"Python {version}.*3\.7 or later"):
         load_model(saved(tmp_path, FITTED), python=older_python(version))
 
 

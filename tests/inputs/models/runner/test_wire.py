@@ -36,7 +36,9 @@ def across(value):
     return wire.Reader(buffers, lambda *_: "a reference")(body)
 
 
-@pytest.mark.parametrize("frame", [FRAME, FRAME[:0], FRAME[[]], FRAME[["text", "text"]]])
+@pytest.mark.parametrize(
+    "frame", [FRAME, FRAME[:0], FRAME[[]], FRAME[["text", "text"]], FRAME[[7, 7]]]
+)
 def test_a_frame_keeps_its_values_and_types(frame):
     pd.testing.assert_frame_equal(across(frame), frame, check_exact=True)
 
