@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from reportgen.errors import InputError
+from reportgen.errors import InputError, ReportgenError
 from reportgen.inputs.binding import Feed
 from reportgen.inputs.columns import ColumnKind
 from reportgen.inputs.models.interface import Answer
@@ -28,7 +28,7 @@ def ask(
     frame = model_frame(feed, features)
     try:
         answer = feed.model.answer(frame, scores=scores)
-    except (InputError, MemoryError):
+    except (MemoryError, ReportgenError):
         raise
     except SystemExit as error:
         raise InputError(
