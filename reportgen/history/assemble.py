@@ -11,6 +11,7 @@ from reportgen.history.record import History, Likeness, Limit, Release, Signer
 from reportgen.policy.audit import stored_policy
 from reportgen.policy.judging import judge_rules
 from reportgen.record.report import Report
+from reportgen.record.verdict import Ruling
 from reportgen.text.numbers import listing
 
 # The options that decide which of a file's rows are tested, and what each counts for.
@@ -142,19 +143,18 @@ def _release(source: Source, previous: Report | None, test_set: int) -> Release:
     )
 
 
+def limit_of(rule: Ruling, positive: str | None) -> Limit | None:
+    """None for a rule on a slice, a gap or another class, which limits some other figure."""
+    if rule.metric is None or rule.limit is None or rule.slice or rule.part not in (None, positive):
+        return None
+    if rule.kind != "min" and rule.kind != "max":
+        return None
+    return Limit(metric=rule.metric, kind=rule.kind, value=rule.limit)
+
+
 def _limits(report: Report) -> list[Limit]:
-    """Not those on a slice, a gap or another class, which limit some other figure."""
-    metrics = report.candidate.splits.test.metrics
-    return [
-        Limit(metric=rule.metric, kind=rule.kind, value=rule.limit)
-        for rule in report.verdict.rules
-        if (rule.kind == "min" or rule.kind == "max")
-        and rule.metric is not None
-        and rule.metric in metrics
-        and rule.limit is not None
-        and rule.slice is None
-        and rule.part in (None, report.positive)
-    ]
+    limits = (limit_of(rule, report.positive) for rule in report.verdict.rules)
+    return [each for each in limits if each and each.metric in report.candidate.splits.test.metrics]
 
 
 def _test_rows(report: Report) -> Hashable | None:

@@ -87,6 +87,12 @@ class Overview:
         return [release.metrics.get(key) for release in self.history.releases]
 
     @property
+    def unreliable(self) -> list[str]:
+        """The first few reasons why a figure that is shown has an unreliable interval."""
+        shown = (each for key in self.history.headline for each in self.column(key))
+        return list(dict.fromkeys(e.unreliable for e in shown if e and e.unreliable))[:3]
+
+    @property
     def lede(self) -> str:
         """The leading metric at both ends. It claims no difference, as none was tested."""
         releases, key = self.history.releases, self.history.headline[0]
