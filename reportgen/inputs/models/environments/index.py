@@ -79,7 +79,7 @@ def _pip_settings() -> dict[str, str]:
     chosen = os.environ.get("PIP_CONFIG_FILE", "")
     if not Path(chosen).is_file():
         folders += [Path.home() / ".pip", Path.home() / ".config" / "pip", own]
-    files = [*(folder / name for folder in [*folders, Path(sys.prefix)]), chosen]
+    files = [*(str(folder / name) for folder in [*folders, Path(sys.prefix)]), chosen]
     parser = configparser.RawConfigParser()
     parser.read([] if chosen == os.devnull else files, encoding="utf-8")
     sections = [parser[section] for section in ("global", "install") if section in parser]
