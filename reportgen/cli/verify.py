@@ -129,7 +129,7 @@ def _recompute(
     from reportgen import api
     from reportgen.delivery.recomputation import compare_reports
 
-    own = given.options() | {"trust": trust, "python": python}
+    own: dict[str, Any] = given.options() | {"trust": trust, "python": python}
     with no_silent_exit(), progress_bar(quiet=False) as progress:
         fresh = api.recompute(record, own.pop("model", None), own.pop("test"), own, progress)
     return list(compare_reports(record, fresh))

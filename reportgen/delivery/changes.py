@@ -62,7 +62,7 @@ def _pools_labels(pair: Pair, old: Report, new: Report) -> bool:
 
 
 def _rests_on_other_method(pair: Pair, old: Report, new: Report) -> bool:
-    """Comparisons and cross-validation build on a metric's interval, and do not name its method."""
+    """A comparison can build on a metric's interval, and does not name its method."""
     before, after = (report.candidate.splits.test.metrics for report in (old, new))
     keys = {key for key in before.keys() & after.keys() if before[key].method != after[key].method}
     return bool({"median_ae", *keys} & set(pair.path.split(".")))
@@ -109,11 +109,11 @@ CHANGES: dict[str, tuple[Change, ...]] = {
             lambda pair, old, new: len(new.targets) > 1 and ".parts." not in pair.path,
         ),
         Change(_OTHER_METHOD, _ENDS, lambda pair, old, new: pair.other_method),
-        Change(_OTHER_METHOD, rf"\.gaps\..*{_ENDS}"),
+        Change(_OTHER_METHOD, rf"\.(gaps|cross_validation)\..*{_ENDS}"),
         Change(_OTHER_METHOD, rf"\.median_ae{_ENDS}"),
         Change(
             _OTHER_METHOD,
-            r"(^comparisons|\.cross_validation)\..*\.(low|high|p_value|p_adjusted)$",
+            r"^comparisons\..*\.(low|high|p_value|p_adjusted)$",
             _rests_on_other_method,
         ),
         Change(

@@ -114,7 +114,7 @@ class GivenFiles:
         parts = [*many(described.preprocess), described.label_encoder, described.target_transform]
         named = [(option, described.model), *(("part", part) for part in parts if part)]
         for role, name in [*named, *(("code", name) for name in many(described.code))]:
-            source = function[0] if (function := function_in(name)) else Path(name)
+            source = in_file[0] if (in_file := function_in(name)) else Path(name)
             if source.exists():
                 yield _read_file(source, role, option)
 

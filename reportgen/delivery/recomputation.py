@@ -17,7 +17,7 @@ _TEST_ROWS = r"models\.\d+\.splits\.test|slices|calibration"
 _CONCLUSIONS = r"findings|checked|undecided|verdict"
 # The figures that may differ when a file is left out. A section added later may, until listed.
 _DEPENDS_ON = {
-    "train": rf"^(?!{_TEST_ROWS}|comparisons|leaderboard)",
+    "train": rf"^(?!{_TEST_ROWS}|models\.[1-9]|comparisons|leaderboard)",
     "against": rf"^(?!{_TEST_ROWS}|models\.0|baseline|performance|generalisation|trade_off)",
     "validation": rf"^(trade_off|readings|soundness|{_CONCLUSIONS})|\.operating_point",
 }
@@ -32,8 +32,8 @@ _TOPICS = {
     r"models\.0\.cross_validation": "cross-validation",
     r"models\.0\.operating_point|trade_off": "thresholds",
     r"models\.[1-9]|comparisons|leaderboard": "comparisons",
-    r"models|performance|baseline|task|classes|positive|targets|weight|group": "test figures",
-    r"headline|definitions": "test figures",
+    r"models|performance|task|classes|positive|targets|weight|group": "test figures",
+    r"headline|definitions": "choice of metrics",
     r"findings|checked|undecided": "findings",
     r"readings": "row counts",
 }

@@ -135,7 +135,7 @@ def _distrust(
         return f"its certificate {unfit}"
     if status.trusted and not status.revoked:
         return None
-    problem = status.trust_problem_indic.name if status.trust_problem_indic else ""
+    problem = getattr(status.trust_problem_indic, "name", "")
     if problem.startswith("CRYPTO_CONSTRAINTS"):
         return "it, or a certificate behind it, uses a weak key or hash"
     for each in (status.signing_cert, *issuers):

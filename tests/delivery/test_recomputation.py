@@ -3,6 +3,7 @@
 import pickle
 import shutil
 from contextlib import chdir
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -213,6 +214,13 @@ class TestVersion1:
         assert "its signer is trusted" in printed
         assert "figures agree" in printed
         assert "changed Since reportgen 0.1.0" in printed
+
+    def test_an_edited_interval_is_caught_where_its_method_stands(self):
+        forged = edited(VERSION_1 / "signed.pdf", {"models.0.splits.test.metrics.recall.low": 0.5})
+        versions = stored_report(Path(forged)).provenance.versions
+        same = all(versions[name] == version(name) for name in ("numpy", "scipy", "scikit-learn"))
+        expected = "recall.low was 0.5" if same else "repeat only with"
+        assert expected in verify(forged, self.FILES, int(same))
 
     @pytest.mark.parametrize(
         "place",
