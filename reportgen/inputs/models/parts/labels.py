@@ -48,7 +48,7 @@ def with_labels(model: Model, labels: Sequence[tuple[str, Any]]) -> Model:
 def encoder_labels(encoder: Any) -> list[Any] | None:
     """The labels of the codes 0, 1 and so on, if it is an encoder of one column or their list."""
     if is_a(encoder, "OrdinalEncoder"):
-        columns = attribute(encoder, "categories_") or ()
+        columns = attribute(encoder, "categories_") or []
         encoder = columns[0] if len(columns) == 1 else None
     elif is_a(encoder, "LabelEncoder", "LabelBinarizer"):
         encoder = attribute(encoder, "classes_")
