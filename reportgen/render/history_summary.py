@@ -149,6 +149,17 @@ class Overview:
         )
 
     @property
+    def reason(self) -> str:
+        """The rules that the latest release did not meet, waived or not."""
+        unmet = [
+            check_name(rule.finding) if rule.finding else rule.subject
+            for rule in self.history.latest.verdict.rules
+            if rule.status is not Status.PASS
+        ]
+        names = [shorten(name, 60) for name in dict.fromkeys(unmet)]
+        return _("Not met: {rules:and2}.", rules=names) if names else ""
+
+    @property
     def verdicts(self) -> str:
         releases = self.history.releases
         counts = Counter(release.verdict.status for release in releases)

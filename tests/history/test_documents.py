@@ -65,6 +65,12 @@ def test_it_shows_figures_verdicts_waivers_and_findings():
     assert "Went Overfitting" not in changes
 
 
+def test_the_latest_verdict_comes_with_its_reason():
+    html = page(release(), release("v2", policy='forbid = ["drift"]'))
+    assert "INCONCLUSIVE for the latest release, v2 Not met: Drift." in shown(html, "summary")
+    assert "Not met" not in shown(page(release(policy=rule("min = 0.1"))), "summary")
+
+
 def test_a_finding_goes_only_once_it_is_looked_for_again():
     html = page(release(found=["drift"]), release("v2"), release("v3", checked=["drift"]))
     assert "v2 Findings No longer judged Drift 3 v3 Findings Went Drift" in shown(html, "changes")
