@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from reportgen.cli import demo, reports, signoff, verify
+from reportgen.cli import demo, history, reports, signoff, verify
 from reportgen.cli.console import forgiving_stdout, say_error
 from reportgen.errors import ReportgenError
 
@@ -19,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (reports.build, reports.score, reports.render, demo.demo):
+for command in (reports.build, reports.score, reports.render, history.history, demo.demo):
     app.command(rich_help_panel="Make a report")(command)
 for command in (signoff.check, signoff.sign, verify.verify, signoff.send):
     app.command(rich_help_panel="Sign off")(command)

@@ -1,17 +1,13 @@
 """The command that sets stored reports side by side."""
 
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from reportgen.cli.console import progress_bar, say_warning, show
 from reportgen.cli.signoff import file_option
 from reportgen.errors import ReportgenError
-
-if TYPE_CHECKING:
-    from reportgen.history.assemble import Source
 
 
 def history(
@@ -44,6 +40,8 @@ def history(
       reportgen history releases/* --trust-root ca.pem --language fr --out trend
     """
     from reportgen.delivery import outputs
+    from reportgen.delivery.artefact import IsHistory
+    from reportgen.delivery.releases import read_release
     from reportgen.history.assemble import assemble
     from reportgen.render.history import documents
     from reportgen.render.history_summary import Overview
@@ -55,12 +53,17 @@ def history(
         sources = []
         for done, path in enumerate(reports):
             progress("Reading the reports", done / len(reports))
-            sources.append(_read(path, trust_root or [], timestamp_root or []))
+            try:
+                sources.append(read_release(path, trust_root or [], timestamp_root or []))
+            except IsHistory:
+                # A pattern such as releases/* also matches what the last run wrote there.
+                if path.resolve() != out.resolve() or set(reports) == {path}:
+                    raise
         record = assemble(sources, title, language)
         progress("Laying out the history", None)
         made = documents(record)
     written = outputs.write(out, made.files, None, say_warning)
-    if len(record.releases) < len(reports):
+    if len(record.releases) < len(sources):
         say_warning("A report that was given more than once is shown once.")
     if any(source.signers is None for source in sources):
         say_warning("No signer is shown, as checking signatures needs the 'sign' extra.")
@@ -72,33 +75,3 @@ def history(
         show("\nWrote " + ", ".join(map(str, written)))
     if made.failure:
         raise ReportgenError(made.failure)
-
-
-def _read(path: Path, roots: Sequence[Path], time_roots: Sequence[Path]) -> "Source":
-    from reportgen.delivery.artefact import is_signed, pdf_path, read_file
-    from reportgen.delivery.integrity import _has_pyhanko, sound_report
-    from reportgen.history.assemble import Source
-    from reportgen.history.record import Signer
-
-    report = sound_report(path)
-    pdf = path if path.suffix.lower() == ".pdf" else pdf_path(path).with_suffix(".pdf")
-    content = read_file(pdf, "a report that can be read") if pdf.is_file() else b""
-    if not is_signed(content):
-        return Source(str(path), report)
-    if not _has_pyhanko():
-        return Source(str(path), report, None)
-    from reportgen.delivery.certificates import load_roots
-    from reportgen.delivery.signatures import read_signatures
-
-    signers = [
-        Signer(
-            name=each.name,
-            role=each.role,
-            comment=each.comment,
-            signed=each.signed,
-            trusted=each.distrust is None if roots else None,
-        )
-        for each in read_signatures(content, load_roots(roots), load_roots(time_roots))
-        if not each.fault
-    ]
-    return Source(str(path), report, signers)

@@ -11,6 +11,7 @@ from reportgen.cli.console import say_warning, show
 from reportgen.errors import InputError
 
 if TYPE_CHECKING:
+    from reportgen.history.record import History
     from reportgen.record.report import Report
 
 Pdf = Annotated[
@@ -107,7 +108,7 @@ def sign(
         else "No approval box is free, so it shows only in a PDF reader's list of signatures."
     )
     show(
-        heading(artefact.report),
+        heading(artefact.record),
         f"Added signature {signed.number} ({signature}) to {artefact.path}. {where}",
     )
     if signature.authority:
@@ -138,7 +139,7 @@ def send(
     artefact = open_artefact(report)
     if is_signed(artefact.pdf) and not integrity.require_intact(artefact):
         say_warning("The PDF's signatures were not checked, as that needs the 'sign' extra.")
-    integrity.require_earned_verdict(artefact.report, artefact.path)
+    integrity.require_earned_verdict(artefact.record, artefact.path)
     if report.is_dir() and (beside := artefact.disagreeing_record()):
         raise InputError(
             f"{artefact.path} and {beside} are not of the same run. Build the report again, or "
@@ -155,7 +156,11 @@ def send(
     show(f"Subject: {mail['Subject']}", outcome)
 
 
-def heading(report: "Report") -> str:
+def heading(record: "Report | History") -> str:
+    from reportgen.history.record import History
     from reportgen.render.brief import one_line
 
-    return one_line(f"{report.title} (report {report.id}): {report.verdict.label}")
+    if isinstance(record, History):
+        latest = f"{record.latest.verdict.label} for {record.latest.name}, the latest release"
+        return one_line(f"{record.title} (history {record.id}): {latest}")
+    return one_line(f"{record.title} (report {record.id}): {record.verdict.label}")

@@ -82,6 +82,7 @@ def verify(
     from reportgen.delivery.artefact import UnreadablePdf, open_artefact
     from reportgen.delivery.input_files import GivenFiles
     from reportgen.delivery.verification import Check
+    from reportgen.history.record import History
 
     if figures_only and signers:
         raise InputError("--signers demands signatures, and --figures-only does not: give one.")
@@ -90,22 +91,31 @@ def verify(
     except UnreadablePdf as error:
         _conclude([Check("failed", str(error))], vouched=False)
         return
-    record = artefact.report
-    given = GivenFiles(
-        record,
-        {
-            **{"model": model, "against": against, "code": code, "metric": metric},
-            **{"test": test, "labels": labels, "train": train, "train_labels": train_labels},
-            **{"validation": validation, "policy": policy, "preprocess": preprocess},
-            **{"label_encoder": label_encoder, "target_transform": target_transform},
-        },
-    )
+    record = artefact.record
+    files = {
+        **{"model": model, "against": against, "code": code, "metric": metric},
+        **{"test": test, "labels": labels, "train": train, "train_labels": train_labels},
+        **{"validation": validation, "policy": policy, "preprocess": preprocess},
+        **{"label_encoder": label_encoder, "target_transform": target_transform},
+    }
     needed = (signers or 1) if trust_root or not figures_only else 0
     checks = [
         *verification.check_signatures(
             artefact.pdf, needed, trust_root or [], timestamp_root or []
         ),
         *verification.check_beside(artefact),
+    ]
+    if isinstance(record, History):
+        if recompute or any(files.values()):
+            raise InputError(
+                f"{artefact.path} is a history. To check input files or to recompute, verify the "
+                "report of one release."
+            )
+        show(heading(record))
+        _conclude([*checks, *verification.check_history(record)], vouched=needed > 0)
+        return
+    given = GivenFiles(record, files)
+    checks += [
         verification.check_verdict(record),
         *given.checks(),
     ]

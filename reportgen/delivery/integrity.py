@@ -13,18 +13,20 @@ from reportgen.delivery.artefact import (
     stored_report,
 )
 from reportgen.errors import InputError, missing_extra
+from reportgen.history.audit import history_faults
+from reportgen.history.record import History
 from reportgen.policy.audit import verdict_faults
 from reportgen.record.report import Report
 from reportgen.render.brief import one_line
 
 
 def need_pyhanko(need: str) -> None:
-    if not _has_pyhanko():
+    if not has_pyhanko():
         raise missing_extra(need, "sign")
 
 
-def require_earned_verdict(report: Report, source: Path) -> None:
-    if faults := verdict_faults(report):
+def require_earned_verdict(record: Report | History, source: Path) -> None:
+    if faults := history_faults(record) if isinstance(record, History) else verdict_faults(record):
         raise InputError(
             f"The verdict in {source} does not follow from its rules and figures: "
             f"{one_line(faults[0])}. Use an unedited copy, or build the report again."
@@ -33,7 +35,7 @@ def require_earned_verdict(report: Report, source: Path) -> None:
 
 def require_intact(artefact: Artefact) -> bool:
     """Refuse a PDF with a broken signature. Returns whether it has any that were checked."""
-    if not (is_signed(artefact.pdf) and _has_pyhanko()):
+    if not (is_signed(artefact.pdf) and has_pyhanko()):
         return False
     from reportgen.delivery.signatures import read_signatures
 
@@ -54,7 +56,7 @@ def sound_report(path: Path) -> Report:
     if pdf.is_file() and is_signed(read_file(pdf, "a report that can be read")):
         artefact = open_artefact(pdf)
         require_intact(artefact)
-        if artefact.report != report:
+        if artefact.record != report:
             raise InputError(
                 f"{pdf.with_suffix('.json')} is not the record inside the signed {pdf}. "
                 "Give the PDF itself, or build the report again."
@@ -63,7 +65,7 @@ def sound_report(path: Path) -> Report:
     return report
 
 
-def _has_pyhanko() -> bool:
+def has_pyhanko() -> bool:
     # Its import warns of deprecations in the libraries beneath it, which no signer can act on.
     warnings.filterwarnings("ignore", message=".*deprecated", module="pyhanko")
     return find_spec("pyhanko") is not None

@@ -7,13 +7,15 @@ from email.headerregistry import Address
 from email.message import EmailMessage
 from email.policy import SMTP
 from email.utils import formatdate, make_msgid
+from functools import partial
 
 import idna
 
 from reportgen.delivery.artefact import Artefact, is_signed
 from reportgen.errors import InputError
+from reportgen.history.record import History
+from reportgen.render import history_mail, mail
 from reportgen.render.brief import one_line
-from reportgen.render.mail import letter
 
 
 def compose(artefact: Artefact, sender: str, recipients: Sequence[str]) -> EmailMessage:
@@ -23,8 +25,13 @@ def compose(artefact: Artefact, sender: str, recipients: Sequence[str]) -> Email
         raise InputError(f"--from takes one address, not '{one_line(sender)}'.")
     readers = {each.addr_spec: each for text in recipients for each in _addresses(text, "--to")}
     name = one_line(artefact.path.name)
+    record = artefact.record
+    letter = (
+        partial(history_mail.letter, record)
+        if isinstance(record, History)
+        else partial(mail.letter, record)
+    )
     words = letter(
-        artefact.report,
         attachment=name,
         sha256=hashlib.sha256(artefact.pdf).hexdigest(),
         signed=is_signed(artefact.pdf),

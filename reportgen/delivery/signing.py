@@ -87,7 +87,7 @@ def sign(
     with locked(path.resolve().parent):
         artefact = open_artefact(path)
         require_intact(artefact)
-        require_earned_verdict(artefact.report, path)
+        require_earned_verdict(artefact.record, path)
         place = approval.free_box(artefact.pdf)
         try:
             pdf = _with_signature(artefact.pdf, key, role, comment, authority, place)

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Literal
 
 from reportgen.delivery.artefact import Artefact, UnreadablePdf, is_signed
 from reportgen.delivery.integrity import need_pyhanko
+from reportgen.history.audit import history_faults
+from reportgen.history.record import History
 from reportgen.policy import Policy, judge, load_policy
 from reportgen.policy.audit import stored_policy, verdict_faults
 from reportgen.record import numbers
@@ -71,11 +73,10 @@ def check_beside(artefact: Artefact) -> Iterator[Check]:
         yield Check("ok", f"{record} is the record inside the PDF.")
     others = map(artefact.path.with_suffix, (".html", ".md", ".junit.xml"))
     if present := [str(path) for path in others if path.is_file()]:
-        yield Check(
-            "not checked",
-            f"{numbers.listing(present)}, which no signature covers. For copies that you can "
-            "trust, run reportgen render on the PDF.",
-        )
+        text = f"{numbers.listing(present)}, which no signature covers."
+        if isinstance(artefact.record, Report):
+            text += " For copies that you can trust, run reportgen render on the PDF."
+        yield Check("not checked", text)
 
 
 def check_verdict(report: Report) -> Check:
@@ -83,6 +84,14 @@ def check_verdict(report: Report) -> Check:
         text = "The verdict does not follow from the stored rules and figures"
         return Check("failed", f"{text}: {'; '.join(faults[:3])}.")
     return Check("ok", "The verdict follows from the stored rules and figures.")
+
+
+def check_history(history: History) -> Iterator[Check]:
+    if faults := history_faults(history):
+        yield Check("failed", f"A verdict does not follow: {'; '.join(faults[:3])}.")
+    else:
+        yield Check("ok", "Each release's verdict agrees with its stored rulings and figures.")
+    yield Check("not checked", "Each release's own files, figures and signers. Verify its report.")
 
 
 def check_rules(report: Report, path: Path) -> Check:

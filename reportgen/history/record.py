@@ -1,5 +1,6 @@
 """The whole of history.json."""
 
+import re
 from datetime import datetime
 from typing import Literal
 
@@ -16,6 +17,8 @@ from reportgen.record.worded import Worded
 Area = Literal["model", "data", "policy", "evaluation"]
 FindingState = Literal["found", "clear", "unknown"]
 Likeness = Literal["same", "different", "unknown"]
+
+_KIND = re.compile(rb'[^\[]{0,200}"kind":\s*"history"')
 
 
 class Signer(Record):
@@ -95,6 +98,11 @@ class History(Record):
     @property
     def latest(self) -> Release:
         return self.releases[-1]
+
+
+def is_history(data: bytes) -> bool:
+    """Whether JSON begins as a history's does, and not as a report's."""
+    return _KIND.match(data) is not None
 
 
 def dumps(history: History) -> bytes:

@@ -55,29 +55,18 @@ class HistoryPage(Page):
 
 def documents(history: History) -> Documents:
     """history.html, history.json and, unless Pango is missing, history.pdf."""
-    from reportgen.render import pdf
+    from reportgen.render.pdf import NoPangoError, archival_pdf, lay_out
 
     page, record = HistoryPage(history), dumps(history)
     made = Documents({"history.html": page.for_screen().encode()})
     try:
-        with pdf.unprintable() as characters:
-            laid_out = pdf.lay_out(page.for_print(UNLIMITED), print_css(None, page.language))
-            created = history.latest.created
-            attachment = pdf._weasyprint().Attachment(
-                string=record,
-                name="history.json",
-                description="The record that this history was made from",
-                created=created,
-                modified=created,
-                relationship="Source",
-            )
-            made.files["history.pdf"] = laid_out.write_pdf(
-                finisher=pdf._forbid_interpolation,
-                pdf_variant=pdf._VARIANT,
-                attachments=[attachment],
-            )
-        made.warnings += pdf.fonts.missing(characters)
-    except pdf.NoPangoError as error:
+        made.files["history.pdf"], made.warnings = archival_pdf(
+            lambda: lay_out(page.for_print(UNLIMITED), print_css(None, page.language)),
+            record,
+            "history",
+            history.latest.created,
+        )
+    except NoPangoError as error:
         made.failure = str(error)
     made.files["history.json"] = record
     return made

@@ -4,9 +4,9 @@ import io
 import logging
 import re
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
-from datetime import UTC
+from datetime import UTC, datetime
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -29,17 +29,25 @@ class NoPangoError(ReportgenError):
 
 def pdf(page: Page, record: bytes) -> tuple[bytes, list[str]]:
     """The PDF, and a warning for each font that it needed and did not find."""
-    created = page.report.provenance.created.astimezone(UTC)
+    created = page.report.provenance.created
+    return archival_pdf(lambda: _with_summary_on_one_page(page), record, "report", created)
+
+
+def archival_pdf(
+    laid_out: Callable[[], "Document"], record: bytes, kind: str, created: datetime
+) -> tuple[bytes, list[str]]:
+    """A document as PDF/A with `record` attached as KIND.json, and warnings of missing fonts."""
+    created = created.astimezone(UTC)
     attachment = _weasyprint().Attachment(
         string=record,
-        name="report.json",
-        description="The record that this report was made from",
+        name=f"{kind}.json",
+        description=f"The record that this {kind} was made from",
         created=created,
         modified=created,
         relationship="Source",
     )
     with unprintable() as characters:
-        content = _with_summary_on_one_page(page).write_pdf(
+        content = laid_out().write_pdf(
             finisher=_forbid_interpolation, pdf_variant=_VARIANT, attachments=[attachment]
         )
     return content, fonts.missing(characters)
