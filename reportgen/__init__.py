@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from reportgen.errors import InputError, ReportgenError
 
 if TYPE_CHECKING:
-    from reportgen.interface import Evaluation, evaluate, load, metric, score
+    from reportgen.api import Evaluation, evaluate, load, metric, score
 
 __all__ = ["Evaluation", "InputError", "ReportgenError", "evaluate", "load", "metric", "score"]
 
@@ -15,4 +15,4 @@ def __getattr__(name: str) -> Any:
     # Loaded on first use, so that `reportgen --help` does not wait for pandas.
     if name not in __all__:
         raise AttributeError(f"module 'reportgen' has no attribute {name!r}")
-    return getattr(import_module("reportgen.interface"), name)
+    return getattr(import_module("reportgen.api"), name)

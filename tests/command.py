@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest.mock import patch
 
-from reportgen.cli import main
+from reportgen.cli.app import main
 
 
 @dataclass

@@ -7,31 +7,31 @@ from typing import Any, Literal, TypeVar
 from reportgen.analyses import (
     baseline,
     calibration,
-    comparison,
-    cross_validation,
-    examples,
     fit_to_model,
-    generalisation,
     images,
     importance,
     input_mismatch,
-    performance,
     slices,
-    soundness,
-    threshold,
-    weak_slices,
 )
+from reportgen.analyses.comparison import analysis as comparison
+from reportgen.analyses.cross_validation import analysis as cross_validation
 from reportgen.analyses.evidence import Evidence, Goal, Outcome
+from reportgen.analyses.examples import analysis as examples
+from reportgen.analyses.generalisation import analysis as generalisation
+from reportgen.analyses.performance import analysis as performance
+from reportgen.analyses.soundness import analysis as soundness
 from reportgen.analyses.splits import split
-from reportgen.inputs.binding import TARGET_NAMES
+from reportgen.analyses.threshold import analysis as threshold
+from reportgen.analyses.weak_slices import analysis as weak_slices
+from reportgen.data.binding.bind import TARGET_NAMES
 from reportgen.metrics.declaration import Metric
 from reportgen.options import GOALS, Options
 from reportgen.progress import Progress
 from reportgen.record.base import Code, Finding, Severity, Skipped, Task, Undecided
-from reportgen.record.numbers import listing
 from reportgen.record.provenance import Provenance
-from reportgen.record.report import Look, ModelResult, Report, Splits
+from reportgen.record.report import ModelResult, Report, Splits, Theme
 from reportgen.scoring.run import Scoring
+from reportgen.text.numbers import listing
 
 T = TypeVar("T")
 
@@ -80,7 +80,7 @@ def assemble(
     options: Options,
     custom: Sequence[Metric],
     provenance: Provenance,
-    look: Look,
+    look: Theme,
     progress: Progress,
     *,
     timed: bool,

@@ -2,14 +2,14 @@
 
 import numpy as np
 
+from reportgen.analyses.common.outcomes import outcome
 from reportgen.analyses.evidence import Evidence, Outcome
 from reportgen.analyses.generalisation.scale import advantage, yardstick
-from reportgen.analyses.outcomes import outcome
-from reportgen.record import numbers
 from reportgen.record.base import Code, Finding, Severity, Task
-from reportgen.record.performance import Baseline
+from reportgen.record.sections.performance import Baseline
 from reportgen.stats.compare import paired
 from reportgen.stats.measure import Measurement
+from reportgen.text import numbers
 
 # Guessing at random beats "always say no" on F1, so skill is judged on metrics that luck cannot
 # raise. The first that is defined counts; for regression, the leading metric does.

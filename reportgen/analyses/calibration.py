@@ -6,21 +6,21 @@ from typing import Literal
 
 import numpy as np
 
-from reportgen.analyses.evidence import Evidence, Outcome
-from reportgen.analyses.outcomes import Z_ONE_SIDED, outcome
-from reportgen.analyses.sampling import (
+from reportgen.analyses.common.outcomes import Z_ONE_SIDED, outcome
+from reportgen.analyses.common.sampling import (
     choose_rows,
     generator,
     groups_of,
     mean_of,
     weights_of,
 )
-from reportgen.metrics.cases import as_cases
+from reportgen.analyses.evidence import Evidence, Outcome
+from reportgen.metrics.frequency_weights import as_cases
 from reportgen.metrics.predictions import Predictions
-from reportgen.record import numbers
 from reportgen.record.base import Code, Finding, Severity, Skipped, Task, Undecided
-from reportgen.record.calibration import Calibration, CalibrationBin
-from reportgen.stats.intervals import share
+from reportgen.record.sections.calibration import Calibration, CalibrationBin
+from reportgen.stats.means import share
+from reportgen.text import numbers
 
 TOPIC = "Calibration"
 BINS = 10

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Generic, TypeVar
 
-from reportgen.inputs.binding import Binding
+from reportgen.data.binding.bind import Binding
 from reportgen.metrics.declaration import Metric
 from reportgen.metrics.kinds import TaskKind, kind_of
 from reportgen.metrics.predictions import Predictions

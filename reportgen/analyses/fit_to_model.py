@@ -7,8 +7,8 @@ import numpy as np
 from reportgen.analyses.evidence import Evidence, Outcome
 from reportgen.metrics.predictions import Predictions
 from reportgen.record.base import Code, Finding, Severity
-from reportgen.record.numbers import count, listing, percent
 from reportgen.record.provenance import Reading
+from reportgen.text.numbers import count, listing, percent
 
 # Below this share of the rows, an oddity is worth a line but not a warning.
 _NOTABLE = 0.05

@@ -7,11 +7,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from reportgen.analyses.common.sampling import (
+    choose_rows,
+    generator,
+    groups_of,
+    mean_of,
+    weights_of,
+)
 from reportgen.analyses.evidence import Evidence, Outcome
-from reportgen.analyses.sampling import choose_rows, generator, groups_of, mean_of, weights_of
 from reportgen.errors import InputError
 from reportgen.metrics.predictions import Predictions
-from reportgen.record import numbers
 from reportgen.record.base import (
     Code,
     Estimate,
@@ -22,11 +27,12 @@ from reportgen.record.base import (
     Task,
     Undecided,
 )
-from reportgen.record.images import PSNR, Change, ModelRobustness, Response, Robustness
+from reportgen.record.sections.images import PSNR, Change, ModelRobustness, Response, Robustness
 from reportgen.scoring import perturbations
 from reportgen.scoring.probe import Predictor
 from reportgen.stats.compare import paired
 from reportgen.stats.measure import values
+from reportgen.text import numbers
 
 TOPIC = "Images"
 MOST_ROWS = 1_000
@@ -235,7 +241,7 @@ def _alike(info: MetricInfo, *estimates: Estimate) -> list[str]:
     """Figures to be read side by side, and so with the same decimals."""
     places = min(numbers.decimals(each, info) for each in estimates)
     return [
-        numbers.UNDEFINED if each.value is None else numbers.number(each.value, info, places)
+        numbers.undefined() if each.value is None else numbers.number(each.value, info, places)
         for each in estimates
     ]
 

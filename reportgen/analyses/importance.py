@@ -6,16 +6,16 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from reportgen.analyses.common.row_errors import ErrorScale, loss_scale
+from reportgen.analyses.common.sampling import Mean, generator, mean_of, weights_of
 from reportgen.analyses.evidence import Evidence, Outcome
-from reportgen.analyses.row_errors import ErrorScale, loss_scale
-from reportgen.analyses.sampling import Mean, generator, mean_of, weights_of
 from reportgen.errors import InputError
 from reportgen.metrics.predictions import Predictions
-from reportgen.record import numbers
 from reportgen.record.base import Skipped, Task
-from reportgen.record.importance import Importance, Reliance
-from reportgen.scoring.perturbations import Shape, answer_width, check_pixels, predict_shuffled
+from reportgen.record.sections.importance import Importance, Reliance
+from reportgen.scoring.perturbations import Shape, check_pixels, predict_shuffled, prediction_width
 from reportgen.scoring.probe import Predictor
+from reportgen.text import numbers
 
 TOPIC = "What it relies on"
 MOST_PREDICTIONS = 20_000
@@ -107,7 +107,7 @@ def analyse(evidence: Evidence) -> Outcome[Importance] | Skipped | None:
 
     scale, random = loss_scale(evidence), generator(evidence.seed, "importance")
     shuffler = Shuffler(evidence.probe.predictors[0], features, sampled, scale, random)
-    width = max(features.shape[1], answer_width(sampled))
+    width = max(features.shape[1], prediction_width(sampled))
     if evidence.image:
         check_pixels(features, evidence.image)
     names = [str(name) for name in features.columns]

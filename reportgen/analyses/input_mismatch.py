@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 
 from reportgen.analyses.evidence import Evidence, Outcome
+from reportgen.data.binding.bind import ModelBinding
 from reportgen.errors import InputError
-from reportgen.inputs.binding import Feed
-from reportgen.inputs.models.parts.ranges import Fit, fit_to_ranges, is_linear
 from reportgen.metrics.predictions import Predictions
+from reportgen.models.parts.ranges import Fit, fit_to_ranges, is_linear
 from reportgen.record.base import Code, Finding, Severity, Task, Undecided
-from reportgen.record.numbers import listing, percent
-from reportgen.scoring.asking import model_frame
+from reportgen.scoring.predict import model_frame
 from reportgen.scoring.probe import Predictor
+from reportgen.text.numbers import listing, percent
 
 _MOST_ROWS, _FEWEST_ROWS = 1000, 10
 # Log-odds, or margins, that no row near the training rows gets.
@@ -29,18 +29,18 @@ def analyse(evidence: Evidence) -> Outcome[None] | None:
     sample = evidence.test.sample
     step = -(-len(sample.rows) // _MOST_ROWS)
     features, findings, judged = sample.features.iloc[::step], [], False
-    for at, feed in enumerate(evidence.binding.feeds):
-        if not set(feed.columns) <= set(features.columns) or len(features) < _FEWEST_ROWS:
+    for at, model_binding in enumerate(evidence.binding.model_bindings):
+        if not set(model_binding.columns) <= set(features.columns) or len(features) < _FEWEST_ROWS:
             continue
-        own = features[list(feed.columns)]
-        fit = fit_to_ranges(feed.model, model_frame(feed, own))
+        own = features[list(model_binding.columns)]
+        fit = fit_to_ranges(model_binding.model, model_frame(model_binding, own))
         judged |= at == 0 and (fit is not None or bool(_measurements(own)))
         predictor = evidence.probe.predictors[at]
         given = evidence.test.predictions[at].take(sample.rows[::step])
         cause = (
             (None if fit and fit.large else _better_scaled(predictor, own, given))
-            or _outside(fit, feed)
-            or (_saturated(own, given) if is_linear(feed.model) and not fit else None)
+            or _outside(fit, model_binding)
+            or (_saturated(own, given) if is_linear(model_binding.model) and not fit else None)
         )
         if cause:
             subject = f"The rows do not suit {evidence.names[at] if at else 'the model'}"
@@ -58,13 +58,13 @@ def analyse(evidence: Evidence) -> Outcome[None] | None:
     return Outcome(None, undecided=(Undecided(code=Code.INPUT_MISMATCH, reason=reason),))
 
 
-def _outside(fit: Fit | None, feed: Feed) -> str | None:
+def _outside(fit: Fit | None, model_binding: ModelBinding) -> str | None:
     """One column that has moved on, such as a date, is drift unless the model rests on it."""
     if fit is None or fit.share < (0.2 if fit.scaled else 0.5):
         return None
-    own = dict(zip(feed.known_as, feed.columns, strict=True))
-    if not feed.model.inputs.named and fit.width == len(feed.columns):
-        names = [feed.columns[place] for place in fit.outside]
+    own = dict(zip(model_binding.known_as, model_binding.columns, strict=True))
+    if not model_binding.model.inputs.named and fit.width == len(model_binding.columns):
+        names = [model_binding.columns[place] for place in fit.outside]
     else:
         names = [own.get(name, name) for name in fit.names]
     likely = "They may be in other units, in another order, or scaled once too often."

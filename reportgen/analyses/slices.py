@@ -5,14 +5,13 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
+from reportgen.analyses.common.grouping import group_rows
+from reportgen.analyses.common.sampling import independent_rows, weights_of
 from reportgen.analyses.evidence import Evidence, Outcome
-from reportgen.analyses.grouping import group_rows
-from reportgen.analyses.sampling import independent_rows, weights_of
 from reportgen.metrics.predictions import Predictions
 from reportgen.metrics.totals import Z
-from reportgen.record import numbers
 from reportgen.record.base import Estimate, MetricInfo, Task
-from reportgen.record.slices import (
+from reportgen.record.sections.slices import (
     SELECTION_INFO,
     SELECTION_RATE,
     SlicedColumn,
@@ -21,8 +20,9 @@ from reportgen.record.slices import (
     Slices,
     compared_metrics,
 )
-from reportgen.scoring.sampling import join_columns
-from reportgen.stats.intervals import share
+from reportgen.scoring.batches.sampling import join_columns
+from reportgen.stats.means import share
+from reportgen.text import numbers
 
 FEWEST_ROWS_FOR_FIGURES = 10
 FEWEST_ROWS_FOR_GAPS = 30

@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from reportgen.analyses.sampling import choose_rows
-from reportgen.metrics.curves import curves
+from reportgen.analyses.common.sampling import choose_rows
 from reportgen.metrics.kinds import kind_of
 from reportgen.metrics.predictions import Predictions
+from reportgen.metrics.scores.curves import curves
 from reportgen.record.base import Task
-from reportgen.record.performance import Curves, Part, Split
+from reportgen.record.sections.performance import Curves, Part, Split
 from reportgen.stats.measure import Measurement
 
 _PARTS_WITH_CURVES = 12

@@ -43,8 +43,8 @@ def history(
     from reportgen.delivery.artefact import IsHistory
     from reportgen.delivery.releases import read_release
     from reportgen.history.assemble import assemble
-    from reportgen.render.history import documents
-    from reportgen.render.history_summary import Overview
+    from reportgen.render.history.documents import documents
+    from reportgen.render.history.summary import Overview
     from reportgen.text.catalogue import find_language
 
     language = None if language is None else find_language(language)

@@ -30,12 +30,12 @@ def evaluate_and_write(
     options = parse_options({k: v for k, v in given.items() if k not in _FOR_DOCUMENTS})
 
     def evaluate(progress: Progress) -> "Report":
-        from reportgen import api
-        from reportgen.inputs.models.parts import MissingOptionsError
+        from reportgen import pipeline
+        from reportgen.models.parts import MissingOptionsError
 
         try:
             with no_silent_exit():
-                return api.run(model, data, options, progress)
+                return pipeline.run(model, data, options, progress)
         except MissingOptionsError as error:
             raise InputError(error.with_command(["reportgen", *sys.argv[1:]])) from None
 
@@ -43,7 +43,7 @@ def evaluate_and_write(
 
 
 def render_and_write(stored: Path, flags: Mapping[str, Any]) -> None:
-    from reportgen.delivery.integrity import sound_report
+    from reportgen.delivery.verification.integrity import sound_report
     from reportgen.text.catalogue import find_language
 
     given = _given(flags)
@@ -98,16 +98,16 @@ def _with_settings(given: dict[str, Any], *, predictions: bool) -> dict[str, Any
 
 def _publish(make: Callable[[Progress], "Report"], given: Mapping[str, Any]) -> "Report":
     from reportgen.delivery import outputs
-    from reportgen.render.press import Press
+    from reportgen.render.worker.client import RenderWorker
 
     folder, quiet = Path(given.get("out", "report")), given.get("quiet", False)
     formats = parse_formats(given.get("format", DEFAULT_FORMATS))
     templates = Path(given["templates"]) if "templates" in given else None
     outputs.check_writable(folder)
-    with Press(formats, templates) as press, progress_bar(quiet=quiet) as progress:
+    with RenderWorker(formats, templates) as render_worker, progress_bar(quiet=quiet) as progress:
         report = make(progress)
         progress("Laying out the report", None)
-        made = press.documents(report)
+        made = render_worker.documents(report)
     written = outputs.write(folder, made.files, report, say_warning)
     for warning in made.warnings:
         say_warning(warning)
@@ -119,7 +119,7 @@ def _publish(make: Callable[[Progress], "Report"], given: Mapping[str, Any]) -> 
 
 
 def _summarise(report: "Report", written: list[Path]) -> None:
-    from reportgen.render.terminal import summary
+    from reportgen.render.summaries.terminal import summary
 
     show(summary(report))
     if written:

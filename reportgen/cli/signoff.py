@@ -44,20 +44,20 @@ def check(
     Example: reportgen check report/report.json --policy policy.toml --junit gate.xml
     """
     from reportgen.delivery import outputs
-    from reportgen.delivery.integrity import sound_report
+    from reportgen.delivery.verification.integrity import sound_report
     from reportgen.policy import judge, load_policy
     from reportgen.record.verdict import Status
-    from reportgen.render import terminal
+    from reportgen.render.summaries import terminal
 
     rules = load_policy(policy)
     stored = sound_report(report)
     judged = stored.model_copy(update={"verdict": judge(rules, stored)})
     if markdown:
-        from reportgen.render.markdown import markdown as as_markdown
+        from reportgen.render.summaries.markdown import markdown as as_markdown
 
         outputs.write_file(markdown, as_markdown(judged, templates).encode())
     if junit:
-        from reportgen.render.junit import junit as as_junit
+        from reportgen.render.summaries.junit import junit as as_junit
 
         outputs.write_file(junit, as_junit(judged))
     show(heading(judged), terminal.verdict(judged.verdict))
@@ -86,11 +86,11 @@ def sign(
 
     Example: reportgen sign report/report.pdf --key validator.p12 --role "Model validator"
     """
-    from reportgen.delivery.integrity import need_pyhanko
+    from reportgen.delivery.verification.integrity import need_pyhanko
 
     need_pyhanko("Signing")
-    from reportgen.delivery import signing
-    from reportgen.delivery.timestamps import Authority
+    from reportgen.delivery.signing import sign as signing
+    from reportgen.delivery.signing.timestamps import Authority
 
     authority = None if timestamp is None else Authority(timestamp)
     password = os.environ.get(signing.PASSWORD_VARIABLE)
@@ -133,8 +133,10 @@ def send(
 
     Example: reportgen send report --to risk@example.com --from ci@example.com
     """
-    from reportgen.delivery import integrity, message, outputs, smtp
+    from reportgen.delivery import outputs
     from reportgen.delivery.artefact import is_signed, open_artefact
+    from reportgen.delivery.mail import message, smtp
+    from reportgen.delivery.verification import integrity
 
     artefact = open_artefact(report)
     if is_signed(artefact.pdf) and not integrity.require_intact(artefact):
@@ -158,7 +160,7 @@ def send(
 
 def heading(record: "Report | History") -> str:
     from reportgen.history.record import History
-    from reportgen.render.brief import one_line
+    from reportgen.render.summaries.brief import one_line
 
     if isinstance(record, History):
         latest = f"{record.latest.verdict.label} for {record.latest.name}, the latest release"

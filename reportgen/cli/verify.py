@@ -12,8 +12,8 @@ from reportgen.cli.signoff import Pdf, file_option, heading
 from reportgen.errors import InputError
 
 if TYPE_CHECKING:
-    from reportgen.delivery.input_files import GivenFiles
-    from reportgen.delivery.verification import Check
+    from reportgen.delivery.verification.input_files import GivenFiles
+    from reportgen.delivery.verification.verify import Check
     from reportgen.record.report import Report
 
 _SIGNERS = "Who must have signed"
@@ -78,10 +78,10 @@ def verify(
 
     Example: reportgen verify report.pdf --trust-root ca.pem --model model.pkl --test test.csv
     """
-    from reportgen.delivery import verification
     from reportgen.delivery.artefact import UnreadablePdf, open_artefact
-    from reportgen.delivery.input_files import GivenFiles
-    from reportgen.delivery.verification import Check
+    from reportgen.delivery.verification import verify as verification
+    from reportgen.delivery.verification.input_files import GivenFiles
+    from reportgen.delivery.verification.verify import Check
     from reportgen.history.record import History
 
     if figures_only and signers:
@@ -136,12 +136,12 @@ def verify(
 def _recompute(
     record: "Report", given: "GivenFiles", trust: bool, python: str | None
 ) -> list["Check"]:
-    from reportgen import api
-    from reportgen.delivery.recomputation import compare_reports
+    from reportgen import pipeline
+    from reportgen.delivery.verification.recomputation import compare_reports
 
     own: dict[str, Any] = given.options() | {"trust": trust, "python": python}
     with no_silent_exit(), progress_bar(quiet=False) as progress:
-        fresh = api.recompute(record, own.pop("model", None), own.pop("test"), own, progress)
+        fresh = pipeline.recompute(record, own.pop("model", None), own.pop("test"), own, progress)
     return list(compare_reports(record, fresh))
 
 
@@ -150,8 +150,8 @@ def _any_failed(checks: Sequence["Check"]) -> bool:
 
 
 def _conclude(checks: Sequence["Check"], *, vouched: bool) -> None:
-    from reportgen.record.numbers import count
-    from reportgen.render.terminal import labelled, line
+    from reportgen.render.summaries.terminal import labelled, line
+    from reportgen.text.numbers import count
 
     failed, passed, changed, unchecked = (
         [each for each in checks if each.outcome == outcome]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from reportgen.delivery.artefact import PDF_NAME, is_signed, read_file
-from reportgen.delivery.integrity import has_pyhanko, sound_report
+from reportgen.delivery.verification.integrity import has_pyhanko, sound_report
 from reportgen.history.assemble import Source
 from reportgen.history.record import Signer
 
@@ -22,8 +22,8 @@ def read_release(path: Path, roots: Sequence[Path], time_roots: Sequence[Path]) 
         return Source(str(path), report)
     if not has_pyhanko():
         return Source(str(path), report, None)
-    from reportgen.delivery.certificates import load_roots
-    from reportgen.delivery.signatures import read_signatures
+    from reportgen.delivery.signing.certificates import load_roots
+    from reportgen.delivery.signing.signatures import read_signatures
 
     signers = [
         Signer(

@@ -10,7 +10,7 @@ from reportgen.errors import InputError
 from reportgen.record.base import Code, Estimate, Finding, MetricInfo, Task
 from reportgen.record.message import Record, Words
 from reportgen.record.provenance import InputFile
-from reportgen.record.report import Look
+from reportgen.record.report import Theme
 from reportgen.record.verdict import Verdict
 from reportgen.record.worded import Worded
 
@@ -93,7 +93,7 @@ class History(Record):
     releases: list[Release] = Field(min_length=1)
     definitions: dict[str, MetricInfo]
     versions: dict[str, str]
-    look: Look = Field(default_factory=Look)
+    look: Theme = Field(default_factory=Theme)
 
     @property
     def latest(self) -> Release:

@@ -1,1 +1,1 @@
-"""Tables, model files, and the binding of columns to a model."""
+"""Opening everything that an evaluation is given, and recording where it came from."""

@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from reportgen.errors import InputError
-from reportgen.inputs.models.adapters.views import with_missing
-from reportgen.inputs.models.interface import Model, Origin
-from reportgen.inputs.models.loading import Loader
-from reportgen.inputs.models.parts.description import function_in, is_description, read_description
-from reportgen.inputs.models.parts.labels import with_encoder, with_labels, with_threshold
-from reportgen.inputs.models.parts.neighbours import Opened, read_neighbours
-from reportgen.inputs.models.parts.prepared import Prepared
-from reportgen.inputs.models.parts.reading import PartReader
-from reportgen.inputs.models.parts.targets import TRANSFORMS, TargetTransformed
+from reportgen.models.formats.views import with_missing
+from reportgen.models.loading import Loader
+from reportgen.models.parts.description import function_in, is_description, read_description
+from reportgen.models.parts.labels import with_encoder, with_labels, with_threshold
+from reportgen.models.parts.neighbours import Opened, read_neighbours
+from reportgen.models.parts.prepared import Prepared
+from reportgen.models.parts.reading import PartReader
+from reportgen.models.parts.targets import TRANSFORMS, TargetTransformed
+from reportgen.models.protocol import Model, Origin
 from reportgen.options import Options, many, names, pairs
 
 _NAMED_TRANSFORMS = (*TRANSFORMS, "none")

@@ -8,11 +8,11 @@ from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any
 
+from reportgen.data.binding.recorded import Recorded
+from reportgen.data.dataset import file_checksum
 from reportgen.errors import InputError
-from reportgen.inputs.dataset import file_checksum
-from reportgen.inputs.models.interface import Model, Origin
-from reportgen.inputs.own_metrics import metric_files
-from reportgen.inputs.recorded import Recorded
+from reportgen.inputs.custom_metrics import metric_files
+from reportgen.models.protocol import Model, Origin
 from reportgen.options import NAMED_TRANSFORMS, Options
 from reportgen.record.provenance import InputFile, Provenance, Role
 

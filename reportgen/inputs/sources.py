@@ -5,18 +5,18 @@ from dataclasses import replace
 from os import PathLike
 from typing import Any
 
+from reportgen.data.arrays import as_labels, column_names, with_target
+from reportgen.data.binding.recorded import PREDICTION_NAMES, SCORE_NAMES, recorded_models
+from reportgen.data.dataset import Dataset, open_dataset
+from reportgen.data.labels.identifiers import is_identifier_name, without_identifier
+from reportgen.data.labels.label_file import predicted_name, with_labels
+from reportgen.data.labels.list_columns import with_lists_spread
+from reportgen.data.selection import called, column, columns
+from reportgen.data.split_column import check_undivided, divide
+from reportgen.data.tables.options import ReadOptions
 from reportgen.errors import InputError
-from reportgen.inputs.arrays import as_labels, column_names, with_target
 from reportgen.inputs.candidates import open_models
-from reportgen.inputs.dataset import Dataset, open_dataset
-from reportgen.inputs.identifiers import is_identifier_name, without_identifier
-from reportgen.inputs.labels import predicted_name, with_labels
-from reportgen.inputs.list_columns import with_lists_spread
-from reportgen.inputs.models.interface import Model
-from reportgen.inputs.recorded import PREDICTION_NAMES, SCORE_NAMES, recorded_models
-from reportgen.inputs.selection import called, column, columns
-from reportgen.inputs.split_column import check_undivided, divide
-from reportgen.inputs.tables import ReadOptions
+from reportgen.models.protocol import Model
 from reportgen.options import MODEL_OPTIONS, PREDICTION_OPTIONS, Options, flag, names, pairs
 from reportgen.record.provenance import Role
 

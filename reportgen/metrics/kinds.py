@@ -6,24 +6,15 @@ from typing import Protocol
 
 import numpy as np
 
-from reportgen.metrics import (
-    averages,
-    baselines,
-    decisions,
-    headlines,
-    mistakes,
-    outputs,
-    probability,
-    ranking,
-    regression,
-    scarcity,
-    several,
-)
+from reportgen.metrics import baselines, headlines, mistakes, small_sample
 from reportgen.metrics.declaration import Metric, Sample
+from reportgen.metrics.labels import averages, classification, multilabel
 from reportgen.metrics.predictions import Predictions
+from reportgen.metrics.regression import errors, multioutput
+from reportgen.metrics.scores import probability, ranking
 from reportgen.metrics.shape import informative, true_rows
 from reportgen.record.base import Task
-from reportgen.record.performance import Confusion
+from reportgen.record.sections.performance import Confusion
 
 _FEWEST_HEADLINES = 3
 
@@ -62,7 +53,7 @@ class TaskKind:
     metrics: tuple[Metric, ...]
     order: Callable[[Predictions], headlines.Order]
     baseline: _BaselineMaker
-    scarcity: Callable[[Predictions], str | None]
+    small_sample: Callable[[Predictions], str | None]
     is_classification: bool = True
     row_errors: Callable[[Predictions], np.ndarray] = mistakes.wrong_share
     confusion: Callable[[Predictions], Confusion | None] = lambda predictions: None
@@ -94,7 +85,7 @@ def _has_value(metric: Metric, sample: Sample) -> bool:
 
 
 _PER_CLASS = (
-    *(decisions.precision, decisions.recall, decisions.f1, decisions.jaccard),
+    *(classification.precision, classification.recall, classification.f1, classification.jaccard),
     *(ranking.roc_auc, ranking.average_precision),
 )
 _BRIEF_PER_CLASS = ("precision", "recall", "f1", "roc_auc", "average_precision")
@@ -102,30 +93,41 @@ _BRIEF_PER_CLASS = ("precision", "recall", "f1", "roc_auc", "average_precision")
 _KINDS = {
     Task.BINARY: TaskKind(
         metrics=(
-            *(decisions.accuracy, decisions.balanced_accuracy, decisions.precision),
-            *(decisions.recall, decisions.specificity, decisions.npv, decisions.fpr, decisions.fnr),
-            *(decisions.f1, decisions.f2, decisions.f0_5, decisions.jaccard),
-            *(decisions.mcc, decisions.kappa, decisions.lr_plus, decisions.lr_minus),
+            *(classification.accuracy, classification.balanced_accuracy, classification.precision),
+            *(
+                classification.recall,
+                classification.specificity,
+                classification.npv,
+                classification.fpr,
+                classification.fnr,
+            ),
+            *(classification.f1, classification.f2, classification.f0_5, classification.jaccard),
+            *(
+                classification.mcc,
+                classification.kappa,
+                classification.lr_plus,
+                classification.lr_minus,
+            ),
             *(ranking.roc_auc, ranking.average_precision, ranking.ks),
             *(probability.log_loss, probability.binary_brier, probability.binary_ece),
         ),
         order=headlines.binary,
         baseline=baselines.majority_class,
-        scarcity=scarcity.few_of_either_class,
+        small_sample=small_sample.few_of_either_class,
         confusion=mistakes.class_confusion,
         part_metrics=_PER_CLASS,
         part_views=_negative_as_positive,
     ),
     Task.MULTICLASS: TaskKind(
         metrics=(
-            *(decisions.accuracy, decisions.balanced_accuracy, *averages.OVER_CLASSES),
-            *(decisions.mcc, decisions.kappa, probability.top_k_accuracy),
+            *(classification.accuracy, classification.balanced_accuracy, *averages.OVER_CLASSES),
+            *(classification.mcc, classification.kappa, probability.top_k_accuracy),
             *(ranking.roc_auc_ovr, ranking.roc_auc_ovo, ranking.average_precision_macro),
             *(probability.log_loss, probability.multiclass_brier, probability.multiclass_ece),
         ),
         order=headlines.multiclass,
         baseline=baselines.majority_class,
-        scarcity=scarcity.few_of_a_class,
+        small_sample=small_sample.few_of_a_class,
         confusion=mistakes.class_confusion,
         part_noun="class",
         part_metrics=_PER_CLASS,
@@ -133,47 +135,51 @@ _KINDS = {
     ),
     Task.MULTILABEL: TaskKind(
         metrics=(
-            *(several.subset_accuracy, several.hamming_loss, *averages.OVER_LABELS),
+            *(multilabel.subset_accuracy, multilabel.hamming_loss, *averages.OVER_LABELS),
             *(ranking.roc_auc_macro, ranking.average_precision_macro),
-            *(several.ranking_loss, several.coverage_error, several.lrap),
+            *(multilabel.ranking_loss, multilabel.coverage_error, multilabel.lrap),
             *(probability.multilabel_brier, probability.multilabel_ece),
         ),
         order=headlines.multilabel,
         baseline=baselines.majority_labels,
-        scarcity=scarcity.few_of_a_class,
+        small_sample=small_sample.few_of_a_class,
         part_noun="label",
         part_metrics=_PER_CLASS,
         brief_part_keys=_BRIEF_PER_CLASS,
         part_confusion=mistakes.label_confusion,
     ),
     Task.MULTIOUTPUT_CLASSIFICATION: TaskKind(
-        metrics=(several.subset_accuracy, several.hamming_loss, several.mean_balanced_accuracy),
+        metrics=(
+            multilabel.subset_accuracy,
+            multilabel.hamming_loss,
+            multilabel.mean_balanced_accuracy,
+        ),
         order=headlines.multioutput_classification,
         baseline=baselines.majority_outputs,
-        scarcity=scarcity.few_of_an_output,
+        small_sample=small_sample.few_of_an_output,
         part_noun="output",
-        part_metrics=(several.output_accuracy, several.output_balanced_accuracy),
+        part_metrics=(multilabel.output_accuracy, multilabel.output_balanced_accuracy),
         brief_part_keys=("accuracy", "balanced_accuracy"),
         part_support=_all_rows,
         part_confusion=mistakes.output_confusion,
     ),
     Task.REGRESSION: TaskKind(
-        metrics=regression.METRICS,
+        metrics=errors.METRICS,
         order=headlines.regression,
         baseline=baselines.mean_target,
-        scarcity=scarcity.few_large_errors,
+        small_sample=small_sample.few_large_errors,
         is_classification=False,
         row_errors=mistakes.absolute_error,
     ),
     Task.MULTIOUTPUT_REGRESSION: TaskKind(
-        metrics=outputs.METRICS,
+        metrics=multioutput.METRICS,
         order=headlines.multioutput_regression,
         baseline=baselines.mean_target,
-        scarcity=scarcity.few_large_errors,
+        small_sample=small_sample.few_large_errors,
         is_classification=False,
         row_errors=mistakes.absolute_error,
         part_noun="output",
-        part_metrics=regression.METRICS,
+        part_metrics=errors.METRICS,
         brief_part_keys=("rmse", "mae", "r2"),
         part_support=_all_rows,
     ),

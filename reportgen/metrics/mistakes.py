@@ -4,7 +4,7 @@ import numpy as np
 
 from reportgen.metrics.declaration import Sample
 from reportgen.metrics.predictions import Predictions
-from reportgen.record.performance import Confusion
+from reportgen.record.sections.performance import Confusion
 
 
 def wrong_share(predictions: Predictions) -> np.ndarray:

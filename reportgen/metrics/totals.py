@@ -50,7 +50,7 @@ class Totals:
         self.weights = weights
         self.groups = groups
 
-    def versions(self, block_sums: np.ndarray) -> np.ndarray:
+    def replicates(self, block_sums: np.ndarray) -> np.ndarray:
         """(blocks, columns) to (versions, columns). The first version is exact."""
         return block_sums
 
@@ -68,7 +68,7 @@ class Totals:
         return self.sum(lambda rows: np.ones(rows.stop - rows.start))
 
     def sum(self, values: RowValues, width: int = 1) -> np.ndarray:
-        return self.versions(self.block_sums(values, width))
+        return self.replicates(self.block_sums(values, width))
 
     def mean(self, values: RowValues, width: int = 1) -> np.ndarray:
         return self.sum(values, width) / self.weight
@@ -82,7 +82,7 @@ class Totals:
 
     def sum_by(self, codes: RowValues, size: int, values: RowValues | None = None) -> np.ndarray:
         """The weight, or weighted sum of `values`, under each code: (versions, size)."""
-        return self.versions(self.block_sums_by(codes, size, values))
+        return self.replicates(self.block_sums_by(codes, size, values))
 
     def block_sums_by(
         self, codes: RowValues, size: int, values: RowValues | None = None

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from reportgen.errors import InputError
 from reportgen.policy.rules import Rule, suggest
 from reportgen.record.base import Estimate, MetricInfo
-from reportgen.record.performance import Split
 from reportgen.record.report import ModelResult, Report
+from reportgen.record.sections.performance import Split
 from reportgen.text.messages import N_, msg
 
 GROWS_WITH_ROWS = ("rss", "max_error")

@@ -5,17 +5,17 @@ from typing import Literal
 from pydantic import Field
 
 from reportgen.record.base import Code, Finding, MetricInfo, Record, Skipped, Task, Undecided
-from reportgen.record.calibration import Calibration
-from reportgen.record.comparison import Comparison, Leaderboard
-from reportgen.record.examples import Examples
-from reportgen.record.generalisation import CrossValidation, Generalisation
-from reportgen.record.images import Robustness
-from reportgen.record.importance import Importance
-from reportgen.record.performance import Baseline, Performance, Split
 from reportgen.record.provenance import Provenance, Reading
-from reportgen.record.slices import Slices, WeakSlices
-from reportgen.record.soundness import Soundness
-from reportgen.record.threshold import OperatingPoint, TradeOff
+from reportgen.record.sections.calibration import Calibration
+from reportgen.record.sections.comparison import Comparison, Leaderboard
+from reportgen.record.sections.examples import Examples
+from reportgen.record.sections.generalisation import CrossValidation, Generalisation
+from reportgen.record.sections.images import Robustness
+from reportgen.record.sections.importance import Importance
+from reportgen.record.sections.performance import Baseline, Performance, Split
+from reportgen.record.sections.slices import Slices, WeakSlices
+from reportgen.record.sections.soundness import Soundness
+from reportgen.record.sections.threshold import OperatingPoint, TradeOff
 from reportgen.record.verdict import Verdict
 
 
@@ -55,7 +55,7 @@ class ModelResult(Record):
     cross_validation: CrossValidation | None = None
 
 
-class Look(Record):
+class Theme(Record):
     """A team's own look. `class_names` maps a label in the data to the name used throughout."""
 
     logo: str | None = Field(
@@ -112,7 +112,7 @@ class Report(Record):
     definitions: dict[str, MetricInfo]
     readings: list[Reading]
     provenance: Provenance
-    look: Look = Field(default_factory=Look)
+    look: Theme = Field(default_factory=Theme)
 
     @property
     def candidate(self) -> ModelResult:

@@ -59,11 +59,11 @@ def plain(
     """The documents that hold no plot."""
     files = {"report.json": record} if "json" in formats else {}
     if "md" in formats:
-        from reportgen.render.markdown import markdown
+        from reportgen.render.summaries.markdown import markdown
 
         files["report.md"] = markdown(report, templates).encode()
     if "junit" in formats:
-        from reportgen.render.junit import junit
+        from reportgen.render.summaries.junit import junit
 
         files["report.junit.xml"] = junit(report)
     return Documents(files)

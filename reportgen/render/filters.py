@@ -10,7 +10,7 @@ from jinja2 import pass_context
 from jinja2.runtime import Context
 
 from reportgen.record.base import Estimate, MetricInfo
-from reportgen.render.plot import shorten, tick
+from reportgen.render.charts.plot import shorten, tick
 from reportgen.render.statuses import status_word, verdict_label
 from reportgen.text import numbers
 from reportgen.text.catalogue import current

@@ -1,11 +1,11 @@
 """The words of the email that carries a history."""
 
 from reportgen.history.record import History
-from reportgen.render import style
-from reportgen.render.brief import one_line
-from reportgen.render.history_summary import Overview
-from reportgen.render.mail import Letter
+from reportgen.render.charts import style
+from reportgen.render.history.summary import Overview
 from reportgen.render.statuses import verdict_label
+from reportgen.render.summaries.brief import one_line
+from reportgen.render.summaries.mail import Letter
 from reportgen.render.templating import environment
 from reportgen.text.localise import showing
 from reportgen.text.messages import gettext as _

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from reportgen.record.base import Code, Task
 from reportgen.record.report import Report
-from reportgen.render.figures import confusion, curves, residuals
-from reportgen.render.figures.parts import Parts
-from reportgen.render.plot import Plot
+from reportgen.render.charts import confusion, curves, residuals
+from reportgen.render.charts.parts import Parts
+from reportgen.render.charts.plot import Plot
 from reportgen.text.messages import N_
 from reportgen.text.messages import gettext as _
 

@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from reportgen.record.report import Report
-from reportgen.render.plot import Plot
+from reportgen.render.charts.plot import Plot
 from reportgen.text.messages import N_
 from reportgen.text.messages import gettext as _
 

@@ -10,8 +10,9 @@ from typing import Any
 from markupsafe import Markup
 
 from reportgen.record.report import Report
-from reportgen.render import fonts, outline, style
-from reportgen.render.plot import Drawing
+from reportgen.render import fonts, outline
+from reportgen.render.charts import style
+from reportgen.render.charts.plot import Drawing
 from reportgen.render.summary import UNLIMITED, Room, Summary
 from reportgen.render.templating import blaming, environment
 from reportgen.text.catalogue import ENGLISH, in_language
@@ -36,7 +37,7 @@ class Page:
 
     @cached_property
     def drawings(self) -> dict[str, Drawing]:
-        from reportgen.render.drawing import draw
+        from reportgen.render.charts.drawing import draw
 
         with in_language(self.language):
             return {name: draw(plot) for name, plot in outline.plots(self.report).items()}

@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from reportgen.inputs.binding import Binding, Feed
-from reportgen.inputs.columns import ColumnKind, ColumnSpec
-from reportgen.inputs.dataset import Dataset
-from reportgen.inputs.models.adapters import views
-from reportgen.inputs.models.interface import Model
-from reportgen.inputs.tables import Table
+from reportgen.data.binding.bind import Binding, ModelBinding
+from reportgen.data.columns import ColumnKind, ColumnSpec
+from reportgen.data.dataset import Dataset
+from reportgen.data.tables.table import Table
+from reportgen.models.formats import views
+from reportgen.models.protocol import Model
 from reportgen.options import Options
 from reportgen.record.base import Task
-from reportgen.scoring.asking import ask
-from reportgen.scoring.coded import meaning, plain
+from reportgen.scoring.labels.labels import meaning, plain
+from reportgen.scoring.predict import predict_checked
 
 _ROWS = 2000
 _FEWEST_PIXELS = 64
@@ -25,29 +25,35 @@ _FEWEST_PIXELS = 64
 
 def interpreted(data: Dataset, binding: Binding, options: Options) -> Binding:
     """The binding, with each model wrapped in the view that suits the target, if it needs one."""
-    feeds: list[Feed] = []
-    for feed in binding.feeds:
+    model_bindings: list[ModelBinding] = []
+    for model_binding in binding.model_bindings:
         # Compared models follow the candidate.
-        task = options.task or (feeds[0].model.outputs.task if feeds else None)
-        model = _view(feed, data.head, binding.targets, Task(task) if task else None, options)
-        feeds.append(replace(feed, model=model))
-    return replace(binding, feeds=tuple(feeds))
+        task = options.task or (model_bindings[0].model.outputs.task if model_bindings else None)
+        model = _view(
+            model_binding, data.head, binding.targets, Task(task) if task else None, options
+        )
+        model_bindings.append(replace(model_binding, model=model))
+    return replace(binding, model_bindings=tuple(model_bindings))
 
 
 def _view(
-    feed: Feed, table: Table, targets: tuple[str, ...], task: Task | None, options: Options
+    model_binding: ModelBinding,
+    table: Table,
+    targets: tuple[str, ...],
+    task: Task | None,
+    options: Options,
 ) -> Model:
-    model, outputs = feed.model, feed.model.outputs
+    model, outputs = model_binding.model, model_binding.model.outputs
     if outputs.number == "log":
         return views.Exponential(model)
-    if task in (None, Task.MULTIOUTPUT_REGRESSION) and _denoises(feed, options):
+    if task in (None, Task.MULTIOUTPUT_REGRESSION) and _denoises(model_binding, options):
         return views.Quantities(model)
     if outputs.number is None or len(targets) != 1:
         return model
 
     @cache
     def sample() -> tuple[pd.DataFrame, np.ndarray, list[str]]:
-        return _first_rows(table, feed, targets[0])
+        return _first_rows(table, model_binding, targets[0])
 
     if task is None and (options.positive is not None or options.threshold is not None):
         task = Task.BINARY
@@ -60,20 +66,20 @@ def _view(
         return views.YesOrNo(model, 0.5)
     features, truth, places = sample()
     if len(truth):
-        numbers = ask(feed, features, 1, places.__getitem__).predicted[:, 0]
+        numbers = predict_checked(model_binding, features, 1, places.__getitem__).predicted[:, 0]
         if _are_margins(numbers, truth):
             return views.YesOrNo(model, 0)
     return views.YesOrNo(model, 0.5) if task is Task.BINARY else model
 
 
 def _first_rows(
-    table: Table, feed: Feed, target: str
+    table: Table, model_binding: ModelBinding, target: str
 ) -> tuple[pd.DataFrame, np.ndarray, list[str]]:
     """Inputs, true numbers (NaN for words) and places, read until the target has two values."""
     spec = ColumnSpec(target, ColumnKind.CATEGORY, label=True)
     truth: list[float | str] = []
     frames, places = [], []
-    for batch in table.read([*feed.specs, spec]):
+    for batch in table.read([*model_binding.specs, spec]):
         labels = batch.columns[-1]
         kept = np.flatnonzero(labels.notna())
         kept = kept[:: len(kept) // _ROWS + 1]
@@ -102,15 +108,15 @@ def _are_margins(numbers: np.ndarray, truth: np.ndarray) -> bool:
     return bool(beyond > 0.05 and as_log_odds < as_they_are)
 
 
-def _denoises(feed: Feed, options: Options) -> bool:
+def _denoises(model_binding: ModelBinding, options: Options) -> bool:
     """Whether a classifier gives a numeric level for each of its many inputs."""
-    outputs, shape = feed.model.outputs, options.image_shape
+    outputs, shape = model_binding.model.outputs, options.image_shape
     if outputs.task not in (Task.MULTIOUTPUT_CLASSIFICATION, Task.MULTILABEL):
         return False
-    if outputs.count != len(feed.specs):
+    if outputs.count != len(model_binding.specs):
         return False
     if any(isinstance(label, str) for labels in outputs.classes for label in labels):
         return False
     if shape is not None:
         return math.prod(shape) == outputs.count
-    return len(feed.specs) >= _FEWEST_PIXELS and max(map(len, outputs.classes)) > 10
+    return len(model_binding.specs) >= _FEWEST_PIXELS and max(map(len, outputs.classes)) > 10

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from reportgen.inputs.models.estimator import EstimatorModel
-from reportgen.inputs.models.interface import Answer
-from reportgen.inputs.models.structure import is_a
 from reportgen.metrics.predictions import Predictions
-from reportgen.scoring.asking import model_frame
-from reportgen.scoring.encoding import with_said
-from reportgen.scoring.gather import as_said
+from reportgen.models.formats.estimator import EstimatorModel
+from reportgen.models.inspection.structure import is_a
+from reportgen.models.protocol import Prediction
+from reportgen.scoring.batches.score import as_model_output
+from reportgen.scoring.labels.encoding import with_model_output
+from reportgen.scoring.predict import model_frame
 from reportgen.scoring.predictor import BoundModel
 from reportgen.scoring.probe import Predictor
 from reportgen.scoring.scored import Scored
@@ -24,25 +24,29 @@ def predict_out_of_bag(bound: Predictor, train: Scored) -> Predictions | None:
 
     None unless the model is a bagged forest of one output, fitted to these rows in this order.
     """
-    if not isinstance(bound, BoundModel) or not isinstance(bound.feed.model, EstimatorModel):
+    if not isinstance(bound, BoundModel) or not isinstance(
+        bound.model_binding.model, EstimatorModel
+    ):
         return None
-    model, sample = bound.feed.model, train.sample
+    model, sample = bound.model_binding.model, train.sample
     if train.candidate.truth.ndim > 1:
         return None
     try:
-        forest, features = model.last_step(model_frame(bound.feed, sample.features))
-        answer = _answer(forest, features, train.row_numbers[sample.rows] - 1)
+        forest, features = model.last_step(model_frame(bound.model_binding, sample.features))
+        prediction = _answer(forest, features, train.row_numbers[sample.rows] - 1)
     except (AttributeError, TypeError, ValueError):  # such as a step that only resamples
         return None
-    if answer is None:
+    if prediction is None:
         return None
-    said = as_said(answer, bool(bound.scheme.classes), model.origin.name, lambda _: "Out of bag")
-    return with_said(bound.scheme, train.candidate.take(sample.rows), model, said, candidate=True)[
-        0
-    ]
+    model_output = as_model_output(
+        prediction, bool(bound.scheme.classes), model.origin.name, lambda _: "Out of bag"
+    )
+    return with_model_output(
+        bound.scheme, train.candidate.take(sample.rows), model, model_output, candidate=True
+    )[0]
 
 
-def _answer(forest: Any, features: Any, positions: np.ndarray) -> Answer | None:
+def _answer(forest: Any, features: Any, positions: np.ndarray) -> Prediction | None:
     if not (is_a(forest, "BaseForest") and forest.bootstrap):
         return None
     if len(forest.estimators_) < FEWEST_TREES:
@@ -66,5 +70,5 @@ def _answer(forest: Any, features: Any, positions: np.ndarray) -> Answer | None:
         return None
     means = totals / votes
     if classes is None:
-        return Answer(means)
-    return Answer(classes[means.argmax(axis=1)][:, None], means, probabilities=True)
+        return Prediction(means)
+    return Prediction(classes[means.argmax(axis=1)][:, None], means, probabilities=True)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from reportgen.errors import InputError
 from reportgen.metrics.predictions import Predictions
-from reportgen.scoring.frames import side_by_side, values_of
+from reportgen.scoring.batches.frames import side_by_side, values_of
 from reportgen.scoring.probe import Predictor
 
 CELLS_PER_CALL = 4_000_000
@@ -27,7 +27,7 @@ def predict_shuffled(
     scores: bool,
 ) -> Iterator[Predictions]:
     """For each block of columns, predictions for `rows` with that block taken from `donors`."""
-    width = max(features.shape[1], answer_width(like))
+    width = max(features.shape[1], prediction_width(like))
     per_call = max(CELLS_PER_CALL // (len(rows) * width), 1)
     columns = [values_of(column) for _, column in features.items()]
     for start in range(0, len(blocks), per_call):
@@ -43,7 +43,7 @@ def predict_shuffled(
             yield answers.take(slice(place * len(rows), (place + 1) * len(rows)))
 
 
-def answer_width(predictions: Predictions) -> int:
+def prediction_width(predictions: Predictions) -> int:
     """How many numbers a model gives for one row."""
     return (predictions.truth if predictions.scores is None else predictions.scores)[0].size
 

@@ -5,52 +5,54 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from reportgen.inputs.binding import Feed
+from reportgen.data.binding.bind import ModelBinding
 from reportgen.metrics.predictions import Predictions
-from reportgen.scoring.asking import ask, model_frame
-from reportgen.scoring.encoding import with_said
-from reportgen.scoring.gather import as_said
-from reportgen.scoring.scheme import Scheme
+from reportgen.scoring.batches.score import as_model_output
+from reportgen.scoring.labels.encoding import with_model_output
+from reportgen.scoring.labels.scheme import Scheme
+from reportgen.scoring.predict import model_frame, predict_checked
 
 
 @dataclass(frozen=True)
 class BoundModel:
-    feed: Feed
+    model_binding: ModelBinding
     scheme: Scheme
     candidate: bool
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return self.feed.columns
+        return self.model_binding.columns
 
     @property
     def refit_obstacle(self) -> str | None:
-        return self.feed.model.refit_obstacle
+        return self.model_binding.model.refit_obstacle
 
     @property
     def fits_training_rows_by_design(self) -> bool:
-        return self.feed.model.fits_training_rows_by_design
+        return self.model_binding.model.fits_training_rows_by_design
 
     @property
     def runs_elsewhere(self) -> bool:
-        return self.feed.model.origin.environment is not None
+        return self.model_binding.model.origin.environment is not None
 
     def predict(
         self, features: pd.DataFrame, like: Predictions, *, scores: bool = True
     ) -> Predictions:
-        scheme, model = self.scheme, self.feed.model
+        scheme, model = self.scheme, self.model_binding.model
         scores = scores or scheme.threshold is not None
-        answer = ask(self.feed, self._own(features), len(scheme.targets), _place, scores=scores)
-        said = as_said(answer, bool(scheme.classes), model.origin.name, _place)
-        return with_said(scheme, like, model, said, candidate=self.candidate)[0]
+        prediction = predict_checked(
+            self.model_binding, self._own(features), len(scheme.targets), _place, scores=scores
+        )
+        model_output = as_model_output(prediction, bool(scheme.classes), model.origin.name, _place)
+        return with_model_output(scheme, like, model, model_output, candidate=self.candidate)[0]
 
     def refit(self, features: pd.DataFrame, truth: Predictions, seed: int) -> "BoundModel":
-        frame = model_frame(self.feed, self._own(features))
+        frame = model_frame(self.model_binding, self._own(features))
         try:
-            model = self.feed.model.refit(frame, self._in_own_labels(truth.truth), seed)
+            model = self.model_binding.model.refit(frame, self._in_own_labels(truth.truth), seed)
         except SystemExit:
             raise RuntimeError("its fit method tried to end the program") from None
-        return replace(self, feed=replace(self.feed, model=model))
+        return replace(self, model_binding=replace(self.model_binding, model=model))
 
     def _own(self, features: pd.DataFrame) -> pd.DataFrame:
         return features if tuple(features.columns) == self.columns else features[list(self.columns)]

@@ -8,8 +8,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from reportgen.inputs.models.runner.process import RunnerStopped
 from reportgen.metrics.predictions import Predictions
+from reportgen.models.runner.process import RunnerStopped
 from reportgen.scoring.probe import Predictor, Probe
 
 # Quoted values, lists and paths: an error's text goes into a report that holds no data.
@@ -51,5 +51,7 @@ def _run(
         raise
     except Exception as error:  # The model's own code may raise anything.
         cause = error.__cause__ or error
-        said = _PRIVATE.sub("…", str(cause).strip().partition("\n")[0])[:200].rstrip(". ")
-        return Failure(f"{type(cause).__name__}: {said}" if said else type(cause).__name__)
+        model_output = _PRIVATE.sub("…", str(cause).strip().partition("\n")[0])[:200].rstrip(". ")
+        return Failure(
+            f"{type(cause).__name__}: {model_output}" if model_output else type(cause).__name__
+        )

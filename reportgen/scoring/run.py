@@ -6,38 +6,42 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from reportgen.data.binding.bind import Binding, ModelBinding
+from reportgen.data.binding.rebind import bind_candidate
+from reportgen.data.binding.recorded import Recorded
+from reportgen.data.columns import ColumnKind, ColumnSpec
+from reportgen.data.dataset import Dataset
+from reportgen.data.selection import columns, quoted
 from reportgen.errors import InputError
-from reportgen.inputs.binding import Binding, Feed
-from reportgen.inputs.columns import ColumnKind, ColumnSpec
-from reportgen.inputs.dataset import Dataset
-from reportgen.inputs.models.interface import Model
-from reportgen.inputs.rebinding import bind_candidate
-from reportgen.inputs.recorded import Recorded
-from reportgen.inputs.selection import columns, quoted
-from reportgen.metrics.cases import check_measurable
+from reportgen.metrics.frequency_weights import check_measurable
 from reportgen.metrics.kinds import kind_of
+from reportgen.models.protocol import Model
 from reportgen.options import Options, names
 from reportgen.progress import Progress
 from reportgen.record.provenance import InputFile, Reading, Role
-from reportgen.scoring import sampling
-from reportgen.scoring.encoding import on_common_classes, truth_only, with_said
-from reportgen.scoring.forgotten import bind_with_parts, check_predictions, explaining_words
-from reportgen.scoring.gather import Job
-from reportgen.scoring.gathered import Gathered, join
+from reportgen.scoring.batches import sampling
+from reportgen.scoring.batches.reading import describe_reading
+from reportgen.scoring.batches.results import BatchResult, join
+from reportgen.scoring.batches.score import Job
+from reportgen.scoring.checks.missing_parts import (
+    bind_with_parts,
+    check_predictions,
+    explaining_words,
+)
+from reportgen.scoring.checks.output_order import check_output_order
+from reportgen.scoring.checks.outputs import check_outputs
+from reportgen.scoring.dtype_inference import holds_many_dates
+from reportgen.scoring.executors.local import Workers
 from reportgen.scoring.interpretation import interpreted
-from reportgen.scoring.labelling import against_the_rest
-from reportgen.scoring.output_checks import check_outputs
-from reportgen.scoring.output_order import check_output_order
+from reportgen.scoring.labels.encoding import on_common_classes, truth_only, with_model_output
+from reportgen.scoring.labels.labelling import against_the_rest
+from reportgen.scoring.labels.scheme import Scheme, settle
 from reportgen.scoring.predictor import BoundModel
 from reportgen.scoring.probe import Probe
-from reportgen.scoring.reading import describe_reading
-from reportgen.scoring.rehearsal import holds_many_dates
-from reportgen.scoring.scheme import Scheme, settle
 from reportgen.scoring.scored import Sample, Scored
 from reportgen.scoring.task import predicts_classes
-from reportgen.scoring.workers import Workers
 
-_MOST_BYSTANDERS = 100
+_MOST_EXTRA_COLUMNS = 100
 
 
 @dataclass(frozen=True)
@@ -65,21 +69,21 @@ def score_all(
     test = datasets["test"]
     opened, binding = models, bind_with_parts(test, models, options, slices)
     binding = interpreted(test, binding, options)
-    models = [feed.model for feed in binding.feeds]
+    models = [model_binding.model for model_binding in binding.model_bindings]
     classification = predicts_classes(test, binding, options)
     _check_comparable(models, classification, options)
     if not classification and isinstance(models[0], Recorded):
-        binding = replace(binding, feeds=tuple(map(_as_numbers, binding.feeds)))
+        binding = replace(binding, model_bindings=tuple(map(_as_numbers, binding.model_bindings)))
     jobs = {role: _job(role, datasets, binding, classification, options) for role in datasets}
 
-    rows: dict[Role, Gathered] = {}
+    rows: dict[Role, BatchResult] = {}
     draws: dict[Role, sampling.Draw] = {}
     files = []
     for role, dataset in datasets.items():
         with explaining_words(binding, test):
-            harvest = workers.harvest(dataset, jobs[role], progress)
-        if harvest.sample is None:
-            if any(part.rows_without_weight for part in harvest.parts):
+            score_dataset = workers.score_dataset(dataset, jobs[role], progress)
+        if score_dataset.sample is None:
+            if any(part.rows_without_weight for part in score_dataset.parts):
                 raise InputError(
                     f"Every weight in {binding.weight!r} of {dataset.name} is zero. Check --weight."
                 )
@@ -87,14 +91,16 @@ def score_all(
                 f"No row of {dataset.name} has a value for {quoted(binding.targets)}. "
                 "Evaluation needs true values: fill them in, or check --target."
             )
-        rows[role] = against_the_rest(models[0], join(harvest.parts, dataset.name, binding.targets))
-        draws[role] = harvest.sample
-        files += dataset.input_files(role, harvest.checksums)
-        del harvest
+        rows[role] = against_the_rest(
+            models[0], join(score_dataset.parts, dataset.name, binding.targets)
+        )
+        draws[role] = score_dataset.sample
+        files += dataset.input_files(role, score_dataset.checksums)
+        del score_dataset
         if role == "test":
             check_predictions(opened, binding, rows[role], dataset.name)
 
-    named = [(datasets[role].name, gathered) for role, gathered in rows.items()]
+    named = [(datasets[role].name, batch_result) for role, batch_result in rows.items()]
     scheme = settle(binding, named, options, classification, test.head)
     scored = {
         role: _scored(scheme, jobs[role].binding, rows[role], draws[role], datasets[role], options)
@@ -102,15 +108,21 @@ def score_all(
     }
     live = not isinstance(models[0], Recorded)
     _check_pairing(models, scored["test"], options, test.name)
-    bound = tuple(BoundModel(feed, scheme, at == 0) for at, feed in enumerate(binding.feeds))
+    bound = tuple(
+        BoundModel(model_binding, scheme, at == 0)
+        for at, model_binding in enumerate(binding.model_bindings)
+    )
     check_outputs(bound, scored["test"], options)
     readings = [describe_reading(r, datasets[r], jobs[r].binding, rows[r]) for r in datasets]
     probe = Probe(bound, workers.map) if live else None
     return Scoring(tuple(models), binding, scheme, scored, readings, files, probe)
 
 
-def _as_numbers(feed: Feed) -> Feed:
-    return replace(feed, specs=tuple(ColumnSpec(name, ColumnKind.NUMBER) for name in feed.columns))
+def _as_numbers(model_binding: ModelBinding) -> ModelBinding:
+    return replace(
+        model_binding,
+        specs=tuple(ColumnSpec(name, ColumnKind.NUMBER) for name in model_binding.columns),
+    )
 
 
 def _check_pairing(models: Sequence[Model], test: Scored, options: Options, file: str) -> None:
@@ -141,15 +153,17 @@ def _job(
     options: Options,
 ) -> Job:
     test, table = datasets["test"].head, datasets[role].head
-    bystanders = None
-    if isinstance(binding.feeds[0].model, Recorded):
-        used = {name for feed in binding.feeds for name in feed.columns}
+    extra_columns = None
+    if isinstance(binding.model_bindings[0].model, Recorded):
+        used = {name for model_binding in binding.model_bindings for name in model_binding.columns}
         used |= {*binding.targets, *columns(test, names(options.ignore), "--ignore")}
         others = [
             n for n in test.columns if n not in used and n not in (binding.weight, binding.group)
         ]
-        bystanders = tuple(ColumnSpec(n) for n in others[:_MOST_BYSTANDERS] if n in table.columns)
-    sampled = binding.feeds[0].specs if bystanders is None else bystanders
+        extra_columns = tuple(
+            ColumnSpec(n) for n in others[:_MOST_EXTRA_COLUMNS] if n in table.columns
+        )
+    sampled = binding.model_bindings[0].specs if extra_columns is None else extra_columns
     if role != "test":
         ordered = bool(names(options.feature))
         binding = bind_candidate(binding, datasets[role], test, order_given=ordered)
@@ -157,10 +171,10 @@ def _job(
     return Job(
         binding=binding,
         classification=classification,
-        bystanders=bystanders,
+        extra_columns=extra_columns,
         sample_names=tuple(spec.name for spec in sampled),
         sample_size=sampling.sample_size(len(sampled), bounds),
-        hash_features=bystanders is None and len(datasets) > 1,
+        hash_features=extra_columns is None and len(datasets) > 1,
         seed=options.seed,
         trace=role == "test",
         dated_slices=tuple(holds_many_dates(test, name) for name in binding.slices),
@@ -184,7 +198,7 @@ def _check_comparable(models: Sequence[Model], classification: bool, options: Op
 def _scored(
     scheme: Scheme,
     binding: Binding,
-    rows: Gathered,
+    rows: BatchResult,
     draw: sampling.Draw,
     dataset: Dataset,
     options: Options,
@@ -197,8 +211,10 @@ def _scored(
         counted=options.frequency_weights,
     )
     encoded = [
-        with_said(scheme, truth, feed.model, said, candidate=index == 0)
-        for index, (feed, said) in enumerate(zip(binding.feeds, rows.said, strict=True))
+        with_model_output(scheme, truth, model_binding.model, model_output, candidate=index == 0)
+        for index, (model_binding, model_output) in enumerate(
+            zip(binding.model_bindings, rows.model_output, strict=True)
+        )
     ]
     check_measurable(encoded[0][0], binding.weight, dataset.name)
     return Scored(
@@ -208,7 +224,7 @@ def _scored(
         slices=dict(zip(binding.slices, rows.slices, strict=True)),
         feature_hashes=rows.feature_hashes,
         group_hashes=rows.group_hashes,
-        seconds=tuple(said.seconds for said in rows.said),
+        seconds=tuple(model_output.seconds for model_output in rows.model_output),
         thresholds=tuple(threshold for _, threshold in encoded),
         left_out=rows.left_out,
         traces=rows.traces,

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from reportgen.metrics.predictions import Predictions
-from reportgen.scoring.traces import Traces
+from reportgen.scoring.batches.traces import Traces
 
 
 @dataclass(frozen=True, eq=False)

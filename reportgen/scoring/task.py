@@ -5,19 +5,19 @@ import re
 import numpy as np
 import pandas as pd
 
+from reportgen.data.binding.bind import Binding
+from reportgen.data.binding.rebind import rebind
+from reportgen.data.binding.recorded import Recorded
+from reportgen.data.columns import ColumnKind, ColumnSpec
+from reportgen.data.dataset import Dataset
+from reportgen.data.tables.table import Table
 from reportgen.errors import InputError
-from reportgen.inputs.binding import Binding
-from reportgen.inputs.columns import ColumnKind, ColumnSpec
-from reportgen.inputs.dataset import Dataset
-from reportgen.inputs.rebinding import rebind
-from reportgen.inputs.recorded import Recorded
-from reportgen.inputs.tables import Table
 from reportgen.metrics.kinds import kind_of
 from reportgen.options import Options
 from reportgen.record.base import Task
-from reportgen.scoring.asking import ask
-from reportgen.scoring.coded import meaning, plain
-from reportgen.scoring.sampling import Draw, draw
+from reportgen.scoring.batches.sampling import Draw, draw
+from reportgen.scoring.labels.labels import meaning, plain
+from reportgen.scoring.predict import predict_checked
 
 _ROWS, _CELLS = 2000, 20_000
 _FEW_CLASSES = 20
@@ -26,11 +26,13 @@ _AMOUNT = re.compile(r"-?[$€£¥] ?-?[\d.,]+|-?[\d.,]+ ?[%$€£]|-?\d+,\d+")
 
 def predicts_classes(data: Dataset, binding: Binding, options: Options) -> bool:
     """Whether the task is a classification: as the user, the model or a sample of rows says."""
-    feed = binding.feeds[0]
-    task = Task(options.task) if options.task else feed.model.outputs.task
+    model_binding = binding.model_bindings[0]
+    task = Task(options.task) if options.task else model_binding.model.outputs.task
     if task is not None:
         return kind_of(task).is_classification
-    if options.positive is not None or (isinstance(feed.model, Recorded) and feed.model.own.scores):
+    if options.positive is not None or (
+        isinstance(model_binding.model, Recorded) and model_binding.model.own.scores
+    ):
         return True
     parts = map(data.part, sorted({0, data.parts // 2, data.parts - 1}))
     tables = dict.fromkeys([data.head, *filter(None, parts)])
@@ -49,19 +51,24 @@ def predicts_classes(data: Dataset, binding: Binding, options: Options) -> bool:
 
 def _tried(table: Table, binding: Binding) -> tuple[np.ndarray, np.ndarray] | None:
     """Some true values, and the candidate's predictions of them."""
-    feed, sample = binding.feeds[0], _labelled_sample(table, binding)
+    model_binding, sample = binding.model_bindings[0], _labelled_sample(table, binding)
     if sample is None:
         return None
-    width, rows = len(feed.specs), sample.features
-    answer = ask(
-        feed, rows.iloc[:, :width], len(binding.targets), lambda i: table.place(sample.positions[i])
+    width, rows = len(model_binding.specs), sample.features
+    prediction = predict_checked(
+        model_binding,
+        rows.iloc[:, :width],
+        len(binding.targets),
+        lambda i: table.place(sample.positions[i]),
     )
-    return rows.iloc[:, width:].to_numpy(object).ravel(), answer.predicted.astype(object).ravel()
+    return rows.iloc[:, width:].to_numpy(object).ravel(), prediction.predicted.astype(
+        object
+    ).ravel()
 
 
 def _labelled_sample(table: Table, binding: Binding) -> Draw | None:
     """From the whole table, as the first rows of a sorted one hold few of its values."""
-    inputs = binding.feeds[0].specs
+    inputs = binding.model_bindings[0].specs
     targets = [ColumnSpec(name, ColumnKind.CATEGORY, label=True) for name in binding.targets]
     size, sample = max(min(_ROWS, _CELLS // len(targets)), 20), None
     for batch in table.read([*inputs, *targets]):
@@ -85,19 +92,19 @@ def _are_classes(truth: np.ndarray, predicted: np.ndarray) -> bool | None:
     numeric = [pair for pair in zip(*senses, strict=True) if not words.intersection(pair)]
     if not numeric:
         return True
-    true, said = np.array(numeric, dtype=float).T
-    if (true % 1).any() or (said % 1).any():
-        probabilities = set(true) <= {0, 1} and said.min() >= 0 and said.max() <= 1
+    true, model_output = np.array(numeric, dtype=float).T
+    if (true % 1).any() or (model_output % 1).any():
+        probabilities = set(true) <= {0, 1} and model_output.min() >= 0 and model_output.max() <= 1
         return None if probabilities else False
-    if len(distinct) > 4 and np.isin(said, true).mean() < 0.3:
+    if len(distinct) > 4 and np.isin(model_output, true).mean() < 0.3:
         return False
     if len(distinct) <= _FEW_CLASSES:
         return True
     # A wrong quantity is near the right one. A wrong class number need not be.
-    wrong = true != said
-    if wrong.sum() < 10 or not true[wrong].std() or not said[wrong].std():
+    wrong = true != model_output
+    if wrong.sum() < 10 or not true[wrong].std() or not model_output[wrong].std():
         return True if len(distinct) <= len(true) / 2 else None
-    nearness = np.corrcoef(true[wrong], said[wrong])[0, 1]
+    nearness = np.corrcoef(true[wrong], model_output[wrong])[0, 1]
     if nearness < 0.3 and wrong.mean() < 0.8:
         return True
     return False if nearness > 0.5 and wrong.mean() > 0.7 else None

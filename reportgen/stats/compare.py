@@ -9,10 +9,10 @@ from scipy.special import betainc, ndtr, stdtr, stdtrit
 
 from reportgen.metrics.declaration import Interval, Metric
 from reportgen.metrics.kinds import kind_of
-from reportgen.metrics.ladder import Ladder
+from reportgen.metrics.scores.ranked_scores import RankedScores
 from reportgen.metrics.totals import Z
 from reportgen.record.base import Estimate
-from reportgen.stats import ends
+from reportgen.stats import confidence_intervals
 from reportgen.stats.estimation import ROUNDING, Spread
 from reportgen.stats.measure import FEWEST_GROUPS, Measurement
 from reportgen.stats.resampling import Resampling
@@ -55,18 +55,21 @@ def _paired(a: Measurement, b: Measurement, key: str) -> Difference | None:
     if metric.counts_right_rows:
         return _mcnemar(a, b, metric, x - y)
     if metric.interval is Interval.DELONG:
-        test, (error, freedom) = "DeLong", _delong(a, b)
+        test, (error, degrees_of_freedom) = "DeLong", _delong(a, b)
     else:
-        test, (error, freedom) = "paired bootstrap", _bootstrap(first, second, a.resampling)
+        test, (error, degrees_of_freedom) = (
+            "paired bootstrap",
+            _bootstrap(first, second, a.resampling),
+        )
     if not error > ROUNDING * max(abs(x), abs(y)):
         # No row tells the models apart by more than another, but unseen ones could.
         reach = max(first.reach, second.reach) if x == y else first.reach + second.reach
-        error, freedom = reach / Z, math.inf
-    p_value = 2 * stdtr(freedom, -abs(x - y) / error)
+        error, degrees_of_freedom = reach / Z, math.inf
+    p_value = 2 * stdtr(degrees_of_freedom, -abs(x - y) / error)
     unanimous = 0.5 ** (a.resampling.units - 1)  # the chance that every unit favours one model
     if p_value < unanimous and a.resampling.units < FEWEST_GROUPS:
-        p_value, error = unanimous, abs(x - y) / -stdtrit(freedom, unanimous / 2)
-    margin = float(ends.student(freedom)) * error
+        p_value, error = unanimous, abs(x - y) / -stdtrit(degrees_of_freedom, unanimous / 2)
+    margin = float(confidence_intervals.student(degrees_of_freedom)) * error
     return _difference(metric, x - y, margin, margin, p_value, _named(test, a.resampling))
 
 
@@ -149,15 +152,17 @@ def _delong(a: Measurement, b: Measurement) -> tuple[float, float]:
 
     def influence(measurement: Measurement) -> np.ndarray:
         assert measurement.predictions.scores is not None
-        ladder = Ladder(positive, measurement.predictions.scores, resampling.weights)
-        return ladder.roc_auc()[1][ladder.cell]
+        ranked = RankedScores(positive, measurement.predictions.scores, resampling.weights)
+        return ranked.roc_auc()[1][ranked.cell]
 
     gap = influence(a)
     gap -= influence(b)
     if resampling.is_plain:
         return math.sqrt(gap @ gap), math.inf
     gap = _by_unit(gap, resampling)
-    return float(ends.standard_error(gap)), float(ends.freedom(gap))
+    return float(confidence_intervals.standard_error(gap)), float(
+        confidence_intervals.degrees_of_freedom(gap)
+    )
 
 
 def _bootstrap(first: Spread, second: Spread, resampling: Resampling) -> tuple[float, float]:
@@ -165,13 +170,13 @@ def _bootstrap(first: Spread, second: Spread, resampling: Resampling) -> tuple[f
     gaps = first.resampled - second.resampled
     gaps = gaps[np.isfinite(gaps)]
     units = min(resampling.effective_units, resampling.block_count)
-    error = float(ends.standard_error(gaps - gaps.mean())) / math.sqrt(len(gaps))
+    error = float(confidence_intervals.standard_error(gaps - gaps.mean())) / math.sqrt(len(gaps))
     error *= math.sqrt(units / max(units - 1, 1))
     if first.influence is None or second.influence is None:
         return error, max(min(units, len(gaps)) - 1, 1)
     influence = first.influence - second.influence
     # Shared pseudo-counts shrink a difference, which the influences are free of.
-    error = max(error, float(ends.standard_error(influence)))
+    error = max(error, float(confidence_intervals.standard_error(influence)))
     # Half a unit more like the most telling one keeps a few disagreements from being decisive.
     error = math.hypot(error, np.abs(influence).max() / math.sqrt(2))
-    return error, float(ends.freedom(influence))
+    return error, float(confidence_intervals.degrees_of_freedom(influence))

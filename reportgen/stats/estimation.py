@@ -10,9 +10,9 @@ import numpy as np
 from reportgen.metrics.declaration import Figures, Interval, Metric, Sample, Undefined
 from reportgen.metrics.totals import Z, rows_behind
 from reportgen.record.base import Estimate
-from reportgen.stats import ends
+from reportgen.stats import confidence_intervals
+from reportgen.stats.plain_bootstrap import repeated
 from reportgen.stats.reliability import unreliable
-from reportgen.stats.repeated import repeated
 from reportgen.stats.resampling import Resampling
 
 ROUNDING = 1e-10  # spread below this share of a value is rounding error
@@ -119,7 +119,9 @@ class Reading:
             return f"{method}, {units} in {self.resampling.block_count:,} blocks"
         return f"{method}, by group" if grouped else method
 
-    def allowing_for_unseen(self, low: np.ndarray, high: np.ndarray) -> ends.Ends:
+    def allowing_for_unseen(
+        self, low: np.ndarray, high: np.ndarray
+    ) -> confidence_intervals.Interval95:
         """The interval, reaching at least as far to the worse side as unseen cases could."""
         if self.metric.info.direction == "higher":
             return np.fmin(low, self.value - self.reach), np.fmax(high, self.value)
@@ -141,8 +143,10 @@ def _wilson(reading: Reading) -> _Result:
     among, resampling = reading.figures.among, reading.resampling
     assert among is not None
     if resampling.is_plain:
-        low, high = ends.modified_wilson(reading.value, among[0])
-        usual = np.equal((low, high), ends.wilson(reading.value, among[0])).all(axis=0)
+        low, high = confidence_intervals.modified_wilson(reading.value, among[0])
+        usual = np.equal((low, high), confidence_intervals.wilson(reading.value, among[0])).all(
+            axis=0
+        )
         return low, high, np.where(usual, "Wilson", "modified Wilson")
     rows = among[0]
     if resampling.weights is not None:
@@ -158,8 +162,12 @@ def _wilson(reading: Reading) -> _Result:
         units = blocks * np.where(
             filled, resampling.effective_units / resampling.block_count, 1
         ).clip(1)
-    count = ends.design_count(reading.value, reading.influence, rows, units, grouped)
-    return *ends.wilson(reading.value, count), reading.named("Wilson on the effective count")
+    count = confidence_intervals.design_count(
+        reading.value, reading.influence, rows, units, grouped
+    )
+    return *confidence_intervals.wilson(reading.value, count), reading.named(
+        "Wilson on the effective count"
+    )
 
 
 def _with_squared_weights(sample: Sample) -> Sample:
@@ -175,7 +183,7 @@ def _delong(reading: Reading) -> _Result:
     else:
         margin, method = _margin(reading), reading.named(method)
     value = reading.value
-    low, high = ends.on_logit_scale(value, margin)
+    low, high = confidence_intervals.on_logit_scale(value, margin)
     # The variance comes from misordered rows, and a sample with few of them understates it.
     nearer = np.minimum(value, 1 - value)
     scarcer = rows_behind(reading.reach / (1 - nearer))
@@ -183,13 +191,15 @@ def _delong(reading: Reading) -> _Result:
     if not few.any():
         return low, high, method
     other = np.maximum(reading.resampling.effective_units - scarcer, scarcer)
-    lowest, highest = ends.newcombe(value, scarcer, other)
+    lowest, highest = confidence_intervals.newcombe(value, scarcer, other)
     low, high = np.where(few, [np.fmin(low, lowest), np.fmax(high, highest)], [low, high])
     return low, high, np.where(few, f"{method}, with Newcombe's score interval", method)
 
 
 def _margin(reading: Reading) -> np.ndarray:
-    return ends.student(ends.freedom(reading.influence)) * ends.standard_error(reading.influence)
+    return confidence_intervals.student(
+        confidence_intervals.degrees_of_freedom(reading.influence)
+    ) * confidence_intervals.standard_error(reading.influence)
 
 
 def _logit(reading: Reading) -> _Result:
@@ -197,24 +207,26 @@ def _logit(reading: Reading) -> _Result:
     if reading.figures.variance is not None:
         margin = np.maximum(margin, Z * np.sqrt(reading.figures.variance))
         method = "jackknife or binomial on the logit scale"
-    low, high = ends.on_logit_scale(reading.value, margin)
+    low, high = confidence_intervals.on_logit_scale(reading.value, margin)
     high = np.where(reading.value > 0, high, reading.reach)
     return *reading.allowing_for_unseen(low, high), reading.named(method)
 
 
 def _counts(reading: Reading) -> _Result:
     value, resampled, resampling = reading.value, reading.resampled, reading.resampling
-    low, high = ends.tails(resampled)
+    low, high = confidence_intervals.tails(resampled)
     if np.isfinite(reading.metric.bounds).all():
         # Resamples are as biased against the value as the value is against the truth.
         bias = resampled.mean(axis=0) - reading.figures.series[1]
         low, high = low - 2 * np.maximum(bias, 0), high - 2 * np.minimum(bias, 0)
     if resampling.groups is not None:
         groups = min(resampling.effective_units, resampling.block_count)
-        stretch = ends.student(groups - 1) / Z * np.sqrt(groups / max(groups - 1, 1))
+        stretch = (
+            confidence_intervals.student(groups - 1) / Z * np.sqrt(groups / max(groups - 1, 1))
+        )
         low, high = value - (value - low) * stretch, value + (high - value) * stretch
         # Pseudo-counts are single rows, but an unseen mistake could be a whole group's.
-        flat = ends.standard_error(reading.influence) <= ROUNDING
+        flat = confidence_intervals.standard_error(reading.influence) <= ROUNDING
         low = np.where(flat, np.minimum(low, value - reading.reach), low)
         high = np.where(flat, np.maximum(high, value + reading.reach), high)
     return low, high, reading.named("bootstrap with pseudo-counts")
@@ -223,7 +235,9 @@ def _counts(reading: Reading) -> _Result:
 def _studentised(reading: Reading, power: int = 1) -> _Result:
     value = reading.value
     influence = reading.influence * power * value ** (power - 1)
-    low, high = ends.studentised(value**power, influence, reading.resampling, reading.metric.bounds)
+    low, high = confidence_intervals.studentised(
+        value**power, influence, reading.resampling, reading.metric.bounds
+    )
     return low ** (1 / power), high ** (1 / power), reading.named("studentised bootstrap")
 
 
@@ -265,10 +279,12 @@ def _tail(reading: Reading) -> _Result:
 def _repeated(reading: Reading) -> _Result:
     resampled = reading.resampled[np.isfinite(reading.resampled[:, 0])]
     units = reading.resampling.effective_units
-    stretch = ends.student(min(units, len(resampled)) - 1) * np.sqrt(units / max(units - 1, 1))
+    stretch = confidence_intervals.student(min(units, len(resampled)) - 1) * np.sqrt(
+        units / max(units - 1, 1)
+    )
     margin = stretch * resampled.std(axis=0, ddof=1)
     # Percentiles show the skew, but there are too few resamples to rest on them alone.
-    low, high = ends.tails(resampled)
+    low, high = confidence_intervals.tails(resampled)
     low, high = np.minimum(low, reading.value - margin), np.maximum(high, reading.value + margin)
     return low, high, f"bootstrap, {len(resampled)} resamples"
 

@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from reportgen.errors import InputError
-from reportgen.metrics.cases import as_cases
 from reportgen.metrics.declaration import Metric, Sample
+from reportgen.metrics.frequency_weights import as_cases
 from reportgen.metrics.kinds import TaskKind, kind_of
 from reportgen.metrics.predictions import Predictions
-from reportgen.metrics.scarcity import TOO_NARROW
 from reportgen.metrics.shape import informative, part_names
+from reportgen.metrics.small_sample import TOO_NARROW
 from reportgen.record.base import Estimate
-from reportgen.record.numbers import count
-from reportgen.record.performance import Part
+from reportgen.record.sections.performance import Part
 from reportgen.stats.estimation import Reading, Spread, read
 from reportgen.stats.resampling import Resampling
+from reportgen.text.numbers import count
 
 FEWEST_ROWS = 50
 FEWEST_GROUPS = 30
@@ -40,7 +40,7 @@ class Measurement:
         """A sentence, when the sample is too small for the intervals to hold."""
         if shortage := _few_units(self.resampling):
             return f"{shortage}, {TOO_NARROW}"
-        return kind_of(self.predictions.task).scarcity(self.predictions)
+        return kind_of(self.predictions.task).small_sample(self.predictions)
 
 
 def measure(

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from reportgen.metrics.declaration import Hazard, Interval
-from reportgen.metrics.residuals import pairs
-from reportgen.metrics.scarcity import FEWEST_OF_A_CLASS
+from reportgen.metrics.regression.residuals import pairs
 from reportgen.metrics.shape import hardly_varying, true_rows
+from reportgen.metrics.small_sample import FEWEST_OF_A_CLASS
 from reportgen.metrics.totals import rows_behind
 from reportgen.record.base import Task
-from reportgen.stats import ends
+from reportgen.stats import confidence_intervals
 
 if TYPE_CHECKING:
     from reportgen.stats.estimation import Reading
@@ -114,7 +114,7 @@ def _log_loss(reading: "Reading") -> Signs:
 
 
 def _error(reading: "Reading") -> np.ndarray:
-    return ends.standard_error(reading.influence)
+    return confidence_intervals.standard_error(reading.influence)
 
 
 def _one_class(reading: "Reading") -> Signs:

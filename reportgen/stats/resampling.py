@@ -76,12 +76,12 @@ class Resampling(Totals):
         twin.resamples = 0
         return twin
 
-    def versions(self, block_sums: np.ndarray) -> np.ndarray:
+    def replicates(self, block_sums: np.ndarray) -> np.ndarray:
         exact, drawn = block_sums.sum(axis=0), self.draws[: self.resamples] @ block_sums
         return np.vstack([exact, exact, exact + _NUDGE * block_sums, drawn])
 
     def linear(self, value: np.ndarray, block_influence: np.ndarray) -> np.ndarray:
-        series = self.versions(block_influence)
+        series = self.replicates(block_influence)
         series -= series[0].copy()
         return series + value
 

@@ -9,10 +9,10 @@ from scipy.special import expit
 from reportgen.analyses.evidence import Evidence
 from reportgen.metrics.predictions import Predictions
 from reportgen.record.base import Task
-from reportgen.scoring.hashing import row_hashes, value_hashes
+from reportgen.scoring.batches.hashing import row_hashes, value_hashes
+from reportgen.scoring.batches.traces import Traces, fingerprints
 from reportgen.scoring.probe import Probe
 from reportgen.scoring.scored import Sample, Scored
-from reportgen.scoring.traces import Traces, fingerprints
 
 
 def binary(truth, probability, **more):

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from scipy.special import expit
 from sklearn.isotonic import IsotonicRegression
 
-from reportgen.analyses.doubt import rising_fit
-from reportgen.analyses.levels import is_identifier
-from reportgen.analyses.weak_slices import analyse
+from reportgen.analyses.common.levels import is_identifier
+from reportgen.analyses.common.uncertainty import isotonic_fit
+from reportgen.analyses.weak_slices.analysis import analyse
 from reportgen.record.base import Code, Severity, Skipped
 from tests.analyses.diagnosing import (
     binary,
@@ -105,7 +105,7 @@ def test_nothing_to_search_is_skipped():
 def test_the_rising_fit_is_isotonic_regression(points):
     x, y, weights = np.array(points, float).T
     expected = IsotonicRegression().fit_transform(x, y, sample_weight=weights)
-    assert rising_fit(x, y, weights) == pytest.approx(expected)
+    assert isotonic_fit(x, y, weights) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(

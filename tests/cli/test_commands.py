@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 import typer
 
-from reportgen.cli import app
+from reportgen.cli.app import app
 from reportgen.options import Options
 from tests.command import record, run
 from tests.reports import TASKS, sample

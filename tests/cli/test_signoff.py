@@ -21,7 +21,7 @@ from pypdf import PdfReader
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
 
-from reportgen.delivery import approval
+from reportgen.delivery.signing import approval
 from tests.delivery import keys, mailbox, tampering
 from tests.delivery.commands import edited, run
 from tests.policy.records import rule

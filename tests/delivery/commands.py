@@ -11,7 +11,7 @@ from unittest.mock import patch
 
 from pypdf import PdfWriter
 
-from reportgen.cli import main
+from reportgen.cli.app import main
 from reportgen.delivery.artefact import stored_report
 from reportgen.record.storage import dumps
 from tests.delivery import keys

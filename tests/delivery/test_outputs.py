@@ -8,8 +8,8 @@ import pytest
 from reportgen.delivery import outputs
 from reportgen.errors import InputError, ReportgenError
 from reportgen.record.storage import dumps
-from reportgen.render.junit import junit
-from reportgen.render.markdown import markdown
+from reportgen.render.summaries.junit import junit
+from reportgen.render.summaries.markdown import markdown
 from tests.delivery.commands import pdf_holding
 from tests.policy.records import record
 

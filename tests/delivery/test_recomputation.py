@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from reportgen.delivery.artefact import stored_report
-from reportgen.delivery.recomputation import compare_reports
+from reportgen.delivery.verification.recomputation import compare_reports
 from reportgen.record.report import Report
 from tests.delivery.commands import edited, pdf_holding, run
 

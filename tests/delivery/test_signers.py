@@ -16,9 +16,10 @@ from pyhanko.pdf_utils.incremental_writer import IncrementalPdfFileWriter
 from pyhanko.sign import signers
 from pyhanko.sign.signers import pdf_signer
 
-from reportgen.delivery import outputs, signing
-from reportgen.delivery.signatures import read_signatures
-from reportgen.delivery.timestamps import Authority
+from reportgen.delivery import outputs
+from reportgen.delivery.signing import sign as signing
+from reportgen.delivery.signing.signatures import read_signatures
+from reportgen.delivery.signing.timestamps import Authority
 from reportgen.record.storage import dumps
 from tests.delivery import keys
 from tests.delivery.commands import pdf_holding, run

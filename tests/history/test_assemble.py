@@ -9,7 +9,7 @@ from reportgen.history import record
 from reportgen.history.assemble import Source, assemble
 from reportgen.history.audit import history_faults
 from reportgen.record import storage
-from reportgen.record.report import Look
+from reportgen.record.report import Theme
 from reportgen.record.verdict import Status
 from tests.history.releases import VERSION_1, WAIVER, history_of, release
 from tests.policy import records
@@ -71,7 +71,7 @@ def test_another_task_or_target_is_refused(other, said):
 
 
 def test_a_renamed_class_or_reordered_targets_are_the_same_problem():
-    named = release("v2", positive="Leaves", look=Look(class_names={"yes": "Leaves"}))
+    named = release("v2", positive="Leaves", look=Theme(class_names={"yes": "Leaves"}))
     assert history_of(release(positive="yes"), named).positive == "Leaves"
     both = release(targets=["a", "b"]), release("v2", targets=["b", "a"])
     assert len(history_of(*both).releases) == 2

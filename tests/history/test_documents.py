@@ -12,9 +12,9 @@ from playwright.sync_api import sync_playwright
 
 from reportgen.record import storage
 from reportgen.record.base import Estimate
-from reportgen.render import history_plots
-from reportgen.render.history import HistoryPage, documents
-from reportgen.render.style import BLUE, INK
+from reportgen.render.charts.style import BLUE, INK
+from reportgen.render.history import plots
+from reportgen.render.history.documents import HistoryPage, documents
 from tests.history.releases import VERSION_1, WAIVER, history_of, release
 from tests.policy import records
 from tests.policy.records import rule
@@ -92,7 +92,7 @@ def test_page_1_says_whether_the_test_sets_differ(later, said):
 
 def test_lines_join_only_the_same_rows_and_limits_span_only_their_releases():
     axes = Figure().add_subplot()
-    history_plots.plots(three())["recall"].draw(axes)
+    plots.plots(three())["recall"].draw(axes)
 
     def lines(colour):
         drawn = (line for line in axes.lines if line.get_color() == colour)

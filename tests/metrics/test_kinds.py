@@ -5,8 +5,8 @@ import pytest
 from sklearn import metrics as sk
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
-from reportgen.metrics.curves import curves
 from reportgen.metrics.kinds import kind_of
+from reportgen.metrics.scores.curves import curves
 from reportgen.metrics.shape import spans_magnitudes
 from reportgen.record.base import Task
 from reportgen.stats.measure import measure, values

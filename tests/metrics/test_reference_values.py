@@ -60,7 +60,7 @@ def one_class(y, p, s, w):
 def binary(y, p, s, w):
     specificity = sk.recall_score(y, p, pos_label=0, sample_weight=w)
     plus, minus = sk.class_likelihood_ratios(y, p, sample_weight=w)
-    alarms, caught, _ = sk.roc_curve(y, s, sample_weight=w)
+    false_positives, true_positives, _ = sk.roc_curve(y, s, sample_weight=w)
     return {
         **agreement(y, p, w),
         **one_class(y, p, s, w),
@@ -72,7 +72,7 @@ def binary(y, p, s, w):
         "f0_5": sk.fbeta_score(y, p, beta=0.5, sample_weight=w),
         "lr_plus": plus,
         "lr_minus": minus,
-        "ks": np.abs(caught - alarms).max(),
+        "ks": np.abs(true_positives - false_positives).max(),
         "log_loss": sk.log_loss(y, s, sample_weight=w),
         "brier": sk.brier_score_loss(y, s, sample_weight=w),
         "ece": calibration_error(s, y, w),

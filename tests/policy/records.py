@@ -6,9 +6,9 @@ from pathlib import Path
 
 from reportgen.policy import judge, load_policy
 from reportgen.record.base import Estimate, MetricInfo
-from reportgen.record.performance import Baseline, Part, Performance, Split
 from reportgen.record.provenance import InputFile, Provenance
 from reportgen.record.report import ModelResult, Report, Splits
+from reportgen.record.sections.performance import Baseline, Part, Performance, Split
 
 SHARE = MetricInfo(
     label="Recall", meaning="", direction="higher", unit="share", lowest=0, highest=1

@@ -7,9 +7,9 @@ from statsmodels.stats.proportion import confint_proportions_2indep, proportion_
 
 from reportgen.errors import InputError
 from reportgen.record.base import Estimate
-from reportgen.record.comparison import Comparison
-from reportgen.record.generalisation import Generalisation
-from reportgen.record.slices import Slices
+from reportgen.record.sections.comparison import Comparison
+from reportgen.record.sections.generalisation import Generalisation
+from reportgen.record.sections.slices import Slices
 from tests.policy.records import DEFINITIONS, estimate, model, record, rule, split, verdict
 
 shares = st.floats(0.001, 0.999)

@@ -79,7 +79,7 @@ def test_definitions_show_on_hover_and_on_focus(visit):
         tip = page.get_by_role("tooltip")
         term.hover()
         expect(tip).to_have_text(meaning)
-        page.keyboard.press("Escape")
+        page.keyboard.render_worker("Escape")
         expect(tip).to_be_hidden()
         term.focus()
         expect(tip).to_have_text(meaning)
@@ -92,7 +92,7 @@ def test_tables_sort_by_the_unrounded_figures(visit):
         button = page.get_by_role("button", name="Sort by Recall").first
         names = button.locator("xpath=ancestor::table").locator("tbody th")
         for descending in (False, True):
-            button.press("Enter")
+            button.render_worker("Enter")
             order = [recall[name] for name in names.all_inner_texts()]
             assert order == sorted(recall.values(), reverse=descending)
 

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from reportgen.record.base import Estimate
 from reportgen.render import fonts
-from reportgen.render.drawing import draw
+from reportgen.render.charts.drawing import draw
+from reportgen.render.charts.plot import Plot, name_axis, note, shorten, tick
+from reportgen.render.charts.style import series
 from reportgen.render.filters import scale
-from reportgen.render.plot import Plot, name_axis, note, shorten, tick
-from reportgen.render.style import series
 
 
 def test_a_tick_label_lies_where_its_value_is_drawn():

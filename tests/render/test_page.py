@@ -8,9 +8,9 @@ import matplotlib
 import pytest
 
 from reportgen.errors import InputError
-from reportgen.record import numbers
 from reportgen.record.storage import loads
 from reportgen.render import documents
+from reportgen.text import numbers
 from tests import reports
 from tests.render.reading import bare, changed, page_of, pdf_of, printed, rendered, shown
 
@@ -99,7 +99,7 @@ def test_a_users_matplotlib_settings_change_nothing_and_are_kept():
 
 def test_importing_the_package_loads_no_heavy_library():
     code = (
-        "import sys, reportgen.render.press;"
+        "import sys, reportgen.render.worker.client;"
         "sys.exit(bool({'matplotlib', 'jinja2', 'weasyprint', 'numpy'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

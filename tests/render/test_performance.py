@@ -10,11 +10,11 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import reportgen
-from reportgen.record.performance import Confusion
+from reportgen.record.sections.performance import Confusion
 from reportgen.render import documents, outline
-from reportgen.render.drawing import draw
-from reportgen.render.figures.confusion import Matrix
-from reportgen.render.plot import FULL
+from reportgen.render.charts.confusion import Matrix
+from reportgen.render.charts.drawing import draw
+from reportgen.render.charts.plot import FULL
 from tests.render.reading import (
     bare,
     open_pdf,

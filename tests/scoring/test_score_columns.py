@@ -10,11 +10,11 @@ from sklearn import metrics
 
 import reportgen
 from reportgen import InputError
-from reportgen.inputs.recorded import Columns, Recorded
-from reportgen.scoring.classes import Classes
-from reportgen.scoring.coded import Coded
-from reportgen.scoring.gathered import Said
-from reportgen.scoring.score_kinds import find_meaning
+from reportgen.data.binding.recorded import Columns, Recorded
+from reportgen.scoring.batches.results import ModelOutput
+from reportgen.scoring.checks.score_kinds import find_meaning
+from reportgen.scoring.labels.classes import Classes
+from reportgen.scoring.labels.labels import LabelColumn
 
 RANDOM = np.random.default_rng(0)
 CHANCE = expit(2 * RANDOM.normal(size=300))
@@ -56,8 +56,11 @@ def test_a_confidence_without_its_labels_is_refused():
 @given(st.floats(0, 0.9), st.floats(0.05, 0.95))
 def test_a_score_that_decides_the_labels_is_never_a_confidence(lowest, cut):
     scores = lowest + (1 - lowest) * CHANCE
-    labels = Coded.of((cut <= CHANCE).astype(int), "")
-    said, model = Said((labels,), scores[:, None], False), Recorded(Columns(("p",), ("s",)), 1)
+    labels = LabelColumn.of((cut <= CHANCE).astype(int), "")
+    said, model = (
+        ModelOutput((labels,), scores[:, None], False),
+        Recorded(Columns(("p",), ("s",)), 1),
+    )
     assert find_meaning(model, said, Classes((0, 1)), lower=False) == "as given"
 
 

@@ -11,9 +11,9 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import reportgen
 from reportgen import InputError
-from reportgen.inputs.limits import MAX_CLASSES
-from reportgen.scoring import sampling
-from reportgen.scoring.hashing import row_hashes
+from reportgen.data.limits import MAX_CLASSES
+from reportgen.scoring.batches import sampling
+from reportgen.scoring.batches.hashing import row_hashes
 
 RANDOM = np.random.default_rng(0)
 X = pd.DataFrame({"a": RANDOM.normal(size=200), "b": RANDOM.normal(size=200)})

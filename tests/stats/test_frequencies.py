@@ -5,10 +5,10 @@ import pytest
 from statsmodels.stats.proportion import proportion_confint
 
 from reportgen.errors import InputError
-from reportgen.metrics import cases
+from reportgen.metrics import frequency_weights
 from reportgen.record.base import Task
 from reportgen.stats.compare import paired
-from reportgen.stats.intervals import share
+from reportgen.stats.means import share
 from reportgen.stats.measure import measure
 from tests.metrics.cases import amounts, binary, made
 
@@ -39,9 +39,9 @@ def test_a_table_of_counts_has_wilsons_interval():
 
 
 def test_more_cases_than_there_is_room_for_keep_exact_values(monkeypatch):
-    monkeypatch.setattr(cases, "MOST_CELLS", 5000)
+    monkeypatch.setattr(frequency_weights, "MOST_CELLS", 5000)
     rows = table(4e11, 1.2e11, 3, 4e11)
-    assert len(cases.as_cases(rows)) <= 5004
+    assert len(frequency_weights.as_cases(rows)) <= 5004
     found = measure(rows, seed=0, keys=["recall"]).estimates["recall"]
     assert found.value == pytest.approx(4 / 5.2)
     assert found.high - found.low < 0.04
@@ -59,7 +59,7 @@ def test_more_cases_than_there_is_room_for_keep_exact_values(monkeypatch):
 )
 def test_numbers_that_cannot_be_measured_are_refused(rows, message):
     with pytest.raises(InputError, match=message):
-        cases.check_measurable(rows, "w", "test.csv")
+        frequency_weights.check_measurable(rows, "w", "test.csv")
 
 
 @pytest.mark.parametrize("scale", [1e-99, 1e99])
@@ -69,6 +69,6 @@ def test_numbers_within_the_limits_give_the_right_figures(scale):
     scaled = replace(
         p, truth=p.truth * small, predicted=p.predicted * small, weights=p.weights * scale
     )
-    cases.check_measurable(scaled, "w", "test.csv")
+    frequency_weights.check_measurable(scaled, "w", "test.csv")
     found, wanted = (measure(each, seed=0).estimates["rmse"] for each in (scaled, p))
     assert (found.value / small, found.high / small) == pytest.approx((wanted.value, wanted.high))

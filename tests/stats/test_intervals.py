@@ -9,9 +9,9 @@ from statsmodels.api import OLS
 from statsmodels.stats.proportion import proportion_confint
 
 from reportgen.metrics.kinds import kind_of
-from reportgen.metrics.ladder import Ladder
+from reportgen.metrics.scores.ranked_scores import RankedScores
 from reportgen.record.base import Task
-from reportgen.stats.intervals import mean, ratio, share, wilson
+from reportgen.stats.means import mean, ratio, share, wilson
 from reportgen.stats.measure import measure, values
 from reportgen.stats.resampling import Resampling
 from tests.metrics.cases import amounts, binary, made
@@ -78,12 +78,14 @@ def test_auc_has_delongs_interval_on_the_logit_scale():
 @pytest.mark.parametrize("sign", [1, -1])
 def test_influences_are_derivatives_in_the_weights(name, sign):
     p = made(Task.BINARY, 400, ties=True, weighted=True)
-    ladder = Ladder(p.truth == 1, sign * p.scores, p.weights)
-    value, table = getattr(ladder, name)()
+    ranked = RankedScores(p.truth == 1, sign * p.scores, p.weights)
+    value, table = getattr(ranked, name)()
     for row in range(0, 400, 13):
-        nudged = Ladder(p.truth == 1, sign * p.scores, p.weights + 1e-5 * (np.arange(400) == row))
+        nudged = RankedScores(
+            p.truth == 1, sign * p.scores, p.weights + 1e-5 * (np.arange(400) == row)
+        )
         slope = (getattr(nudged, name)()[0] - value) / 1e-5
-        assert table[ladder.cell[row]] == pytest.approx(slope, rel=0.005, abs=1e-9)
+        assert table[ranked.cell[row]] == pytest.approx(slope, rel=0.005, abs=1e-9)
 
 
 @pytest.mark.parametrize(

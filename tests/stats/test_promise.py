@@ -7,11 +7,11 @@ import pytest
 from scipy.special import logit, ndtr
 from scipy.stats import binom
 
-from reportgen.analyses import threshold
+from reportgen.analyses.threshold import analysis as threshold
 from reportgen.analyses.threshold.choice import Wish, deal_folds
 from reportgen.analyses.threshold.counts import Cases
 from reportgen.analyses.threshold.promise import Promiser, _share_and_size
-from reportgen.stats.intervals import share
+from reportgen.stats.means import share
 from tests.analyses.questions import binary, evidence, noisy
 
 
@@ -42,8 +42,8 @@ def test_goals_hold_on_new_rows(aim, goal, design):
         if design == "groups":
             rows = replace(rows.take(np.arange(1800) // 3), groups=np.arange(1800) // 3)
         cut = logit(Promiser(Cases.of(rows), Wish(aim, goal)).threshold())
-        hits, alarms = 0.3 * ndtr(1 - cut), 0.7 * ndtr(-1 - cut)
-        reached.append(hits / 0.3 if aim == "min_recall" else hits / (hits + alarms))
+        hits, false_positives = 0.3 * ndtr(1 - cut), 0.7 * ndtr(-1 - cut)
+        reached.append(hits / 0.3 if aim == "min_recall" else hits / (hits + false_positives))
     assert np.sum(np.array(reached) < goal) <= binom.ppf(0.99, 200, 0.05)
     assert np.median(reached) < goal + 0.1
 

@@ -11,7 +11,7 @@ from benchmarks.coverage_populations import POPULATIONS
 from reportgen.record.base import Task
 from reportgen.stats import reliability
 from reportgen.stats.compare import independent, paired
-from reportgen.stats.intervals import wilson
+from reportgen.stats.means import wilson
 from reportgen.stats.measure import measure
 from tests.metrics.cases import amounts, binary, made
 

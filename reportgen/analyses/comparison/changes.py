@@ -4,7 +4,7 @@ import numpy as np
 
 from reportgen.metrics.kinds import TaskKind
 from reportgen.metrics.predictions import Predictions
-from reportgen.record.comparison import Changes, PartChange
+from reportgen.record.sections.comparison import Changes, PartChange
 
 
 def changes(candidate: Predictions, baseline: Predictions, kind: TaskKind) -> Changes | None:

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from reportgen.analyses.cross_validation.spread import fold_mean
 from reportgen.analyses.generalisation.scale import advantage, yardstick
-from reportgen.record import numbers
 from reportgen.record.base import Estimate, MetricInfo
-from reportgen.record.generalisation import DataConclusion, LearningCurve, LearningStep
+from reportgen.record.sections.generalisation import DataConclusion, LearningCurve, LearningStep
+from reportgen.text import numbers
 
 SHARES = (0.125, 0.25, 0.5, 1.0)
 USEFUL_GAIN = 0.01

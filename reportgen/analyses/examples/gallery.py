@@ -10,7 +10,7 @@ import numpy as np
 from reportgen.analyses.evidence import Evidence
 from reportgen.analyses.images import is_denoiser
 from reportgen.metrics.predictions import Predictions
-from reportgen.record.examples import Gallery, Picture, Strip
+from reportgen.record.sections.examples import Gallery, Picture, Strip
 from reportgen.scoring.perturbations import as_images
 
 MOST_PAIRS = 6

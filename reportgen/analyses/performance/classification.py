@@ -4,9 +4,15 @@ import numpy as np
 
 from reportgen.analyses.evidence import Evidence, Outcome
 from reportgen.metrics.shape import rare_positive
-from reportgen.record import numbers
 from reportgen.record.base import Code, Finding, Severity
-from reportgen.record.performance import Baseline, ConfusedPair, Confusion, Performance, Split
+from reportgen.record.sections.performance import (
+    Baseline,
+    ConfusedPair,
+    Confusion,
+    Performance,
+    Split,
+)
+from reportgen.text import numbers
 
 _PAIRS = 10
 _LOPSIDED = 10

@@ -2,11 +2,18 @@
 
 import numpy as np
 
+from reportgen.analyses.common.sampling import choose_rows
 from reportgen.analyses.evidence import Evidence, Outcome
-from reportgen.analyses.sampling import choose_rows
 from reportgen.metrics.shape import spans_magnitudes
-from reportgen.record import numbers
-from reportgen.record.performance import Baseline, Density, Histogram, Performance, Residuals, Split
+from reportgen.record.sections.performance import (
+    Baseline,
+    Density,
+    Histogram,
+    Performance,
+    Residuals,
+    Split,
+)
+from reportgen.text import numbers
 
 _MOST_VALUES = 2_000_000
 _GRID = 64

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from reportgen.analyses.common.outcomes import Z_ONE_SIDED
+from reportgen.analyses.common.sampling import generator
 from reportgen.analyses.evidence import Evidence
-from reportgen.analyses.outcomes import Z_ONE_SIDED
-from reportgen.analyses.sampling import generator
 from reportgen.analyses.soundness.part import Checked
 from reportgen.analyses.soundness.repeats import MATERIAL_EFFECT, find_repeats, group_sizes
 from reportgen.metrics.predictions import Predictions
-from reportgen.record import numbers
 from reportgen.record.base import Code, Severity, Task
-from reportgen.scoring.traces import names_subjects
+from reportgen.scoring.batches.traces import names_subjects
+from reportgen.text import numbers
 
 TOPIC = "Dependent rows"
 # The correlation of neighbours that gives a design effect of 1.5 in an AR(1) series.
@@ -126,19 +126,23 @@ def _design_effect(
     from scipy.special import fdtrc, fdtri
 
     means = np.bincount(groups, errors) / sizes
-    freedom = len(sizes) - 1, len(errors) - len(sizes)
-    between = sizes @ (means - errors.mean()) ** 2 / freedom[0]
-    within = ((errors - means[groups]) ** 2).sum() / freedom[1]
+    degrees_of_freedom = len(sizes) - 1, len(errors) - len(sizes)
+    between = sizes @ (means - errors.mean()) ** 2 / degrees_of_freedom[0]
+    within = ((errors - means[groups]) ** 2).sum() / degrees_of_freedom[1]
     if not between:
         return 1.0, 1.0, 1.0
     ratio = between / max(within, between * 1e-12)
     weighted_size = sizes @ sizes / len(errors)
-    typical_size = (len(errors) - weighted_size) / freedom[0]
+    typical_size = (len(errors) - weighted_size) / degrees_of_freedom[0]
 
     def effect(f: float) -> float:
         return float(1 + (weighted_size - 1) * (f - 1) / (f - 1 + typical_size))
 
-    return effect(ratio), float(fdtrc(*freedom, ratio)), effect(ratio / fdtri(*freedom, 0.05))
+    return (
+        effect(ratio),
+        float(fdtrc(*degrees_of_freedom, ratio)),
+        effect(ratio / fdtri(*degrees_of_freedom, 0.05)),
+    )
 
 
 def _dates(evidence: Evidence, errors: np.ndarray) -> Iterator[Sign]:

@@ -5,18 +5,18 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from reportgen.analyses.common.levels import as_numbers, is_date, is_identifier, is_number
+from reportgen.analyses.common.sampling import choose_rows, generator
+from reportgen.analyses.common.targets import target_columns
 from reportgen.analyses.evidence import Evidence
-from reportgen.analyses.levels import as_numbers, is_date, is_identifier, is_number
-from reportgen.analyses.sampling import choose_rows, generator
 from reportgen.analyses.soundness.part import Checked
 from reportgen.analyses.soundness.shift import Shift, Side, levels_of, measure_shift
 from reportgen.analyses.soundness.text import lengths, vocabulary_scores
-from reportgen.analyses.targets import target_columns
-from reportgen.record import numbers
 from reportgen.record.base import Code, Severity, Skipped
-from reportgen.record.soundness import Drift, DriftedColumn
+from reportgen.record.sections.soundness import Drift, DriftedColumn
 from reportgen.scoring.scored import Scored
 from reportgen.stats.compare import holm
+from reportgen.text import numbers
 
 TOPIC = "Drift"
 MOST_ROWS = 20_000

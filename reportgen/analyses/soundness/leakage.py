@@ -10,15 +10,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from reportgen.analyses.common.levels import as_numbers, is_date, is_number
+from reportgen.analyses.common.outcomes import Z_ONE_SIDED
+from reportgen.analyses.common.sampling import generator, independent_rows, weights_of
+from reportgen.analyses.common.targets import target_columns
 from reportgen.analyses.evidence import Evidence
-from reportgen.analyses.levels import as_numbers, is_date, is_number
-from reportgen.analyses.outcomes import Z_ONE_SIDED
-from reportgen.analyses.sampling import generator, independent_rows, weights_of
 from reportgen.analyses.soundness.part import Checked
-from reportgen.analyses.targets import target_columns
-from reportgen.record import numbers
 from reportgen.record.base import Code, Severity, Skipped
-from reportgen.record.soundness import TellingColumn
+from reportgen.record.sections.soundness import TellingColumn
+from reportgen.text import numbers
 
 TOPIC = "Target leakage"
 MOST_CELLS = 400_000

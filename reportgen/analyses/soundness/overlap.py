@@ -5,16 +5,16 @@ import math
 import numpy as np
 import pandas as pd
 
+from reportgen.analyses.common.levels import as_numbers, is_number
+from reportgen.analyses.common.outcomes import Z_ONE_SIDED
+from reportgen.analyses.common.sampling import groups_of, mean_of, weights_of
 from reportgen.analyses.evidence import Evidence
-from reportgen.analyses.levels import as_numbers, is_number
-from reportgen.analyses.outcomes import Z_ONE_SIDED
-from reportgen.analyses.sampling import groups_of, mean_of, weights_of
 from reportgen.analyses.soundness.part import Checked
 from reportgen.metrics.predictions import Predictions
-from reportgen.record import numbers
 from reportgen.record.base import Code, Estimate, Severity, Skipped
-from reportgen.record.soundness import Overlap
+from reportgen.record.sections.soundness import Overlap
 from reportgen.scoring.scored import Scored
+from reportgen.text import numbers
 
 SHARE_THAT_MATTERS = 0.01
 CRITICAL_SHARE = 0.05

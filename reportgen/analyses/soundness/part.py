@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from reportgen.record.base import Code, Finding, Severity
-from reportgen.record.soundness import SoundnessCheck
+from reportgen.record.sections.soundness import SoundnessCheck
 
 
 @dataclass(frozen=True)

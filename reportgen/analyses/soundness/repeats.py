@@ -8,8 +8,8 @@ import pandas as pd
 
 from reportgen.analyses.evidence import Evidence
 from reportgen.metrics.predictions import Predictions
-from reportgen.scoring.hashing import hashable, row_hashes
-from reportgen.scoring.traces import fingerprints
+from reportgen.scoring.batches.hashing import hashable, row_hashes
+from reportgen.scoring.batches.traces import fingerprints
 
 # With this design effect, a 95% interval misses on one side in 5% of runs, not in 2.5%.
 MATERIAL_EFFECT = 1.4

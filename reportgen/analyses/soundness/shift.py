@@ -7,9 +7,15 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from reportgen.analyses.levels import Levels, as_numbers, category_levels, is_number, number_levels
-from reportgen.analyses.outcomes import Z_ONE_SIDED
-from reportgen.analyses.sampling import groups_of, independent_rows, weights_of
+from reportgen.analyses.common.levels import (
+    Levels,
+    as_numbers,
+    category_levels,
+    is_number,
+    number_levels,
+)
+from reportgen.analyses.common.outcomes import Z_ONE_SIDED
+from reportgen.analyses.common.sampling import groups_of, independent_rows, weights_of
 from reportgen.metrics.predictions import Predictions
 
 DECILES = np.arange(1, 10) / 10
@@ -89,22 +95,24 @@ def measure_shift(name: str, levels: Levels, sides: tuple[Side, Side], *, is_tar
     shares = [side.shares(each, levels.count + 1) for side, each in zip(sides, codes, strict=True)]
     rows = np.array([Side.effective_rows(*each) for each in zip(sides, codes, shares, strict=True)])
     table = np.array(shares)[:, np.sum(shares, axis=0) > 0]
-    freedom = table.shape[1] - 1
-    if not freedom:
+    degrees_of_freedom = table.shape[1] - 1
+    if not degrees_of_freedom:
         return Shift(name, is_target, 0, 1, matters=False, ruled_out=True)
 
     noise = (1 / rows).sum()
     pooled = rows @ table / rows.sum()
     chi_squared = ((table[0] - table[1]) ** 2 / pooled).sum() / noise
-    p_value = fdtrc(freedom, sides[0].units + sides[1].units - 2, chi_squared / freedom)
+    p_value = fdtrc(
+        degrees_of_freedom, sides[0].units + sides[1].units - 2, chi_squared / degrees_of_freedom
+    )
     # Half a row in each level, so that an empty one does not make the index infinite.
     old, new = (table * rows[:, None] + 0.5) / (rows[:, None] + table.shape[1] / 2)
-    index = max(float((new - old) @ np.log(new / old)) - freedom * noise, 0)
+    index = max(float((new - old) @ np.log(new / old)) - degrees_of_freedom * noise, 0)
     matters = index >= INDEX_THAT_MATTERS
     # Given a true index, the statistic is noncentral chi-squared, with noncentrality index / noise.
-    statistic = max(chi_squared, index / noise + freedom if index else 0)
-    ruled_out = chndtr(statistic, freedom, INDEX_THAT_MATTERS / noise) < 0.05
-    if is_target and freedom == 1:
+    statistic = max(chi_squared, index / noise + degrees_of_freedom if index else 0)
+    ruled_out = chndtr(statistic, degrees_of_freedom, INDEX_THAT_MATTERS / noise) < 0.05
+    if is_target and degrees_of_freedom == 1:
         # The index barely notices a rare class that doubles, though precision does.
         change, limit = np.abs(np.log(new / old)), math.log(CLASS_RATIO_THAT_MATTERS)
         error = np.sqrt((1 - old) / (old * rows[0]) + (1 - new) / (new * rows[1]))

@@ -6,7 +6,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 import numpy as np
 
 from reportgen.analyses.threshold.counts import Cases
-from reportgen.record.threshold import Aim, Costs
+from reportgen.record.sections.threshold import Aim, Costs
 
 FOLDS = 10
 MOST_CANDIDATES = 50_000

@@ -7,8 +7,8 @@ import numpy as np
 
 from reportgen.metrics.predictions import Predictions
 from reportgen.metrics.totals import Z
-from reportgen.record.threshold import Counts
-from reportgen.stats.ends import student, wilson
+from reportgen.record.sections.threshold import Counts
+from reportgen.stats.confidence_intervals import student, wilson
 
 # A set of outcomes, as a flag for each of TP, FP, FN and TN.
 Outcomes = tuple[int, int, int, int]

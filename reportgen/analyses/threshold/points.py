@@ -9,7 +9,7 @@ from reportgen.analyses.threshold.choice import Chooser, Wish, plain_threshold
 from reportgen.analyses.threshold.counts import EVERY, FN, FP, Cases, Tally
 from reportgen.analyses.threshold.promise import CONFIDENCE, GOALS, Promiser, fewest_positives
 from reportgen.record.base import Estimate
-from reportgen.record.threshold import Band, ChosenOn, Costs, OperatingPoint, Sweep
+from reportgen.record.sections.threshold import Band, ChosenOn, Costs, OperatingPoint, Sweep
 
 METRICS = ("precision", "recall", "f1")
 _UNDEFINED = {

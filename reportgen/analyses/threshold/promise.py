@@ -13,7 +13,7 @@ from scipy.special import betainc
 from reportgen.analyses.threshold.choice import FOLDS, Wish, plain_threshold
 from reportgen.analyses.threshold.counts import Cases
 from reportgen.metrics.totals import Z
-from reportgen.stats.ends import student
+from reportgen.stats.confidence_intervals import student
 
 CONFIDENCE = 0.95
 GOALS = ("min_precision", "min_recall")

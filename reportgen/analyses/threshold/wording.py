@@ -2,9 +2,9 @@
 
 from statistics import fmean
 
-from reportgen.record import numbers
 from reportgen.record.base import MetricInfo
-from reportgen.record.threshold import OperatingPoint, PartTradeOff, spell
+from reportgen.record.sections.threshold import OperatingPoint, PartTradeOff, spell
+from reportgen.text import numbers
 
 Definitions = dict[str, MetricInfo]
 FEW_FLAGGED = 20

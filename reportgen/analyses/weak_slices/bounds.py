@@ -10,8 +10,8 @@ from functools import cached_property
 
 import numpy as np
 
-from reportgen.analyses.outcomes import Z_ONE_SIDED
-from reportgen.analyses.sampling import mean_of
+from reportgen.analyses.common.outcomes import Z_ONE_SIDED
+from reportgen.analyses.common.sampling import mean_of
 from reportgen.analyses.weak_slices.search import Column, Condition
 
 TIMES_EXPECTED = 1.5

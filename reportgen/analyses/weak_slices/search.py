@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from reportgen.analyses.levels import (
+from reportgen.analyses.common.levels import (
     Levels,
     as_numbers,
     category_levels,

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from reportgen.record.report import Report
-from reportgen.render.plot import Key, Plot, unit_square, whiskers
-from reportgen.render.style import PALE_BLUE, REFERENCE, Style, series
+from reportgen.render.charts.plot import Key, Plot, unit_square, whiskers
+from reportgen.render.charts.style import PALE_BLUE, REFERENCE, Style, series
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

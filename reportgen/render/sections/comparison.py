@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from reportgen.record.comparison import Leaderboard
 from reportgen.record.report import Report
-from reportgen.render.figures.curves import overlaid
-from reportgen.render.plot import Key, Plot
-from reportgen.render.style import PALE, series
+from reportgen.record.sections.comparison import Leaderboard
+from reportgen.render.charts.curves import overlaid
+from reportgen.render.charts.plot import Key, Plot
+from reportgen.render.charts.style import PALE, series
 from reportgen.text.messages import gettext as _
 
 MOST_NAMED_CURVES = 4

@@ -5,9 +5,9 @@ import io
 from typing import Any
 
 from reportgen.record.base import Estimate, MetricInfo, Unit
-from reportgen.record.examples import Gallery, Picture
-from reportgen.record.numbers import decimals
 from reportgen.record.report import Report
+from reportgen.record.sections.examples import Gallery, Picture
+from reportgen.text.numbers import decimals
 
 SHOWN_SIDE = 112
 

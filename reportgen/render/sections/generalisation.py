@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from reportgen.record.base import MetricInfo
-from reportgen.record.generalisation import CrossValidation, LearningCurve
 from reportgen.record.report import Report
-from reportgen.render.figures.curves import overlaid
-from reportgen.render.plot import Key, Plot, metric_axis, name_axis, whiskers
-from reportgen.render.style import GREY, MUTED, Style, series
+from reportgen.record.sections.generalisation import CrossValidation, LearningCurve
+from reportgen.render.charts.curves import overlaid
+from reportgen.render.charts.plot import Key, Plot, metric_axis, name_axis, whiskers
+from reportgen.render.charts.style import GREY, MUTED, Style, series
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from reportgen.record.images import PSNR, Robustness
 from reportgen.record.report import Report
+from reportgen.record.sections.images import PSNR, Robustness
+from reportgen.render.charts.plot import Key, Plot, metric_axis, name_axis, percent_axis, whiskers
+from reportgen.render.charts.style import series
 from reportgen.render.filters import scale
-from reportgen.render.plot import Key, Plot, metric_axis, name_axis, percent_axis, whiskers
-from reportgen.render.style import series
 from reportgen.text.messages import N_
 from reportgen.text.messages import gettext as _
 

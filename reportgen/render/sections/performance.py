@@ -5,8 +5,8 @@ from typing import Any
 
 from reportgen.record.report import Report
 from reportgen.render import kinds
-from reportgen.render.figures import confusion, residuals
-from reportgen.render.plot import Plot
+from reportgen.render.charts import confusion, residuals
+from reportgen.render.charts.plot import Plot
 
 
 def plots(report: Report) -> Iterator[Plot]:

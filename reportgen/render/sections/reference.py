@@ -6,7 +6,7 @@ from typing import Any
 from reportgen.record.base import Estimate
 from reportgen.record.report import Report
 from reportgen.render import kinds
-from reportgen.render.figures import confusion
+from reportgen.render.charts import confusion
 
 _BESIDE_MEANINGS = 2
 _PER_TABLE = 5

@@ -3,7 +3,7 @@
 from typing import Any
 
 from reportgen.record.report import Report
-from reportgen.record.slices import SELECTION_INFO, SELECTION_RATE, compared_metrics
+from reportgen.record.sections.slices import SELECTION_INFO, SELECTION_RATE, compared_metrics
 from reportgen.render.filters import places
 
 

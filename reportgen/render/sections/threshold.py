@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from reportgen.record.base import MetricInfo
 from reportgen.record.report import Report
-from reportgen.record.threshold import OperatingPoint, Sweep, TradeOff, spell
-from reportgen.render.plot import FULL, HALF, Key, Plot, percent_axis
-from reportgen.render.style import BLUE, INK, LIMIT, MUTED, VIOLET, Style
+from reportgen.record.sections.threshold import OperatingPoint, Sweep, TradeOff, spell
+from reportgen.render.charts.plot import FULL, HALF, Key, Plot, percent_axis
+from reportgen.render.charts.style import BLUE, INK, LIMIT, MUTED, VIOLET, Style
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

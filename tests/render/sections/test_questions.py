@@ -6,8 +6,8 @@ import pytest
 from joblib import parallel_config
 
 import reportgen
-from reportgen.record import numbers
-from reportgen.record.threshold import spell
+from reportgen.record.sections.threshold import spell
+from reportgen.text import numbers
 from tests import reports
 from tests.analyses.questions import noisy
 from tests.render.reading import page_of, pdf_of, printed, shown, squeezed

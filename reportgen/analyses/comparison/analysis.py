@@ -1,0 +1,146 @@
+"""Is the candidate better than the other models, on the same rows?"""
+
+from weakref import WeakKeyDictionary
+
+from reportgen.analyses.comparison.changes import changes
+from reportgen.analyses.evidence import Evidence, Outcome
+from reportgen.analyses.generalisation.scale import span
+from reportgen.record.base import Skipped
+from reportgen.record.sections.comparison import Comparison, Conclusion, Leaderboard, Matchup
+from reportgen.stats.compare import holm, paired
+from reportgen.text import numbers
+
+TOPIC = "Comparison"
+SIGNIFICANCE = 0.05
+UNCLEAR: Conclusion = "cannot tell from this many rows"
+
+_computed: WeakKeyDictionary[Evidence, list[Comparison]] = WeakKeyDictionary()
+
+
+def comparisons(evidence: Evidence) -> list[Comparison]:
+    """The candidate against each other model, on every metric that both have."""
+    if evidence not in _computed:
+        keys = evidence.measured[0].estimates if len(evidence.names) > 1 else ()
+        _computed[evidence] = [one for key in keys for one in _family(evidence, key)]
+    return list(_computed[evidence])
+
+
+def analyse(evidence: Evidence) -> Outcome[Leaderboard] | Skipped:
+    rivals = evidence.names[1:]
+    if not rivals:
+        return Skipped(
+            topic=TOPIC,
+            reason="No other model was given to compare with.",
+            option="--against MODEL" if evidence.probe else "a second --prediction or --score",
+        )
+    found = {(one.metric, one.baseline): one for one in comparisons(evidence)}
+    ranked = [
+        key
+        for key in (*evidence.headline, *evidence.measured[0].estimates)
+        if evidence.definitions[key].direction != "zero"
+    ]
+    metric = next((key for key in ranked if all((key, name) in found for name in rivals)), None)
+    if metric is None:
+        reason = "No metric can be measured for all the models, as when one gives only scores "
+        return Skipped(topic=TOPIC, reason=reason + "and another only labels.")
+
+    leading = [key for key in dict.fromkeys((metric, *evidence.headline)) if key in ranked]
+    matchups = []
+    for name, predictions in zip(rivals, evidence.test.predictions[1:], strict=True):
+        outcomes = {
+            key: _conclude(evidence, found[key, name]) for key in leading if (key, name) in found
+        }
+        matchups.append(
+            Matchup(
+                baseline=name,
+                conclusion=outcomes[metric],
+                better_on=[key for key, outcome in outcomes.items() if outcome == "better"],
+                worse_on=[key for key, outcome in outcomes.items() if outcome == "worse"],
+                changes=changes(evidence.test.candidate, predictions, evidence.kind),
+            )
+        )
+    seen = {matchup.conclusion for matchup in matchups}
+    return Outcome(
+        Leaderboard(
+            answer=_answer(evidence, matchups, found[metric, rivals[0]]),
+            metric=metric,
+            conclusion="worse" if "worse" in seen else UNCLEAR if UNCLEAR in seen else "better",
+            ranking=_ranking(evidence, metric),
+            matchups=matchups,
+        )
+    )
+
+
+def _family(evidence: Evidence, key: str) -> list[Comparison]:
+    """One metric's comparisons, with their p-values corrected together."""
+    candidate, *others = evidence.measured
+    differences = [
+        (name, difference)
+        for name, other in zip(evidence.names[1:], others, strict=True)
+        if (difference := paired(candidate, other, key))
+    ]
+    adjusted = holm([difference.p_value for _, difference in differences])
+    return [
+        Comparison(
+            candidate=evidence.names[0],
+            baseline=name,
+            metric=key,
+            difference=value,
+            low=low,
+            high=high,
+            p_value=difference.p_value,
+            p_adjusted=p_adjusted,
+            test=difference.test,
+        )
+        for (name, difference), p_adjusted in zip(differences, adjusted, strict=True)
+        for low, value, high in [span(difference.estimate)]
+    ]
+
+
+def _conclude(evidence: Evidence, comparison: Comparison) -> Conclusion:
+    if comparison.p_adjusted >= SIGNIFICANCE or comparison.low <= 0 <= comparison.high:
+        return UNCLEAR
+    higher_is_better = evidence.definitions[comparison.metric].direction == "higher"
+    return "better" if (comparison.difference > 0) == higher_is_better else "worse"
+
+
+def _ranking(evidence: Evidence, metric: str) -> list[str]:
+    values = [measured.estimates[metric].value or 0 for measured in evidence.measured]
+    descending = evidence.definitions[metric].direction == "higher"
+    order = sorted(range(len(values)), key=values.__getitem__, reverse=descending)
+    return [evidence.names[index] for index in order]
+
+
+def _answer(evidence: Evidence, matchups: list[Matchup], first: Comparison) -> str:
+    info = evidence.definitions[first.metric]
+    label = numbers.in_sentence(info.label)
+    if len(matchups) == 1:
+        (only,) = matchups
+        change = f"{label} differs by {numbers.change(first.estimate, info)}"
+        if only.conclusion == UNCLEAR:
+            opening = f"We {UNCLEAR} whether it is better than {only.baseline}"
+        else:
+            opening = f"It is {only.conclusion} than {only.baseline}"
+        return f"{opening}: {change}{_other_side(evidence, only)}."
+
+    def names(conclusion: Conclusion) -> str:
+        found = [matchup.baseline for matchup in matchups if matchup.conclusion == conclusion]
+        if len(found) == len(matchups) > 2:
+            return f"all {len(found)} other models"
+        return numbers.listing(found) if len(found) <= 2 else f"{len(found)} models"
+
+    sides: tuple[Conclusion, ...] = ("worse", "better")
+    clear = " and ".join(f"{side} than {names(side)}" for side in sides if names(side))
+    clauses = [f"it is {clear}"] if clear else []
+    if names(UNCLEAR):
+        clauses.append(f"against {names(UNCLEAR)}, we {UNCLEAR}")
+    return f"On {label}, {'; '.join(clauses)}."
+
+
+def _other_side(evidence: Evidence, matchup: Matchup) -> str:
+    """A clear difference on another leading metric that the conclusion alone would hide."""
+    for side, keys in (("worse", matchup.worse_on), ("better", matchup.better_on)):
+        if keys and side != matchup.conclusion:
+            labels = [numbers.in_sentence(evidence.definitions[key].label) for key in keys]
+            return f", but it is {side} on {numbers.listing(labels, most=3)}"
+    return ""

@@ -1,0 +1,194 @@
+"""Does the model generalise? Its training figures against its test figures, with no refit."""
+
+from dataclasses import dataclass
+
+from reportgen.analyses.common.outcomes import Z_ONE_SIDED, outcome
+from reportgen.analyses.evidence import Evidence, Outcome
+from reportgen.analyses.generalisation.mix import comparable
+from reportgen.analyses.generalisation.scale import GROWS_WITH_ROWS, advantage, yardstick
+from reportgen.analyses.soundness.drift import drifted_inputs
+from reportgen.metrics.totals import Z
+from reportgen.record.base import Code, Estimate, Finding, Severity, Skipped, Undecided
+from reportgen.record.sections.generalisation import GapConclusion, Generalisation
+from reportgen.scoring.out_of_bag import predict_out_of_bag
+from reportgen.stats.compare import holm, independent
+from reportgen.stats.measure import Measurement
+from reportgen.text import numbers
+
+TOPIC = "Overfitting"
+# Strict, as every model does a little better on its own rows, and sound ones must stay quiet.
+SIGNIFICANCE = 0.001
+MATERIAL_GAP = 0.05
+MATERIAL_ERROR_RATIO = 0.2
+
+_CODE = Code.OVERFITTING
+_BY_DESIGN = (
+    "A forest, like other models of this kind, fits its training rows by design, so a gap is "
+    "expected."
+)
+_OUT_OF_BAG = "It is judged on out-of-bag rows: training rows, each without the trees that saw it."
+_CAUSES = "Either it has learnt noise, or the two sets of rows differ in kind."
+_TRUST = "The test figure is the one to trust."
+_OPENINGS: dict[GapConclusion, str] = {
+    "overfits": "It overfits",
+    "small gap": "It loses only a little on new rows",
+    "no gap": "It holds up on new rows",
+    "cannot tell": "These rows cannot tell whether it overfits",
+}
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """The conclusion, the metric that it rests on, and that metric's gap and two figures."""
+
+    conclusion: GapConclusion
+    metric: str
+    gap: Estimate
+    figures: str
+
+
+def analyse(evidence: Evidence) -> Outcome[Generalisation] | Skipped:
+    if evidence.train is None or evidence.measured_train is None:
+        return Skipped(
+            topic=TOPIC,
+            reason="No training rows were given to compare with the test rows.",
+            option="--train FILE",
+        )
+    gaps, p_values = _gaps(evidence, evidence.measured_train)
+    directed = [key for key in p_values if evidence.definitions[key].direction != "zero"]
+    judged, differing = comparable(evidence, directed)
+    if not judged:
+        return _incomparable(evidence, gaps, directed)
+    notes: list[str] = []
+    if differing:
+        labels = [numbers.in_sentence(evidence.definitions[key].label) for key in judged]
+        notes.append(
+            f"The training and test rows differ in {differing}, which by itself moves most "
+            f"metrics. So overfitting is judged on {numbers.listing(labels)}."
+        )
+
+    model = evidence.probe.predictors[0] if evidence.probe else None
+    by_design = bool(model and model.fits_training_rows_by_design)
+    unseen = predict_out_of_bag(model, evidence.train) if model and by_design else None
+    bagged = None if unseen is None else evidence.measure(unseen, tuple(judged))
+    if bagged and any(each.low is None for each in bagged.estimates.values()):
+        bagged = None
+    if bagged:
+        notes.append(f"{_BY_DESIGN} {_OUT_OF_BAG}")
+    judgement = _judge(evidence, bagged or evidence.measured_train, judged, bagged is not None)
+    conclusion, metric, figures = judgement.conclusion, judgement.metric, judgement.figures
+    info = evidence.definitions[metric]
+    least, loss, most = advantage(judgement.gap, info)
+
+    opening, finding = _OPENINGS[conclusion], None
+    if conclusion == "overfits":
+        gap = numbers.change(Estimate(value=loss, low=least, high=most), info).replace("+", "")
+        worse = f"The model does worse on new rows: {figures}, a difference of {gap}."
+        if by_design and not bagged:
+            conclusion = "cannot tell"
+            opening = "It fits its training rows by design, so they cannot tell if it overfits"
+            message = f"{worse} {_BY_DESIGN} {_TRUST}"
+            finding = Finding(code=_CODE, severity=Severity.INFO, message=message)
+        elif drifted := drifted_inputs(evidence, evidence.train):
+            conclusion = "cannot tell"
+            opening = f"The test rows have drifted in {numbers.listing(drifted, 3)}"
+            notes.append("Drift alone can cause such a gap, so it is not put down to overfitting.")
+        else:
+            message = f"{worse} {_CAUSES} {_TRUST}"
+            finding = Finding(code=_CODE, severity=Severity.WARNING, message=message)
+    elif by_design and not bagged:
+        notes.append(f"{_BY_DESIGN} {_TRUST}")
+    if most < 0 and -loss >= _material(evidence, metric):
+        notes.append(
+            "The model does clearly better on the test rows than on its training rows. "
+            "Check that the test rows are no easier than those it will meet in use."
+        )
+    section = Generalisation(
+        answer=f"{opening}: {figures}.",
+        gaps=gaps,
+        metric=metric,
+        conclusion=conclusion,
+        notes=notes,
+        out_of_bag=bagged.estimates if bagged else {},
+    )
+    doubt = section.answer if conclusion == "cannot tell" else None
+    if finding and doubt:
+        return Outcome(section, (finding,), undecided=(Undecided(code=_CODE, reason=doubt),))
+    return outcome(section, _CODE, finding, doubt)
+
+
+def _incomparable(
+    evidence: Evidence, gaps: dict[str, Estimate], available: list[str]
+) -> Outcome[Generalisation] | Skipped:
+    """The gaps, with no judgement on them."""
+    reason = "The training and test rows differ too much in their targets to tell if it overfits."
+    skipped = Skipped(topic=TOPIC, reason=reason)
+    metric = next((key for key in (*evidence.headline, *available) if key in available), None)
+    if metric is None:
+        return skipped
+    section = Generalisation(answer=reason, gaps=gaps, metric=metric, conclusion="cannot tell")
+    return outcome(section, _CODE, None, reason)
+
+
+def _gaps(evidence: Evidence, train: Measurement) -> tuple[dict[str, Estimate], dict[str, float]]:
+    test = evidence.measured[0]
+    gaps, p_values = {}, {}
+    for key, on_test in test.estimates.items():
+        if (on_train := train.estimates.get(key)) is None:
+            continue
+        if key in GROWS_WITH_ROWS:
+            gaps[key] = Estimate.undefined("It grows with the number of rows.")
+        elif on_test.value is None:
+            gaps[key] = Estimate.undefined(f"Undefined on the test rows. {on_test.reason}")
+        elif on_train.value is None:
+            gaps[key] = Estimate.undefined(f"Undefined on the training rows. {on_train.reason}")
+        elif difference := independent(train, test, key):
+            gaps[key], p_values[key] = difference.estimate, difference.p_value
+        else:
+            gaps[key] = Estimate(value=on_train.value - on_test.value)
+    return gaps, p_values
+
+
+def _material(evidence: Evidence, key: str) -> float:
+    on_test = evidence.measured[0].estimates[key].value
+    assert on_test is not None
+    return yardstick(evidence.definitions[key], on_test, MATERIAL_GAP, MATERIAL_ERROR_RATIO)
+
+
+def _judge(evidence: Evidence, train: Measurement, judged: list[str], bagged: bool) -> Judgement:
+    gaps, p_values = _gaps(evidence, train)
+    judged = [key for key in judged if key in p_values]
+    adjusted = holm([p_values[key] for key in judged])
+    spans = {key: advantage(gaps[key], evidence.definitions[key]) for key in judged}
+    clear = [
+        k for k, p in zip(judged, adjusted, strict=True) if p < SIGNIFICANCE and spans[k][0] > 0
+    ]
+    large = [
+        key for key in judged if spans[key][0] > 0 and spans[key][1] >= _material(evidence, key)
+    ]
+
+    def concluding(conclusion: GapConclusion, key: str) -> Judgement:
+        return Judgement(conclusion, key, gaps[key], _figures(evidence, train, key, bagged))
+
+    if large:
+        proven = [key for key in large if key in clear]
+        return concluding("overfits", proven[0]) if proven else concluding("cannot tell", large[0])
+    # One metric, chosen without a look at its gap, has to rule a material gap out.
+    sides = train.estimates, evidence.measured[0].estimates
+    reliable = [key for key in judged if not any(side[key].unreliable for side in sides)]
+    key = "roc_auc" if "roc_auc" in reliable else (reliable or judged)[0]
+    _, loss, most = spans[key]
+    if not reliable or loss + (most - loss) * Z_ONE_SIDED / Z > _material(evidence, key):
+        return concluding("cannot tell", key)
+    return concluding("small gap" if key in clear else "no gap", key)
+
+
+def _figures(evidence: Evidence, measured: Measurement, key: str, bagged: bool) -> str:
+    info = evidence.definitions[key]
+    train, test = measured.estimates[key], evidence.measured[0].estimates[key]
+    assert train.value is not None and test.value is not None
+    places = numbers.decimals(test, info)
+    on_train, on_test = (numbers.number(value, info, places) for value in (train.value, test.value))
+    label = numbers.in_sentence(info.label)
+    rows = "out-of-bag" if bagged else "training"
+    return f"{label} is {on_train} on {rows} rows and {on_test} on test rows"

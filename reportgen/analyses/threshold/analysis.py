@@ -1,0 +1,199 @@
+"""Where should the threshold be?"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from reportgen.analyses.evidence import Evidence, Goal, Outcome
+from reportgen.analyses.threshold import wording
+from reportgen.analyses.threshold.choice import Wish, deal_folds
+from reportgen.analyses.threshold.counts import Cases
+from reportgen.analyses.threshold.points import chosen_points, given_point, own_point, sweep
+from reportgen.errors import InputError
+from reportgen.metrics.frequency_weights import as_cases
+from reportgen.metrics.predictions import Predictions
+from reportgen.record.base import Skipped, Task
+from reportgen.record.sections.performance import Part
+from reportgen.record.sections.threshold import Costs, OperatingPoint, PartTradeOff, TradeOff
+from reportgen.text.numbers import count
+
+TOPIC = "Threshold"
+MOST_PARTS_UNASKED = 30
+PARTS_WITH_CURVES = 2
+_TARGETS = (0.9, 0.95, 0.99, 0.999)
+_FLAGS = {
+    "given": "--threshold",
+    "min_precision": "--min-precision",
+    "min_recall": "--min-recall",
+    "min_cost": "--cost-fp with --cost-fn",
+}
+
+
+def analyse(evidence: Evidence) -> Outcome[TradeOff] | Skipped | None:
+    predictions = evidence.test.candidate
+    wish = _wish(evidence.goal)
+    assess = _BY_TASK.get(predictions.task)
+    if assess is None:
+        if wish is None:
+            return None
+        task = predictions.task.replace("_", " ")
+        raise InputError(
+            f"{_FLAGS[wish.aim]} has no meaning in a {task} task, which has no threshold to move. "
+            "Leave it out."
+        )
+    if predictions.scores is None:
+        if wish is None:
+            return _without_scores(evidence)
+        remedy = "Name a column of them with --score, or leave" if not evidence.probe else "Leave"
+        raise InputError(
+            f"{_FLAGS[wish.aim]} needs scores or probabilities, and {evidence.names[0]} gives "
+            f"only labels. {remedy} it out."
+        )
+    trade_off = assess(evidence, wish)
+    return trade_off if isinstance(trade_off, Skipped) else Outcome(trade_off)
+
+
+def _wish(goal: Goal) -> Wish | None:
+    if goal.threshold is not None:
+        return Wish("given", goal.threshold)
+    if goal.min_precision is not None:
+        return Wish("min_precision", goal.min_precision)
+    if goal.min_recall is not None:
+        return Wish("min_recall", goal.min_recall)
+    if goal.cost_fp is not None and goal.cost_fn is not None:
+        costs = Costs(false_positive=goal.cost_fp, false_negative=goal.cost_fn)
+        return Wish("min_cost", costs=costs)
+    return None
+
+
+def _without_scores(evidence: Evidence) -> Skipped:
+    return Skipped(
+        topic=TOPIC,
+        reason="The model gives labels but no scores, so there is no threshold to move.",
+        option=None if evidence.probe else "--score COL",
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Rows:
+    """The test cases, and what chooses thresholds: validation cases, or else folds."""
+
+    test: Predictions
+    validation: Predictions | None
+    folds: np.ndarray | None
+
+    @classmethod
+    def of(cls, evidence: Evidence) -> "_Rows":
+        test = as_cases(evidence.test.candidate)
+        if evidence.validation is not None:
+            return cls(test, as_cases(evidence.validation.candidate), None)
+        return cls(test, None, deal_folds(len(test), test.groups, evidence.seed))
+
+    def validating(self, part: int | None = None) -> Cases | None:
+        return None if self.validation is None else Cases.of(self.validation, part)
+
+
+def _one_decision(evidence: Evidence, wish: Wish | None) -> TradeOff | Skipped:
+    rows = _Rows.of(evidence)
+    predictions = rows.test
+    cases = Cases.of(predictions)
+    if not len(cases.positive_scores) or cases.actual.all():
+        reason = "The test rows hold only one of the two classes, so they show no trade-off."
+        return Skipped(topic=TOPIC, reason=reason)
+
+    measured = evidence.measured[0].estimates
+    costs = wish.costs if wish else None
+    if wish and wish.aim == "given":
+        assert wish.target is not None
+        current: OperatingPoint | None = given_point(cases, wish.target, measured)
+    else:
+        current = own_point(cases, measured, predictions.probabilities, costs)
+
+    wishes = {
+        "best_f1": Wish("best_f1"),
+        "min_precision": Wish("min_precision", _step_up(current, "precision")),
+        "min_recall": Wish("min_recall", _step_up(current, "recall")),
+    }
+    if wish and wish.aim != "given":
+        wishes[wish.aim] = wish
+    points = [current] if current else []
+    points += chosen_points(cases, rows.validating(), rows.folds, list(wishes.values()), costs)
+    chosen = next(point for point in points if point.aim == wish.aim) if wish else current
+    return TradeOff(
+        answer=wording.answer(points, chosen, evidence.definitions),
+        points=points,
+        chosen=chosen,
+        sweep=sweep(cases, predictions.probabilities, points),
+        costs=costs,
+        notes=wording.notes(points, chosen, predictions.weights is not None),
+    )
+
+
+def _step_up(current: OperatingPoint | None, key: str) -> float:
+    """The first round target that asks more of the model than it gives now."""
+    now = (current.metrics[key].value if current else None) or 0
+    return next((target for target in _TARGETS if target > now), _TARGETS[-1])
+
+
+def _each_part(evidence: Evidence, wish: Wish | None) -> TradeOff | Skipped:
+    predictions = evidence.test.candidate
+    noun = evidence.kind.part_noun
+    assert predictions.scores is not None and noun is not None
+    scored = evidence.measured[0].parts[: predictions.scores.shape[1]]
+    present = [(index, part) for index, part in enumerate(scored) if part.support]
+    if not present:
+        reason = f"No test row belongs to a {noun} that the model scores."
+        return Skipped(topic=TOPIC, reason=reason)
+
+    present.sort(key=lambda entry: _own_f1(entry[1]))
+    assessed = present if wish else present[:MOST_PARTS_UNASKED]
+    rows = _Rows.of(evidence)
+    parts = [
+        _one_part(rows, index, part, wish or Wish("best_f1"), rank < PARTS_WITH_CURVES)
+        for rank, (index, part) in enumerate(assessed)
+    ]
+    notes = []
+    if len(assessed) < len(present):
+        notes.append(
+            f"These are the weakest {len(assessed)} of {len(present):,}. "
+            "A goal such as --min-precision sets a threshold for every one."
+        )
+    if absent := len(scored) - len(present):
+        notes.append(f"Left out: {count(absent, noun, wording.plural(noun))} with no test row.")
+    if predictions.truth.ndim == 1:
+        notes.append(
+            "Each class is judged against all the others, so these thresholds can give a case "
+            "several classes or none. The model itself picks exactly one."
+        )
+    return TradeOff(
+        answer=wording.answer_for_parts(parts, noun, evidence.definitions),
+        parts=parts,
+        costs=wish.costs if wish else None,
+        notes=notes,
+    )
+
+
+def _own_f1(part: Part) -> float:
+    return (part.metrics["f1"].value or 0) if "f1" in part.metrics else 0
+
+
+def _one_part(rows: _Rows, index: int, part: Part, wish: Wish, curves: bool) -> PartTradeOff:
+    predictions = rows.test
+    cases = Cases.of(predictions, index)
+    if wish.aim == "given":
+        assert wish.target is not None
+        own, chosen = None, given_point(cases, wish.target, part.metrics)
+    else:
+        own = own_point(cases, part.metrics, predictions.probabilities, wish.costs)
+        (chosen,) = chosen_points(cases, rows.validating(index), rows.folds, [wish], wish.costs)
+    drawn = curves and len(cases.positive_scores)
+    return PartTradeOff(
+        name=part.name,
+        support=part.support,
+        own=own,
+        chosen=chosen,
+        sweep=sweep(cases, predictions.probabilities, [chosen]) if drawn else None,
+    )
+
+
+_BY_TASK = {Task.BINARY: _one_decision, Task.MULTICLASS: _each_part, Task.MULTILABEL: _each_part}

@@ -1,0 +1,210 @@
+"""Where does the candidate fail more than its own scores would lead one to expect?"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from reportgen.analyses.common.levels import is_date, is_identifier, spell
+from reportgen.analyses.common.outcomes import outcome
+from reportgen.analyses.common.row_errors import ErrorScale, error_scale
+from reportgen.analyses.common.sampling import generator, groups_of, mean_of, weights_of
+from reportgen.analyses.common.uncertainty import expected_errors, stated_errors, uncertainty_of
+from reportgen.analyses.evidence import Evidence, Outcome
+from reportgen.analyses.weak_slices.bounds import POINTS_OVER_EXPECTED, TIMES_EXPECTED, Bounds
+from reportgen.analyses.weak_slices.search import Column, Search, Suspect, searchable
+from reportgen.data.columns import ColumnKind, ColumnSpec
+from reportgen.metrics.predictions import Predictions
+from reportgen.record.base import Code, Finding, Severity, Skipped, Undecided
+from reportgen.record.sections.slices import WeakSlice, WeakSlices
+from reportgen.scoring.batches.hashing import hashable
+from reportgen.stats.means import share
+from reportgen.text import numbers
+
+TOPIC = "Weak slices"
+FEWEST_TEST_ROWS = 200
+FEWEST_ROWS = 20
+SMALLEST_SHARE = 0.01
+FEWEST_GROUPS = 10
+MOST_SLICES = 3
+SIGNIFICANCE = 0.01
+DOUBT = 0.05
+DIGITS_OF_A_CUT = 3
+ALL_DIGITS = 17
+OWN_SAY = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """What is known of each sampled row. `capped` errors keep a few outliers from deciding."""
+
+    predictions: Predictions
+    doubt: np.ndarray | None
+    errors: np.ndarray
+    capped: np.ndarray
+    weights: np.ndarray
+    groups: np.ndarray | None
+
+    def expected(self, suspected: np.ndarray | bool = False) -> np.ndarray:
+        """Suspected rows set their own standard only where no other rows are like them."""
+        weights = self.weights * np.where(suspected, OWN_SAY, 1)
+        return expected_errors(self.predictions, self.doubt, self.capped, weights)
+
+
+def analyse(evidence: Evidence) -> Outcome[WeakSlices | None] | Skipped:
+    sample = evidence.test.sample
+    sampled = evidence.test.candidate.take(sample.rows)
+    if sampled.predicted is None:
+        reason = "Bare scores make no prediction right or wrong."
+        return Skipped(topic=TOPIC, reason=reason, option="--threshold T")
+    if len(sampled) < FEWEST_TEST_ROWS:
+        return _too_few(f"The search needs {FEWEST_TEST_ROWS} test rows or more.")
+    fewest = max(FEWEST_ROWS, round(SMALLEST_SHARE * len(sampled) / 2))
+    columns = _columns(evidence, fewest)
+    if not columns:
+        reason = "There is no column to search, other than pixels, identifiers or free text."
+        return Skipped(topic=TOPIC, reason=reason, option="--slice COL")
+    groups = groups_of(sampled)
+    if groups is not None and groups.max() + 1 < 4 * FEWEST_GROUPS:
+        return _too_few(f"The search needs {4 * FEWEST_GROUPS} groups or more.")
+
+    scale = error_scale(evidence)
+    errors, weights = scale.of(sampled), weights_of(sampled)
+    capped = errors if scale.is_share else np.minimum(errors, np.quantile(errors, 0.99))
+    rows = Rows(sampled, uncertainty_of(sampled), errors, capped, weights, groups)
+
+    units = np.arange(len(sampled)) if groups is None else groups
+    held_back = (generator(evidence.seed, "weak slices").permutation(units.max() + 1) % 2)[
+        units
+    ] > 0
+    search = Search((capped - rows.expected()) * weights, weights, fewest)
+    suspects = search.suspects(columns, np.flatnonzero(~held_back), MOST_SLICES)
+    slices, unsure = _confirm(suspects, rows, held_back, scale)
+    doubt = None
+    if not slices:
+        bounds = Bounds(
+            capped, weights, groups, rows.expected, stated_errors(sampled), scale.is_share
+        )
+        unsure += bounds.unsettled(columns)
+        if unsure:
+            names = numbers.listing(list(dict.fromkeys(unsure)))
+            doubt = f"No weak slice was found, but these rows cannot rule one out in {names}."
+
+    section = WeakSlices(
+        answer=_describe(slices[0], scale) if slices else doubt or "No weak slice was found.",
+        error=scale.info,
+        columns_searched=len(columns),
+        rows_searched=int((~held_back).sum()),
+        rows_confirming=int(held_back.sum()),
+        sampled_rows=len(sampled) if len(sampled) < len(evidence.test) else None,
+        slices=slices,
+    )
+    finding = _finding(slices, scale, rows.doubt is not None) if slices else None
+    return outcome(section, Code.WEAK_SLICE, finding, doubt)
+
+
+def _too_few(reason: str) -> Outcome[WeakSlices | None]:
+    undecided = Undecided(code=Code.WEAK_SLICE, reason=reason)
+    return Outcome(None, skipped=(Skipped(topic=TOPIC, reason=reason),), undecided=(undecided,))
+
+
+def _columns(evidence: Evidence, fewest_rows: int) -> list[Column]:
+    sample = evidence.test.sample
+    named = {name: column.iloc[sample.rows] for name, column in evidence.test.slices.items()}
+    inputs = {} if evidence.image else {n: hashable(each) for n, each in sample.features.items()}
+    return [
+        _with_quotable(evidence, column, values)
+        for name, values in (named | inputs).items()
+        if name not in evidence.targets and (column := searchable(name, values, fewest_rows))
+    ]
+
+
+def _with_quotable(evidence: Evidence, column: Column, values: pd.Series) -> Column:
+    """Only a column that the user named, or what the model was trained on, may be quoted."""
+    if is_date(values):
+        return column
+    if column.name in evidence.test.slices:
+        return replace(column, quoted=column.levels.names, digits=ALL_DIGITS)
+    if evidence.probe is None or is_identifier(values):
+        return column
+    specs = evidence.binding.model_bindings[0].specs if evidence.binding else ()
+    spec = next((each for each in specs if each.name == column.name), ColumnSpec(column.name))
+    trained = list(spec.categories)
+    if not trained and evidence.train and column.levels.names and spec.kind is not ColumnKind.TEXT:
+        trained = list(evidence.train.sample.features[column.name].dropna().unique())
+    return replace(column, quoted=set(map(spell, trained)), digits=DIGITS_OF_A_CUT)
+
+
+def _confirm(
+    suspects: list[Suspect], rows: Rows, held_back: np.ndarray, scale: ErrorScale
+) -> tuple[list[WeakSlice], list[str]]:
+    """The slices that the held-back rows confirm, and the columns of those that they nearly do."""
+    confirmed, unsure = [], []
+    unexplained = held_back.copy()
+    for suspect in suspects:
+        holds = suspect.holds()
+        expected = rows.expected(holds)
+        # A slice that is weak only where it overlaps an earlier one says nothing new.
+        p_value = _p_value(rows, expected, holds & unexplained, scale) * len(suspects)
+        inside, outside = holds & held_back, ~holds & held_back
+        if p_value >= DOUBT:
+            continue
+        weights = rows.weights[inside]
+        groups = None if rows.groups is None else rows.groups[inside]
+        error = mean_of(rows.errors[inside], weights, groups)
+        elsewhere = mean_of(rows.errors[outside], rows.weights[outside])
+        if elsewhere.units < FEWEST_ROWS or error.value < TIMES_EXPECTED * elsewhere.value:
+            continue
+        columns = [condition.column.name for condition in suspect.conditions]
+        if p_value >= SIGNIFICANCE:
+            unsure += columns
+            continue
+        unexplained &= ~holds
+        confirmed.append(
+            WeakSlice(
+                condition=str(suspect),
+                columns=columns,
+                rows=int(inside.sum()),
+                share=weights.sum() / rows.weights[held_back].sum(),
+                error=share(rows.errors, inside, rows.weights, rows.groups)
+                if scale.is_share and np.isin(rows.errors, (0, 1)).all()
+                else error.estimate(),
+                error_elsewhere=elsewhere.value,
+                expected=mean_of(expected[inside], weights).value,
+                p_adjusted=p_value,
+            )
+        )
+    return confirmed, unsure
+
+
+def _p_value(rows: Rows, expected: np.ndarray, inside: np.ndarray, scale: ErrorScale) -> float:
+    """The evidence that these rows err more than expected; 1 if too few or too little more."""
+    weights = rows.weights[inside]
+    groups = None if rows.groups is None else rows.groups[inside]
+    excess = mean_of((rows.capped - expected)[inside], weights, groups)
+    usual = mean_of(expected[inside], weights).value
+    least = max((TIMES_EXPECTED - 1) * usual, POINTS_OVER_EXPECTED if scale.is_share else 0)
+    if inside.sum() < FEWEST_ROWS or excess.units < FEWEST_GROUPS or excess.value < least:
+        return 1.0
+    return excess.p_above_zero()
+
+
+def _describe(weak: WeakSlice, scale: ErrorScale) -> str:
+    places = numbers.decimals(weak.error, scale.info)
+    elsewhere = numbers.number(weak.error_elsewhere, scale.info, places)
+    return (
+        f"Where {weak.condition} ({numbers.percent(weak.share)} of rows), its "
+        f"{numbers.in_sentence(scale.info.label)} is {numbers.value(weak.error, scale.info)}, "
+        f"against {elsewhere} elsewhere."
+    )
+
+
+def _finding(slices: list[WeakSlice], scale: ErrorScale, explained: bool) -> Finding:
+    message = _describe(slices[0], scale)
+    if len(slices) > 1:
+        message += f" The search confirmed {numbers.count(len(slices) - 1, 'more slice')}."
+    # With no scores, only an error rate above a coin's rules out rows that are just hard to call.
+    if explained or any((each.error.low or 0) > 0.5 for each in slices):
+        return Finding(code=Code.WEAK_SLICE, severity=Severity.WARNING, message=message)
+    message += " The model gives no scores, so these rows may only be hard to call."
+    return Finding(code=Code.WEAK_SLICE, severity=Severity.INFO, message=message)

@@ -1,0 +1,198 @@
+"""A data set: one table, or a folder or glob of parts with the same columns."""
+
+import glob
+import hashlib
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from reportgen.data.formats.detection import open_table
+from reportgen.data.tables.options import ReadOptions
+from reportgen.data.tables.source import NoRowsError, no_rows
+from reportgen.data.tables.table import Table
+from reportgen.errors import InputError
+from reportgen.record.provenance import InputFile, Role
+
+# Shows a part, given with its number, in another way. It raises NoRowsError to pass one over.
+View = Callable[[Table, int], Table]
+
+
+class Stamp(NamedTuple):
+    """What changes whenever a file is written or replaced."""
+
+    size: int
+    inode: int
+    modified: int
+    changed: int
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """`head` is the first part with rows, opened. `paths` is empty for a table held in memory.
+
+    `targets` names the columns that were given apart from the rest: the y of a pair (X, y), or
+    those of `labels`. `views` are applied to each part in turn. Where a split column divides
+    the file, `kept` marks the test rows among all of them, and the training and validation rows
+    are `borrowed` from it.
+    """
+
+    name: str
+    head: Table
+    paths: tuple[Path, ...]
+    options: ReadOptions
+    expected: tuple[str, ...]
+    targets: tuple[str, ...] = ()
+    head_index: int = 0
+    stamps: tuple[Stamp | None, ...] = ()
+    views: tuple[View, ...] = ()
+    labels: "Dataset | None" = None
+    kept: np.ndarray | None = field(default=None, compare=False)
+    borrowed: bool = False
+
+    @property
+    def parts(self) -> int:
+        return max(len(self.paths), 1)
+
+    def part(self, index: int) -> Table | None:
+        """None for a part with no rows, as Spark and Dask write after a filter."""
+        if index <= self.head_index:
+            return self.head if index == self.head_index else None
+        try:
+            table = open_table(self.paths[index], self.options, expected=self.expected)
+            for view in self.views:
+                table = view(table, index)
+        except NoRowsError:
+            return None
+        return table
+
+    def tables(self) -> Iterator[tuple[int, Table]]:
+        """Each part that has rows, after its number."""
+        for index in range(self.head_index, self.parts):
+            if (table := self.part(index)) is not None:
+                yield index, table
+
+    def through(self, view: View) -> "Dataset":
+        """This data set, with `view` applied to every part."""
+        for index, table in self.tables():
+            with suppress(NoRowsError):
+                head = view(table, index)
+                return replace(self, head=head, head_index=index, views=(*self.views, view))
+        raise no_rows(self.name)
+
+    def row_numbers(self, positions: np.ndarray) -> np.ndarray:
+        """The rows at these positions, numbered from 1.
+
+        Test rows are numbered as in their file. Borrowed ones are numbered among themselves, as
+        the model met them.
+        """
+        return (positions if self.kept is None else np.flatnonzero(self.kept)[positions]) + 1
+
+    def check_unchanged(self) -> None:
+        """Refuse a file that was written since it was opened, as its checksum would mislead."""
+        for path, stamp in zip(self.paths, self.stamps, strict=True):
+            if _stamp(path) != stamp:
+                raise InputError(
+                    f"{path.name} changed while it was being read. Run again once it is complete."
+                )
+        if self.labels:
+            self.labels.check_unchanged()
+
+    def input_files(self, role: Role, checksums: Sequence[str]) -> list[InputFile]:
+        """The record of its files, from the checksums of its parts.
+
+        A file with a split column is listed once, as the test file.
+        """
+        if self.borrowed:
+            return []
+        size = sum(stamp.size for stamp in self.stamps if stamp) if checksums else None
+        digest = joint_checksum(checksums) if checksums else None
+        files = [InputFile(role=role, name=self.name, sha256=digest, size_bytes=size)]
+        if self.labels:
+            try:
+                digests = [file_checksum(path) for path in self.labels.paths]
+            finally:
+                self.labels.check_unchanged()
+            files += self.labels.input_files(
+                "labels" if role == "test" else "train-labels", digests
+            )
+        return files
+
+
+def open_dataset(
+    source: Any, options: ReadOptions, *, role: str, expected: Sequence[str] = ()
+) -> Dataset:
+    """`source` is a path, a folder, a glob, or a table in memory."""
+    if not isinstance(source, str | PathLike):
+        head = open_table(source, options, name=f"{role} data", expected=expected)
+        return Dataset(head.name, head, (), options, tuple(expected))
+    paths = part_paths(Path(source))
+    stamps = tuple(map(_stamp, paths))
+    index, head = _first_with_rows(paths, options, expected)
+    name = Path(source).absolute().name
+    return Dataset(name, head, paths, options, tuple(expected), head_index=index, stamps=stamps)
+
+
+def _first_with_rows(
+    paths: Sequence[Path], options: ReadOptions, expected: Sequence[str]
+) -> tuple[int, Table]:
+    for index, path in enumerate(paths[:-1]):
+        with suppress(NoRowsError):
+            return index, open_table(path, options, expected=expected)
+    return len(paths) - 1, open_table(paths[-1], options, expected=expected)
+
+
+def _stamp(path: Path) -> Stamp | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return Stamp(status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
+
+
+def part_paths(source: Path) -> tuple[Path, ...]:
+    """The files that `source` stands for, with part-2 before part-10."""
+    if source.is_dir():
+        found = [path for path in source.rglob("*") if not _is_marker(path.relative_to(source))]
+    elif not source.exists() and glob.has_magic(str(source)):
+        found = [Path(name) for name in glob.glob(str(source), recursive=True)]  # noqa: PTH207
+    else:
+        # Workers on a cluster have another current folder.
+        return (source.absolute() if source.is_file() else source,)
+    files = sorted((path.absolute() for path in found if path.is_file()), key=_natural)
+    if not files:
+        raise InputError(
+            f"{source} holds no data files. Give a file, or a folder or glob of parts."
+        )
+    return tuple(files)
+
+
+def file_checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def checksum(source: Path) -> str:
+    """A file's SHA-256 or, for several parts, the SHA-256 of theirs, one to a line."""
+    return joint_checksum([file_checksum(path) for path in part_paths(source)])
+
+
+def joint_checksum(digests: Sequence[str]) -> str:
+    if len(digests) == 1:
+        return digests[0]
+    return hashlib.sha256("".join(f"{digest}\n" for digest in digests).encode()).hexdigest()
+
+
+def _is_marker(path: Path) -> bool:
+    """Spark and Dask leave _SUCCESS, _metadata and .crc files beside their parts."""
+    return any(piece.startswith(("_", ".")) for piece in path.parts)
+
+
+def _natural(path: Path) -> list[str | int]:
+    pieces = re.split(r"(\d+)", path.as_posix())
+    return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)]

@@ -1,0 +1,265 @@
+"""CSV, TSV and their relatives."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain, islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
+
+from reportgen.data import limits
+from reportgen.data.formats import non_data_rows
+from reportgen.data.formats.delimited_chunks import Dialect, LineError, count_lines
+from reportgen.data.formats.header import HEAD_ROWS, Row, find_layout, is_comment, is_value
+from reportgen.data.formats.separators import choose_dialect, head_rows
+from reportgen.data.formats.streams import TextFile
+from reportgen.data.parsing.column_names import numbered
+from reportgen.data.tables.options import ReadOptions
+from reportgen.data.tables.source import Cells, Source, check_width, rows_per_batch, shown
+from reportgen.errors import InputError
+
+_HEAD_BLOCK = 1 << 16
+_HEAD_BYTES = 1 << 20
+_FIRST_ROWS = 2_000
+_SEPARATOR_NAMES = {";": "semicolons", "\t": "tabs", "|": "vertical bars", " ": "spaces"}
+
+
+class DelimitedSource(Source):
+    def __init__(self, file: TextFile, options: ReadOptions, expected: Sequence[str]) -> None:
+        super().__init__(file.name)
+        self._file = file
+        head = self._head()
+        self._dialect: Dialect = choose_dialect(head, options.separator, expected)
+        rows = _below_lone_title(head_rows(self._dialect, head), options.header)
+        try:
+            layout = find_layout(self.name, [row for _, row in rows], options.header, expected)
+        except InputError:
+            # An open quote in the header makes the whole file one row.
+            self._lines_above = 0
+            with self._locating(0):
+                next(self._chunks(), None)
+            raise
+        self._layout = layout
+        self._lines_above = rows[layout.first][0]
+        if layout.width == 1 and layout.has_header:
+            self._lines_above = (
+                rows[layout.first - 1][0] + 1 + count_lines(rows[layout.first - 1][1][0].encode())
+            )
+        self._fields = list(layout.columns)
+        self.columns = list(layout.columns.values())
+        if options.number_repeats:
+            self.columns = numbered(self.columns, expected)
+        self.has_header = layout.has_header
+        if layout.index is not None:
+            self.has_index = True
+            self._fields.append(layout.index)
+        self.suggests_decimal_comma = self._dialect.separator == ";"
+        if self._dialect.separator in _SEPARATOR_NAMES:
+            self.note(f"Columns are separated by {_SEPARATOR_NAMES[self._dialect.separator]}.")
+        for note in layout.notes:
+            self.note(note)
+        for line, row in rows[layout.first :][:2]:
+            if len(row) != layout.width and not is_comment(row) and b'"' not in head:
+                raise InputError(f"{self.name}, line {line + 1}: {self._misfit(row)}")
+
+    def declares_text(self, position: int) -> bool:
+        return False
+
+    def guessed_encoding(self, position: int) -> bool:
+        return self._file.guessed
+
+    def batches(self, positions: Sequence[int]) -> Iterator[Cells]:
+        fields = [self._fields[position] for position in positions]
+        most = rows_per_batch(len(fields))
+        # Chunks are gathered, as each batch has a fixed cost to convert and to score. The first
+        # batch is smaller, for callers that only want a look.
+        enough = min(most, _FIRST_ROWS)
+        held: list[list[pa.Array]] = []
+        rows = size = 0
+        for columns in chain(self._parsed(), [None]):
+            if columns is not None:
+                held.append([columns[field] for field in fields])
+                rows += len(columns[0])
+                size += sum(cells.get_total_buffer_size() for cells in held[-1])
+            # At the end of the file, the last chunk is waited for so that it is known as such.
+            full = (rows >= enough and self._file.done < 1) or rows >= most
+            if rows and (columns is None or full or size > 2 * limits.MAX_ROW_BYTES):
+                joined = held[0]
+                if len(held) > 1:
+                    joined = [pa.concat_arrays(parts) for parts in zip(*held, strict=True)]
+                for start in range(0, rows, most):
+                    part = joined if rows <= most else [c.slice(start, most) for c in joined]
+                    chosen = dict(zip(positions, part, strict=True))
+                    is_last = columns is None and start + most >= rows
+                    yield Cells(min(most, rows - start), chosen, self._file.done, is_last)
+                held, rows, size, enough = [], 0, 0, max(enough, most // 3)
+
+    def place(self, row: int) -> str:
+        line = self._lines_above + 1
+        for chunk in self._chunks():
+            rows = len(self._parse(chunk)[0])
+            if row < rows:
+                line += next(islice(self._rows(chunk), row, None))[0]
+                break
+            row -= rows
+            line += count_lines(chunk)
+        return f"{self.name}, line {line}"
+
+    def _head(self) -> bytes:
+        """Whole lines from the start: enough to judge by, however wide they are."""
+        head = bytearray()
+        lines = 0
+        for block in self._file.utf8(self.note, _HEAD_BLOCK):
+            if lines > (3 if len(head) >= _HEAD_BYTES else HEAD_ROWS):
+                return bytes(head[: max(head.rfind(b"\n"), head.rfind(b"\r")) + 1])
+            head += block
+            lines += sum(bool(line.strip(b"\t ,;")) for line in block.splitlines()[:-1])
+            if len(head) > limits.MAX_ROW_BYTES:
+                first = head[: _end_of_line(bytes(head), 0) or None]
+                check_width(self.name, 1 + max(map(first.count, (b",", b";", b"\t"))))
+                raise InputError(
+                    f"{self.name} starts with rows that pass the limit of "
+                    f"{limits.size(limits.MAX_ROW_BYTES)}. Check that it is a table, with one "
+                    "example to a line."
+                )
+        return bytes(head)
+
+    def _chunks(self) -> Iterator[bytes]:
+        return self._dialect.chunks(self._below_header())
+
+    def _below_header(self) -> Iterator[bytes]:
+        blocks = self._file.utf8(self.note)
+        text, lines, start = b"", 0, 0
+        for block in blocks:
+            text += block
+            while lines < self._lines_above and (end := _end_of_line(text, start)):
+                lines, start = lines + 1, end
+            if lines == self._lines_above:
+                break
+        yield text[start:]
+        del text
+        yield from blocks
+
+    def _parsed(self) -> Iterator[list[pa.Array]]:
+        chunks = self._chunks()
+        index = rows = 0
+        totals = False
+        while True:
+            with self._locating(index):
+                chunk = next(chunks, None)
+                if chunk is None:
+                    break
+                columns = self._parse(chunk)
+            index += 1
+            if not all(
+                non_data_rows.blank_cells(columns[field]).all() for field in self._layout.spare
+            ):
+                self.note("Some cells in a column with no name went unread.")
+            if self.has_header and len(self.columns) > 1 and not is_value(self.columns[-1]):
+                named = [columns[field] for field in self._layout.columns]
+                again = non_data_rows.repeated_header(named, list(self._layout.columns.values()))
+                if again >= 0:
+                    raise InputError(f"{self.place(rows + again)}: {non_data_rows.HEADER_AGAIN}")
+            if len(columns[0]):
+                rows += len(columns[0])
+                totals = non_data_rows.ends_in_totals(columns)
+                yield columns
+        if totals:
+            raise InputError(f"{self.place(rows - 1)}: {non_data_rows.TOTALS}")
+
+    @contextmanager
+    def _locating(self, chunk: int) -> Iterator[None]:
+        """Lines are counted only once something is wrong, as counting them costs time."""
+        try:
+            yield
+        except LineError as error:
+            above = self._lines_above + sum(map(count_lines, islice(self._chunks(), chunk)))
+            raise InputError(f"{self.name}, line {above + error.line + 1}: {error}") from None
+
+    def _parse(self, chunk: bytes) -> list[pa.Array]:
+        """Every field of the chunk's rows, as text."""
+        names = [str(field) for field in range(self._layout.width)]
+        try:
+            table = arrow_csv.read_csv(
+                pa.BufferReader(chunk),
+                arrow_csv.ReadOptions(
+                    column_names=names, use_threads=False, block_size=len(chunk) + 1
+                ),
+                arrow_csv.ParseOptions(delimiter=self._dialect.separator, newlines_in_values=True),
+                arrow_csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+                ),
+            )
+        except pa.ArrowInvalid:
+            return self._parse_row_by_row(chunk)
+        columns = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
+        if not all(
+            non_data_rows.blank_cells(columns[field]).all() for field in self._layout.vacant
+        ):
+            return self._parse_row_by_row(chunk)
+        empty = non_data_rows.empty_rows(columns)
+        if len(columns) == 1:
+            # In a lone column, "" is how pandas writes a missing value: it keeps its row.
+            empty = empty[np.asarray(pc.binary_length(columns[0]))[empty] > 0]
+        if len(empty):
+            kept = pa.array(np.delete(np.arange(table.num_rows), empty))
+            columns = [cells.take(kept) for cells in columns]
+        return columns
+
+    def _parse_row_by_row(self, chunk: bytes) -> list[pa.Array]:
+        """The slower way, which passes over blank lines of any width and locates a fault."""
+        rows = []
+        for line, row in self._rows(chunk):
+            if len(row) != self._layout.width or any(row[f].strip() for f in self._layout.vacant):
+                raise LineError(line, self._misfit(row))
+            rows.append(row)
+        return [pa.array([row[f] for row in rows], pa.string()) for f in range(self._layout.width)]
+
+    def _rows(self, chunk: bytes) -> Iterator[tuple[int, Row]]:
+        for line, row in self._dialect.rows(chunk.decode()):
+            remark = len(row) != self._layout.width and row[:1] == ["#"]
+            remark |= len(row) == 1 < self._layout.width and row[0].startswith("# ")
+            missing = row == [""] and self._layout.width == 1
+            if (any(map(str.strip, row)) or missing) and not remark:
+                yield line, row
+
+    def _misfit(self, row: Row) -> str:
+        width = self._layout.width
+        if len(row) == width:
+            stray = next(row[field] for field in self._layout.vacant if row[field].strip())
+            return f"{shown(stray)} is in a column with no name. Name the column or clear the cell."
+        remedy = (
+            "Put quotes around any cell that holds the separator"
+            if len(row) > width
+            else "Complete or remove the row, and check that the file is not cut off"
+        )
+        return (
+            f"the row {shown(self._dialect.separator.join(row))} has {len(row)} "
+            f"{'field' if len(row) == 1 else 'fields'} where the table has {width}. {remedy}. "
+            "If the separator was misjudged, pass --separator."
+        )
+
+
+def _below_lone_title(rows: list[tuple[int, Row]], header: bool | None) -> list[tuple[int, Row]]:
+    """The rows without a title above a single column, where widths cannot give it away."""
+    if header is False or len(rows) < 4 or any(len(row) > 1 for _, row in rows[1:]):
+        return rows
+    if rows[0][1][0].lower().startswith("sep="):
+        return rows[1:]
+    # A title is set off by an empty line, and the name under it is not one of the values.
+    (top, title), (line, name), (below, _) = rows[:3]
+    words = not (is_value(title[0]) or is_value(name[0]))
+    once = sum(row in (title, name) for _, row in rows) == 2
+    body = [row[0] for _, row in rows[2:]]
+    over_labels = all(map(is_value, body)) or 2 * len(set(body)) <= len(body)
+    set_off = line > top + 1 and below == line + 1
+    return rows[1:] if words and once and over_labels and set_off else rows
+
+
+def _end_of_line(text: bytes, start: int) -> int:
+    """Just past the next line end, or 0 if it may not have been read yet."""
+    model_binding = text.find(b"\n", start)
+    back = text.find(b"\r", start, model_binding if model_binding >= 0 else len(text) - 1)
+    return back + 1 if back >= 0 and back + 1 != model_binding else model_binding + 1

@@ -1,0 +1,169 @@
+"""Excel workbooks."""
+
+import datetime
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from reportgen.data.formats import non_data_rows
+from reportgen.data.formats.excel_xml import ARCHIVE_DAMAGE, Flaws, inspect_sheets
+from reportgen.data.formats.header import HEAD_ROWS, find_layout
+from reportgen.data.formats.streams import damaged
+from reportgen.data.parsing.column_names import fold, loosen
+from reportgen.data.parsing.numbers import spell
+from reportgen.data.tables.options import ReadOptions
+from reportgen.data.tables.source import Cells, Source, empty, rows_per_batch, shown
+from reportgen.errors import InputError, missing_extra
+
+_DATE_TYPES = ({datetime.date}, {datetime.datetime}, {datetime.date, datetime.datetime})
+
+
+class WorkbookSource(Source):
+    def __init__(
+        self, path: Path, name: str, options: ReadOptions, expected: Sequence[str], *, old: bool
+    ) -> None:
+        """`old` is for the .xls format."""
+        super().__init__(name)
+        self._old = old
+        self._sheet, values = self._load(path, options.sheet, expected)
+        numbered = [
+            (number, [_spell(value, options.decimal) for value in row], row)
+            for number, row in enumerate(values, 1)
+            if any(value != "" and not str(value).isspace() for value in row)
+        ]
+        head = [row for _, row, _ in numbered[:HEAD_ROWS]]
+        layout = find_layout(name, head, options.header, expected)
+        body = numbered[layout.first :]
+        self._numbers = [number for number, _, _ in body]
+        self._arrays = [pa.array([row[f] for _, row, _ in body]) for f in layout.columns]
+        if non_data_rows.ends_in_totals(self._arrays):
+            raise InputError(f"{self.place(len(body) - 1)}: {non_data_rows.TOTALS}")
+        for position, field in enumerate(layout.columns):
+            if {type(row[field]) for _, _, row in body if row[field] != ""} in _DATE_TYPES:
+                dates = [text or None for text in self._arrays[position].to_pylist()]
+                self._arrays[position] = pa.array(dates).cast(pa.timestamp("us"))
+        if layout.index is not None:
+            self.has_index = True
+            self._arrays.append(pa.array([row[layout.index] for _, row, _ in body]))
+        self.columns = list(layout.columns.values())
+        if options.number_repeats:
+            self.columns = numbered(self.columns, expected)
+        self.has_header = layout.has_header
+        for note in layout.notes:
+            self.note(note)
+
+    def count_rows(self) -> int:
+        return len(self._numbers)
+
+    def declares_text(self, position: int) -> bool:
+        return False
+
+    def place(self, row: int) -> str:
+        return f"{self.name}, sheet {shown(self._sheet)}, row {self._numbers[row]}"
+
+    def batches(self, positions: Sequence[int]) -> Iterator[Cells]:
+        size = rows_per_batch(len(positions))
+        for start in range(0, len(self._numbers), size):
+            columns = {p: self._arrays[p].slice(start, size) for p in positions}
+            rows = min(size, len(self._numbers) - start)
+            yield Cells(rows, columns, (start + rows) / len(self._numbers), rows < size)
+
+    def _load(
+        self, path: Path, wanted: str | None, expected: Sequence[str]
+    ) -> tuple[str, list[list[Any]]]:
+        try:
+            import python_calamine as calamine
+        except ImportError:
+            raise missing_extra(f"Reading {self.name}", "excel") from None
+        try:
+            # An .xls sheet is small by its format, and holds the result of every formula.
+            flaws = {} if self._old else inspect_sheets(path, self.name)
+            with path.open("rb") as file:
+                book = calamine.CalamineWorkbook.from_filelike(file)
+            load = partial(book.get_sheet_by_name, load_merged_cells=True)
+            sheets = {
+                sheet.name: sheet.visible == calamine.SheetVisibleEnum.Visible
+                for sheet in book.sheets_metadata
+                if sheet.typ == calamine.SheetTypeEnum.WorkSheet
+            }
+            visible = [name for name in sheets if sheets[name]]
+            if wanted is not None:
+                name = self._named_sheet(wanted, list(sheets))
+            elif len(visible) == 1:
+                name = visible[0]
+            else:
+                heads = {name: load(name).to_python(nrows=HEAD_ROWS) for name in visible}
+                name = self._only_table(heads, expected)
+            values = _values(load(name))
+        except (calamine.CalamineError, *ARCHIVE_DAMAGE) as error:
+            if self._old:
+                raise InputError(
+                    f"{self.name} is damaged, needs a password, or is no Excel workbook. "
+                    "Save it again as plain xlsx or CSV."
+                ) from None
+            raise damaged(self.name, error) from None
+        found = flaws.get(name, Flaws())
+        if found.uncalculated:
+            raise InputError(
+                f"{self.name}, sheet {shown(name)}, cell {found.uncalculated}: the formula has "
+                "never been calculated. Open the workbook in a spreadsheet program and save it."
+            )
+        if found.errors:
+            self.note("Cells that show a spreadsheet error were read as missing.")
+        if len(sheets) > 1:
+            self.note(f"Sheet {list(sheets).index(name) + 1} of {len(sheets)} was read.")
+        return name, values
+
+    def _only_table(self, heads: dict[str, list[list[Any]]], expected: Sequence[str]) -> str:
+        """The one sheet with anything on it, or the one that could hold the expected columns."""
+        names = [name for name, head in heads.items() if head]
+        if not names:
+            raise empty(self.name)
+        wanted = set(map(loosen, expected))
+        named = [
+            name
+            for name in names
+            if any(wanted.intersection(loosen(str(cell)) for cell in row) for row in heads[name])
+        ]
+        # Without a header a sheet of numbers might be the data too, unlike a page of notes.
+        numeric = [
+            name
+            for name in names
+            if any(sum(isinstance(cell, float) for cell in row) > 1 for row in heads[name])
+        ]
+        if len(names) > 1 and (len(named) != 1 or set(numeric) - set(named)):
+            raise InputError(
+                f"{self.name} has several sheets with data: {', '.join(map(shown, names))}. "
+                "Choose one with --sheet."
+            )
+        return (named or names)[0]
+
+    def _named_sheet(self, wanted: str, names: list[str]) -> str:
+        for name in names:
+            if fold(name) == fold(wanted):
+                return name
+        raise InputError(
+            f"{self.name} has no sheet {shown(wanted)}. Give --sheet one of: "
+            f"{', '.join(map(shown, names))}."
+        )
+
+
+def _values(sheet: Any) -> list[list[Any]]:
+    """A sheet's cells from A1. A cell that is merged down a column stands in each of its rows."""
+    values: list[list[Any]] = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or []:
+        if left == right and top < len(values) and left < len(values[top]):
+            for row in values[top + 1 : bottom + 1]:
+                if any(cell != "" for cell in row):
+                    row[left] = values[top][left]
+    return values
+
+
+def _spell(value: object, decimal: str | None) -> str:
+    # Excel stores every number as a float.
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return str(int(value))
+    return spell(value, decimal)

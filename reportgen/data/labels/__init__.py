@@ -1,0 +1,1 @@
+"""True values that are kept apart from the rows, or as lists."""

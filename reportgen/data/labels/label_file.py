@@ -1,0 +1,238 @@
+"""True values that are kept in a file of their own, shown as columns of the data."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from reportgen.data.dataset import Dataset
+from reportgen.data.labels.identifiers import identifiers, place_in
+from reportgen.data.labels.pairing import Pairing, pair_rows
+from reportgen.data.selection import called, column, columns, quoted
+from reportgen.data.tables.source import Cells, FileColumns, Source, as_text
+from reportgen.data.tables.table import Table
+from reportgen.data.tables.views import Derived
+from reportgen.errors import InputError
+from reportgen.options import Options, names
+
+TRUTH_NAMES = ("target", "label", "labels", "y", "class", "truth", "actual", "y_true", "observed")
+_ALL = "*"
+
+
+def predicted_name(name: str) -> str:
+    """What a column of predictions is called once labels of the same name stand beside it."""
+    return f"{name} (predicted)"
+
+
+def with_labels(
+    data: Dataset, labels: Dataset, options: Options, *, outputs: int | None, predictions: bool
+) -> Dataset:
+    """The data set with the labels' columns after its own.
+
+    `outputs` is the model's number of them, if known. `predictions` says that the data holds
+    predictions, which may go by the name of what they predict.
+    """
+    own, other = data.head, labels.head
+    if data.paths and [p.resolve() for p in data.paths] == [p.resolve() for p in labels.paths]:
+        raise InputError(
+            f"{data.name} is given as its own labels. Give it once, and name the column of true "
+            "values with --target."
+        )
+    shared = [name for name in other.columns if _is_named(name) and own.find(name)]
+    keys = _keys(own, other, shared, options)
+    asked = names(options.target) or [name for name in [other.source.target] if name]
+    targets = _targets(other, asked, keys, shared, options, outputs)
+    besides = sorted(set(shared) - set(targets))
+    pairing = pair_rows(data, labels, keys, besides, stated=options.id is not None)
+
+    shown = dict(zip(targets, _target_names(targets, asked), strict=True))
+    asked = asked or ([*shown.values()] if len(shown) == 1 else [_ALL])
+    extras = [n for n in other.columns if n not in shown and _is_named(n) and not own.find(n)]
+    listed = {other.find(name) for name in (options.weight, options.group) if name}
+    join = _Join(
+        labels,
+        pairing,
+        stored=[*targets, *extras],
+        names=[*shown.values(), *extras],
+        aside=frozenset(name for name in extras if name not in listed),
+        keys=tuple(keys),
+        groups=_groups(other, shown, asked),
+        target=asked[0],
+        predictions=predictions,
+    )
+    return replace(data.through(join), targets=tuple(shown.values()), labels=labels)
+
+
+def _is_named(name: str) -> bool:
+    """Columns are numbered where there is no header, and where pandas had no names for them."""
+    return not name.isdigit()
+
+
+def _keys(own: Table, other: Table, shared: list[str], options: Options) -> list[str]:
+    """The columns by which the rows are paired, as the labels spell them."""
+    if len(other.columns) == 1:
+        return []
+    if options.id is not None:
+        column(own, options.id, "--id")
+        return [column(other, options.id, "--id")]
+    marked = {*identifiers(other), *map(other.find, identifiers(own))}
+    asked = {other.find(name) for name in names(options.target)}
+    keys = [name for name in shared if name in marked and name not in asked]
+    return keys if len(keys) < len(other.columns) else []
+
+
+def _targets(
+    table: Table,
+    asked: list[str],
+    keys: list[str],
+    shared: list[str],
+    options: Options,
+    outputs: int | None,
+) -> list[str]:
+    """The labels' columns of true values."""
+    roles = (options.weight, options.group, options.split, *names(options.slice))
+    aside = {*keys, *(table.find(name) for name in (*roles, *names(options.ignore)) if name)}
+    free = [name for name in table.columns if name not in aside] or list(table.columns)
+    marked = set(identifiers(table))
+    free = [name for name in free if name not in marked] or free
+    nameless = not any(map(_is_named, free))
+    if nameless and _renames(asked, len(free)):
+        return free
+    if asked and asked != [_ALL]:
+        return columns(table, asked, "--target")
+    free = [name for name in free if name not in shared] or free
+    usual = called(table, free, TRUTH_NAMES)
+    if len(usual) == 1 and not asked and outputs != len(free):
+        return usual
+    if asked or len(free) in (1, outputs) or (nameless and outputs is None):
+        return free
+    raise InputError(
+        f"Cannot tell which column of {table.name} holds the true values. Name it with --target, "
+        f"or take them all with --target '*'. Its columns are {quoted(table.columns)}."
+    )
+
+
+def _renames(asked: Sequence[str], width: int) -> bool:
+    """Whether --target gives names to columns that have none."""
+    return len(asked) == width and not any(name.isdigit() or "*" in name for name in asked)
+
+
+def _target_names(targets: list[str], asked: list[str]) -> list[str]:
+    if all(map(_is_named, targets)):
+        return targets
+    if _renames(asked, len(targets)):
+        return asked
+    return [f"target{at}" for at in range(len(targets))] if len(targets) > 1 else ["target"]
+
+
+def _groups(table: Table, shown: dict[str, str], asked: list[str]) -> dict[str, tuple[str, ...]]:
+    """What each --target stands for, so that a glob or a position means the labels alone."""
+    if list(shown.values()) == asked:
+        return {}
+    matches = {pattern: columns(table, [pattern], "--target") for pattern in asked}
+    return {
+        pattern: tuple(shown[name] for name in found if name in shown)
+        for pattern, found in matches.items()
+    }
+
+
+@dataclass
+class _Join:
+    """The view that adds the labels to each part. A column of labels is held once it is read."""
+
+    labels: Dataset
+    pairing: Pairing
+    stored: list[str]
+    names: list[str]
+    aside: frozenset[str]
+    keys: tuple[str, ...]
+    groups: dict[str, tuple[str, ...]]
+    target: str
+    predictions: bool
+    _held: dict[int, pa.Array] = field(default_factory=dict)
+
+    def __call__(self, table: Table, index: int) -> Table:
+        sizes = self.pairing.data_sizes
+        start = sum(size for part, size in sizes.items() if part < index)
+        rows = self.pairing.rows[start : start + sizes.get(index, 0)]
+        source = _Joined(table.source, self, rows)
+        source.aside |= self.aside | {found for key in self.keys if (found := table.find(key))}
+        for name in self.names:
+            if (namesake := table.find(name)) is not None:
+                renamed = predicted_name(namesake) if self.predictions else f"{namesake} (in data)"
+                source.columns[table.position(namesake)] = renamed
+                source.aside |= set() if self.predictions else {renamed}
+        source.columns += self.names
+        source.groups |= self.groups
+        source.target = self.target
+        source.note(f"The true values are in {self.labels.name}, paired {self.pairing.how}.")
+        return table.over(source)
+
+    def cells(self, wanted: Sequence[int]) -> list[pa.Array]:
+        """These columns of the labels, whole."""
+        if new := [at for at in wanted if at not in self._held]:
+            pieces: dict[int, list[pa.Array]] = {at: [] for at in new}
+            for _, table in self.labels.tables():
+                positions = {at: table.position(self.stored[at]) for at in new}
+                for cells in table.source.batches(sorted(positions.values())):
+                    for at, position in positions.items():
+                        pieces[at].append(cells.columns[position])
+            self._held |= {at: _whole(parts) for at, parts in pieces.items()}
+        return [self._held[at] for at in wanted]
+
+
+def _whole(pieces: list[pa.Array]) -> pa.Array:
+    if len({piece.type for piece in pieces}) > 1:
+        pieces = [as_text(piece) for piece in pieces]
+    return pa.concat_arrays(pieces)
+
+
+class _Joined(Derived):
+    def __init__(self, inner: Source, join: _Join, rows: np.ndarray) -> None:
+        super().__init__(inner)
+        self._join, self._rows, self._width = join, rows, len(inner.columns)
+
+    def batches(self, positions: Sequence[int]) -> Iterator[Cells]:
+        added = [position for position in positions if position >= self._width]
+        held = self._join.cells([position - self._width for position in added])
+        start = 0
+        for cells in self._inner.batches([p for p in positions if p < self._width]):
+            rows = pa.array(self._rows[start : start + cells.rows])
+            start += cells.rows
+            if len(rows) < cells.rows:
+                raise InputError(f"{self.name} changed while it was being read. Run again.")
+            taken = {p: whole.take(rows) for p, whole in zip(added, held, strict=True)}
+            yield replace(cells, columns=cells.columns | taken)
+
+    def count_rows(self) -> int:
+        return len(self._rows)
+
+    def place_of(self, row: int, position: int) -> str:
+        if position < self._width:
+            return super().place_of(row, position)
+        return place_in(self._join.labels, self._join.pairing.label_sizes, int(self._rows[row]))
+
+    def file_columns(self, position: int) -> FileColumns:
+        if position < self._width:
+            return super().file_columns(position)
+        own = range(self._width, len(self.columns))
+        return FileColumns(own, self._join.labels.head.source.suggests_decimal_comma)
+
+    def guessed_encoding(self, position: int) -> bool:
+        source, position = self._holder(position)
+        return source.guessed_encoding(position)
+
+    def declares_text(self, position: int) -> bool:
+        source, position = self._holder(position)
+        return source.declares_text(position)
+
+    def original(self, position: int, start: int, rows: int) -> pd.Series | None:
+        return super().original(position, start, rows) if position < self._width else None
+
+    def _holder(self, position: int) -> tuple[Source, int]:
+        if position < self._width:
+            return self._inner, position
+        labels = self._join.labels.head
+        return labels.source, labels.position(self._join.stored[position - self._width])

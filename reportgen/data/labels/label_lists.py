@@ -1,0 +1,172 @@
+"""Telling what the lists in a target, and in its predictions, stand for."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+
+from reportgen.data.dataset import Dataset
+from reportgen.data.limits import MAX_LABEL_CHARACTERS, MAX_OUTPUTS
+from reportgen.data.tables.lists import Item, Items, Spread, Unlisted, distinct_lists, read_lists
+from reportgen.data.tables.source import CellError
+from reportgen.data.tables.table import Table
+from reportgen.errors import InputError
+from reportgen.options import Options
+from reportgen.record.base import Task
+
+_LOOKED_AT = 50
+
+
+def holding_lists(table: Table, among: Sequence[str]) -> list[str]:
+    """Those of these columns whose first values are lists."""
+    positions = {name: table.position(name) for name in among}
+    found = []
+    # A fault in the file is for the reading proper to report.
+    with suppress(InputError, StopIteration):
+        first = next(table.source.batches(sorted(positions.values()))).columns if among else {}
+        for name, position in positions.items():
+            for row in range(min(_LOOKED_AT, len(first[position]))):
+                try:
+                    (items,), _ = distinct_lists(first[position][row : row + 1])
+                except CellError:
+                    break
+                if items is not None:
+                    found.append(name)
+                    break
+    return found
+
+
+@dataclass
+class _Contents:
+    """What all the lists of one column hold. `items` stops growing past the limit on outputs."""
+
+    lengths: dict[int, int] = field(default_factory=dict)
+    items: set[Item] = field(default_factory=set)
+    kinds: set[type] = field(default_factory=set)
+    repeats: bool = False
+
+    @classmethod
+    def of(cls, data: Dataset, name: str) -> "_Contents":
+        found = cls()
+        for _, table in data.tables():
+            for lists in read_lists(table.source, table.position(name)):
+                for items in (items for items in lists if items is not None):
+                    found.lengths[len(items)] = found.lengths.get(len(items), 0) + 1
+                    found.kinds.update(map(type, items))
+                    found.repeats |= len(set(items)) < len(items)
+                    if len(found.items) <= MAX_OUTPUTS:
+                        found.items.update(items)
+        return found
+
+    @property
+    def width(self) -> int:
+        return max(self.lengths, key=self.lengths.__getitem__)
+
+    @property
+    def kind(self) -> type:
+        return next((kind for kind in (str, float) if kind in self.kinds), int)
+
+    def names_labels(self, task: str | None) -> bool | None:
+        """Whether each list names the labels that apply, or else has a value for each output."""
+        even = len(self.lengths) == 1 and self.width > 0
+        if self.kind is float or (self.kind is int and self.repeats and self.items <= {0, 1}):
+            return False
+        if self.kind is int and even and self.items <= {0, 1}:
+            return False
+        if task is not None:
+            return task == Task.MULTILABEL
+        if not even:
+            return True
+        return False if self.repeats else True if self.kind is str else None
+
+
+def spread_lists(
+    data: Dataset, target: str, said: Sequence[str], options: Options, outputs: int | None
+) -> dict[str, Spread]:
+    """How to read the `target`, and the columns of predictions or scores that are `said` of it."""
+    contents = {name: _Contents.of(data, name) for name in (target, *said)}
+    truth, source = contents[target], f"{target!r} in {data.name}"
+    verdicts = {name: each.names_labels(options.task) for name, each in contents.items()}
+    named = verdicts[target]
+    if named is None:
+        named = next((v for n, v in verdicts.items() if v and contents[n].kind is int), None)
+    if named is None and outputs is not None:
+        named = outputs != truth.width
+    if named is None:
+        raise InputError(
+            f"Cannot tell whether the lists of {source} name labels by number or hold one value "
+            f"for each output. Pass --task {Task.MULTILABEL} for the first, and "
+            f"{Task.MULTIOUTPUT_CLASSIFICATION} or {Task.MULTIOUTPUT_REGRESSION} for the second."
+        )
+    naming = [n for n, v in verdicts.items() if v or (named and v is None)]
+    if naming and not named:
+        raise InputError(
+            f"{source} has one value for each label, but {naming[0]!r} names its labels. "
+            "Write both in the same way."
+        )
+    labels = _labels([contents[n] for n in naming], options, source, outputs) if named else None
+    tags = [str(label) for label in labels] if labels else list(map(str, range(truth.width)))
+    if not 0 < len(tags) <= MAX_OUTPUTS:
+        raise InputError(
+            f"{source} has {len(tags):,} outputs; the limit is {MAX_OUTPUTS:,}. "
+            "Evaluate them in groups."
+        )
+    # A label is its own column's name, unless that could be taken for another column.
+    plain = named and len({tag.casefold() for tag in tags}) == len(tags)
+    plain = plain and all(tag and not tag.isdigit() and not data.head.find(tag) for tag in tags)
+    return {
+        name: Spread(
+            tuple(tag if plain and name == target else f"{name}[{tag}]" for tag in tags),
+            labels if name in naming else None,
+            each.kind,
+        )
+        for name, each in contents.items()
+    }
+
+
+def _labels(
+    columns: Sequence[_Contents], options: Options, source: str, outputs: int | None
+) -> Items:
+    """As --class-order lists them, or else sorted, as by scikit-learn's MultiLabelBinarizer."""
+    found = {item for column in columns for item in column.items}
+    if not found:
+        raise InputError(f"Every list of {source} is empty. Evaluation needs some true labels.")
+    if len(found) > MAX_OUTPUTS or max(len(str(item)) for item in found) > MAX_LABEL_CHARACTERS:
+        raise InputError(
+            f"{source} passes the limit of {MAX_OUTPUTS:,} labels, or of "
+            f"{MAX_LABEL_CHARACTERS:,} characters in one. Check --target."
+        )
+    if options.order:
+        if left_out := {str(item) for item in found} - set(options.order):
+            raise InputError(f"--class-order lacks {min(left_out)!r}, a label of {source}. Add it.")
+        labels: Items = tuple(dict.fromkeys(options.order))
+    elif all(isinstance(item, int) for item in found):
+        numbers = sorted(map(int, found))
+        within = outputs is not None and numbers[0] >= 0 and numbers[-1] < outputs
+        labels = tuple(range(outputs) if outputs and within else numbers)
+    else:
+        labels = tuple(sorted(set(map(str, found))))
+        spellings: dict[str, Item] = {}
+        for label in labels:
+            if (first := spellings.setdefault(str(label).casefold(), label)) != label:
+                raise InputError(
+                    f"The lists of {source}, with its predictions, hold both {first!r} and "
+                    f"{label!r}. Spell each label in one way or, if they are different labels, "
+                    "list all the labels with --class-order."
+                )
+    if outputs not in (None, len(labels)):
+        raise InputError(
+            f"The lists of {source} name {len(labels):,} labels, but the model has {outputs:,} "
+            "outputs. List all its labels, in the order of its outputs, with --class-order."
+        )
+    return labels
+
+
+def with_spreads(data: Dataset, spreads: dict[str, Spread]) -> Dataset:
+    """The data set with each of these columns of lists, where it has them, spread out."""
+    return data.through(partial(_unlisted, spreads=spreads))
+
+
+def _unlisted(table: Table, _: int, *, spreads: dict[str, Spread]) -> Table:
+    own = {table.position(name): spread for name, spread in spreads.items() if table.find(name)}
+    return table.over(Unlisted(table.source, own))

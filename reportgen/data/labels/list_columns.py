@@ -1,0 +1,65 @@
+"""Finding a target that has a list in each cell, and the predictions that go with it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from reportgen.data.binding.recorded import PREDICTION_NAMES, SCORE_NAMES
+from reportgen.data.dataset import Dataset
+from reportgen.data.labels.identifiers import is_identifier_name
+from reportgen.data.labels.label_file import TRUTH_NAMES
+from reportgen.data.labels.label_lists import holding_lists, spread_lists, with_spreads
+from reportgen.data.selection import called, columns
+from reportgen.data.tables.table import Table
+from reportgen.options import Options, names
+from reportgen.record.base import Task
+from reportgen.record.provenance import Role
+
+
+def with_lists_spread(
+    datasets: dict[Role, Dataset],
+    options: Options,
+    inputs: Sequence[str] | None,
+    outputs: int | None,
+) -> tuple[dict[Role, Dataset], Options]:
+    """The data sets with one column for each label, and options that name the lists.
+
+    `inputs` are the models' named inputs, or None for a file of predictions. `outputs` is the
+    candidate's number of them, if known.
+    """
+    table = datasets["test"].head
+    if outputs == 1 or options.task in (Task.BINARY, Task.MULTICLASS, Task.REGRESSION):
+        return datasets, options
+    said = _predictions(table, options) if inputs is None else {}
+    prediction_columns = [name for chosen in said.values() for name in chosen]
+    target = _lone_target(table, options, {*prediction_columns, *map(table.find, inputs or ())})
+    listed = holding_lists(table, [target, *prediction_columns]) if target else []
+    if target not in listed:
+        return datasets, options
+    spreads = spread_lists(datasets["test"], target, listed[1:], options, outputs)
+    spread = {}
+    for role, data in datasets.items():
+        own = dict(spreads)
+        if len(data.targets) == 1:
+            own[data.targets[0]] = own.pop(target)
+        spread[role] = replace(with_spreads(data, own), targets=())
+    named = {option: chosen for option, chosen in said.items() if chosen}
+    return spread, options.model_copy(update={"target": names(options.target) or [target], **named})
+
+
+def _predictions(table: Table, options: Options) -> dict[str, list[str]]:
+    """The columns of predictions and of scores: those named, or else those with usual names."""
+    usual = {"prediction": PREDICTION_NAMES, "score": SCORE_NAMES}
+    if any(names(getattr(options, option)) for option in usual):
+        return {o: columns(table, names(getattr(options, o)), f"--{o}") for o in usual}
+    found = {option: called(table, table.columns, words) for option, words in usual.items()}
+    return {option: chosen for option, chosen in found.items() if len(chosen) == 1}
+
+
+def _lone_target(table: Table, options: Options, taken: set[str | None]) -> str | None:
+    chosen = columns(table, names(options.target), "--target")
+    if not chosen:
+        roles = (options.weight, options.group, *names(options.slice), *names(options.ignore))
+        taken = taken | {table.find(name) for name in roles if name}
+        free = [name for name in table.columns if not (name in taken or is_identifier_name(name))]
+        chosen = called(table, free, TRUTH_NAMES) or free
+    return chosen[0] if len(chosen) == 1 else None

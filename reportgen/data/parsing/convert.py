@@ -1,0 +1,246 @@
+"""Turning a column's cells into what a spec asks for, the same way in every batch."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from reportgen.data.columns import ColumnKind, ColumnSpec
+from reportgen.data.parsing.categories import BLANK, UNSEEN, Vocabulary, is_null, numbers_spelt
+from reportgen.data.parsing.column_survey import Survey
+from reportgen.data.parsing.dates import DateReader
+from reportgen.data.parsing.format_evidence import FormatEvidence
+from reportgen.data.parsing.numbers import NumberReader, decimal_marks, tidy, to_numpy
+from reportgen.data.parsing.spellings import MISSING, NEVER_LABELS
+from reportgen.data.tables.source import CellError, first_true, is_text, shown
+
+# A converted column, and how many of its cells are outside the spec's categories.
+Converted = tuple[pd.Series, int]
+Converter = Callable[[pa.Array], Converted]
+
+
+def leaves_type_open(spec: ColumnSpec) -> bool:
+    is_category = spec.kind is ColumnKind.CATEGORY
+    return spec.kind is ColumnKind.UNKNOWN or (is_category and not spec.categories)
+
+
+def converter(
+    spec: ColumnSpec, format_evidence: FormatEvidence, position: int, survey: Survey | None
+) -> Converter:
+    """`survey` covers the whole column, for a spec that leaves the type open."""
+    if survey is not None:
+        return _OwnValues(spec, format_evidence, position, survey)
+    if spec.kind is ColumnKind.NUMBER:
+        numbers = NumberReader(format_evidence, position)
+        return lambda cells: (_series(numbers.read(_decoded(cells))), 0)
+    if spec.kind is ColumnKind.DATETIME:
+        dates = DateReader(format_evidence, position)
+        return lambda cells: (dates.read(_decoded(cells)), 0)
+    if spec.kind is ColumnKind.TEXT:
+        return lambda cells: (_text(_decoded(cells), spec), 0)
+    return _KnownCategories(spec, format_evidence, position)
+
+
+class _KnownCategories:
+    def __init__(self, spec: ColumnSpec, format_evidence: FormatEvidence, position: int) -> None:
+        self._spec = spec
+        self._format_evidence = format_evidence
+        self._position = position
+        self._vocabulary = Vocabulary(spec, format_evidence.options.decimal)
+        self._numbers = NumberReader(format_evidence, position)
+        self._dates = DateReader(format_evidence, position) if self._vocabulary.dated else None
+
+    def __call__(self, cells: pa.Array) -> Converted:
+        cells = _single_values(_decoded(cells))
+        if self._dates:
+            cells = pa.array(self._dates.read(cells))
+        distinct = pc.unique(cells)
+        rows = np.asarray(pc.index_in(cells, distinct))
+        found = distinct.to_pylist()
+        if pa.types.is_float32(cells.type):
+            found = list(to_numpy(distinct))
+        members = self._vocabulary.members
+        codes = np.array([self._vocabulary.code(value) for value in found])
+        values = [
+            members[code] if code >= 0 else self._spec.blank if code == BLANK else value
+            for code, value in zip(codes, found, strict=True)
+        ]
+        for place in np.flatnonzero(codes == UNSEEN):
+            try:
+                self._check_not_garbled(found[place])
+                values[place] = self._unseen(found[place])
+            except CellError as error:
+                raise CellError(int(np.argmax(rows == place)), str(error)) from None
+        if any(c >= 0 and _respelt(v, members[c]) for c, v in zip(codes, found, strict=True)):
+            self._format_evidence.source.note(
+                "Some labels or categories matched the model's despite their case, spaces or zeros."
+            )
+        unseen = int(np.count_nonzero((codes == UNSEEN)[rows]))
+        return _spread(values, rows, self._spec, members, self._vocabulary.textual), unseen
+
+    def _check_not_garbled(self, value: object) -> None:
+        """Text in any single-byte encoding passes for Windows-1252, with the wrong accents."""
+        accented = isinstance(value, str) and not value.strip().isascii()
+        if accented and self._format_evidence.source.guessed_encoding(self._position):
+            raise CellError(
+                0,
+                f"the model does not know {shown(value)}, which may be garbled, as the file is "
+                "not UTF-8. Save it as UTF-8, or name its encoding: --encoding cp1252 for Western "
+                "European text, cp1250 for Central European, cp1251 for Cyrillic.",
+            )
+
+    def _unseen(self, value: object) -> object:
+        """A value outside the categories, in their type if it has one."""
+        if self._vocabulary.numeric and isinstance(value, str) and numbers_spelt(value, ".,"):
+            value = self._numbers.read(pa.array([value]))[0].as_py()
+        whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
+        if (
+            isinstance(value, float)
+            and whole
+            and not isinstance(self._vocabulary.members[0], float)
+        ):
+            value = int(value)
+        if not self._vocabulary.textual:
+            return value
+        return str(value).strip() if self._spec.label else str(value)
+
+
+class _OwnValues:
+    def __init__(
+        self, spec: ColumnSpec, format_evidence: FormatEvidence, position: int, survey: Survey
+    ) -> None:
+        self._spec = spec
+        self._format_evidence = format_evidence
+        self._position = position
+        self._survey = survey
+        self._numbers = NumberReader(format_evidence, position)
+        self._categories: pd.Index | None = None
+
+    def __call__(self, cells: pa.Array) -> Converted:
+        is_coded = pa.types.is_dictionary(cells.type)
+        keeps_coding = is_coded and (
+            self._spec.kind is ColumnKind.UNKNOWN or self._spec.categorical
+        )
+        values = self._values(_decoded(cells))
+        if self._survey.values is None or not (keeps_coding or self._spec.categorical):
+            return values, 0
+        if self._categories is None:
+            everything = pa.array(list(self._survey.values), _decoded(cells).type)
+            found = pd.Index(self._values(everything).dropna().unique())
+            self._categories = found if keeps_coding else found.sort_values()
+        ordered = is_coded and cells.type.ordered
+        return pd.Series(pd.Categorical(values, self._categories, ordered)), 0
+
+    def _values(self, cells: pa.Array) -> pd.Series:
+        survey = self._survey
+        if not is_text(cells):
+            if pa.types.is_date(cells.type):
+                return DateReader(self._format_evidence, self._position).read(cells)
+            if pa.types.is_decimal(cells.type) or pa.types.is_null(cells.type):
+                return _series(self._numbers.read(cells))
+            if pa.types.is_integer(cells.type) and survey.gaps:
+                return _series(cells.cast(pa.float64(), safe=False))
+            return cells.to_pandas()
+        if self._holds_text():
+            kept = MISSING - NEVER_LABELS if self._spec.label else MISSING
+            if pc.is_in(cells, pa.array(sorted(kept), cells.type)).true_count:
+                self._format_evidence.source.note(
+                    "Text spelt NA, None or null was kept, not made missing."
+                )
+            return _text(cells, replace(self._spec, categorical=False))
+        if survey.booleans:
+            truths = pc.equal(pc.ascii_lower(tidy(cells)), "true").to_pandas()
+            return truths.astype(object).where(truths.notna(), np.nan) if survey.gaps else truths
+        numbers = self._numbers.read(cells)
+        if survey.gaps or (self._numbers.mark or ".") in survey.fractions:
+            numbers = numbers.cast(pa.float64(), safe=False)
+        return _series(numbers)
+
+    def _holds_text(self) -> bool:
+        survey, format_evidence = self._survey, self._format_evidence
+        if survey.is_text:
+            return True
+        names_things = survey.codes or not (survey.numbers or survey.booleans)
+        if self._spec.kind is ColumnKind.CATEGORY and names_things:
+            return True
+        if format_evidence.source.declares_text(self._position) and not self._spec.label:
+            return True
+        # Among columns with decimal points, "1,2" is a list or a code.
+        if survey.marks == {","} and format_evidence.options.decimal != ",":
+            return format_evidence.options.decimal == "." or "." in format_evidence.anywhere(
+                decimal_marks, whole=False
+            )
+        return False
+
+
+@cache
+def _text_dtype() -> Any:
+    """What this version of pandas gives a column of text."""
+    return pd.Series(["text"]).dtype
+
+
+def _series(numbers: pa.Array) -> pd.Series:
+    return pd.Series(to_numpy(numbers), copy=False)
+
+
+def _decoded(cells: pa.Array) -> pa.Array:
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.dictionary_decode()
+    return cells.cast(pa.large_string()) if pa.types.is_string_view(cells.type) else cells
+
+
+def _single_values(cells: pa.Array) -> pa.Array:
+    if pa.types.is_nested(cells.type):
+        raise CellError(
+            max(first_true(cells.is_valid()), 0),
+            "the cell holds a list or record, not one value. Give each value its own column.",
+        )
+    if pa.types.is_float16(cells.type):
+        return cells.cast(pa.float32())
+    return cells.cast(pa.string()) if pa.types.is_null(cells.type) else cells
+
+
+def _respelt(value: object, member: object) -> bool:
+    return isinstance(member, str) and isinstance(value, str) and value != member
+
+
+def _text(cells: pa.Array, spec: ColumnSpec) -> pd.Series:
+    if not is_text(cells):
+        values = _single_values(cells).to_pylist()
+        cells = pa.array([None if is_null(v) else str(v) for v in values], pa.string())
+    if spec.label:
+        cells = pc.utf8_trim_whitespace(cells)
+        cells = pc.if_else(pc.is_in(cells, pa.array(sorted(NEVER_LABELS), cells.type)), "", cells)
+    blank = pa.scalar(spec.blank if isinstance(spec.blank, str) else None, cells.type)
+    cells = pc.if_else(pc.equal(cells, "").fill_null(True), blank, cells)
+    if _text_dtype() != np.dtype(object) and isinstance(spec.blank, str | float):
+        text = pd.Series(pd.array(cells, dtype=_text_dtype()))
+    else:
+        objects = cells.to_numpy(zero_copy_only=False, writable=True)
+        objects[np.asarray(cells.is_null())] = spec.blank
+        text = pd.Series(objects, dtype=object)
+    return text.astype("category") if spec.categorical else text
+
+
+def _spread(
+    values: list[object], rows: np.ndarray, spec: ColumnSpec, members: Sequence[object], text: bool
+) -> pd.Series:
+    """The column in which row i holds values[rows[i]]."""
+    if spec.categorical:
+        present = [value for value in values if not is_null(value)]
+        places = {value: code for code, value in enumerate(dict.fromkeys([*members, *present]))}
+        codes = np.array([-1 if is_null(value) else places[value] for value in values])
+        return pd.Series(pd.Categorical.from_codes(codes[rows], pd.Index(list(places))))
+    if not isinstance(spec.blank, str | float) and any(value is spec.blank for value in values):
+        distinct = pd.Series(values, dtype=object)
+    elif text and isinstance(spec.blank, str | float):
+        distinct = pd.Series(values, dtype=_text_dtype())
+    else:
+        # With a member among them, a batch of blanks keeps the type of the others.
+        distinct = pd.Series([*values, *members[:1]])
+    return pd.Series(distinct.array.take(rows), dtype=distinct.dtype, copy=False)

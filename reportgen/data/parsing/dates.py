@@ -1,0 +1,189 @@
+"""Columns of dates, in the spellings that programs and spreadsheets write."""
+
+import re
+from datetime import UTC, timedelta, timezone
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from reportgen.data.parsing.format_evidence import FormatEvidence
+from reportgen.data.parsing.numbers import tidy
+from reportgen.data.tables.source import CellError, first_true, is_text, shown
+
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH_NUMBERS = {
+    spelling: number
+    for number, month in enumerate(_MONTHS.split(), 1)
+    for spelling in (month, month[:3], month[:4])
+}
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
+_YEAR = r"(?P<y>\d{4}|\d\d)"
+_DAY = r"(?P<d>\d\d?)(?:st|nd|rd|th|\.)?"
+_TIME = (
+    r"(?:(?:t|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
+    r"\s*(?P<half>[ap]m)?\s*(?P<zone>z|utc|gmt|[-+]\d\d(?::?\d\d)?)?)?"
+)
+_FORMS = [
+    re.compile(_WEEKDAY + date + _TIME, re.ASCII)
+    for date in (
+        r"(?P<y>\d{4})[-/.](?P<m>\d\d?)[-/.](?P<d>\d\d?)",
+        rf"(?P<a>\d\d?)[-/.] ?(?P<b>\d\d?)[-/.] ?{_YEAR}",
+        rf"{_DAY}[-/ ]?(?P<m>[a-z]{{3,9}})\.?,?[-/ ]?{_YEAR}",
+        rf"(?P<m>[a-z]{{3,9}})\.?[-/ ]{_DAY},?[-/ ]{_YEAR}",
+        r"(?P<y>\d{4})[-/ ](?P<m>[a-z]{3,9})[-/ ](?P<d>\d\d?)",
+        r"(?P<y>(?:19|2\d)\d\d)(?P<m>\d\d)(?P<d>\d\d)",
+        r"(?P<y>\d{4})-(?P<m>\d\d)",
+    )
+]
+_ISO = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?$"
+_DAY_AND_MONTH = r"^\s*(?:[A-Za-z]+,? +)?(?P<a>\d\d?)[-/.] ?(?P<b>\d\d?)[-/.] ?(?:\d{4}|\d\d)\b"
+_ZONE = r"(?i):\d\d(?:[.,]\d+)?\s*(?:[ap]m)?\s*(?P<zone>z|utc|gmt|[-+]\d\d(?::?\d\d)?)\s*$"
+_ORDER_NAMES = {"dmy": "day first", "mdy": "month first"}
+
+
+def date_orders(cells: pa.Array) -> set[str]:
+    """The orders of day and month that some cell proves."""
+    first, second = _day_and_month(cells)
+    proofs = {"dmy": (first > 12) & (second <= 12), "mdy": (second > 12) & (first <= 12)}
+    return {order for order, proof in proofs.items() if proof.any()}
+
+
+def _day_and_month(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    parts = pc.extract_regex(cells, _DAY_AND_MONTH).drop_null()
+    return np.asarray(parts.field("a").cast("int8")), np.asarray(parts.field("b").cast("int8"))
+
+
+class DateReader:
+    """Reads one column, with one order of day and month and one time zone throughout."""
+
+    def __init__(self, format_evidence: FormatEvidence, position: int) -> None:
+        self._format_evidence = format_evidence
+        self._position = position
+        self._order = format_evidence.options.date_order
+        self._offsets: set[timedelta] | None = None
+        self._zoned: bool | None = None
+        # What pandas itself would give the training script.
+        self._unit = pd.to_datetime(["2000-01-01"]).unit
+
+    def read(self, cells: pa.Array) -> pd.Series:
+        if pa.types.is_timestamp(cells.type):
+            return cells.to_pandas()
+        if pa.types.is_date(cells.type):
+            return cells.cast(pa.timestamp(self._unit)).to_pandas()
+        if not is_text(cells):
+            cells = pa.array([None if v is None else str(v) for v in cells.to_pylist()], "string")
+        cells = tidy(cells)
+        if not self._zoned and pc.all(pc.match_substring_regex(cells, _ISO)).as_py():
+            try:
+                dates = cells.cast(pa.timestamp(self._unit)).to_pandas()
+            except pa.ArrowInvalid:
+                pass
+            else:
+                self._zoned = False
+                return dates
+        return self._read_spellings(cells)
+
+    def _read_spellings(self, cells: pa.Array) -> pd.Series:
+        spellings = pc.unique(cells).drop_null()
+        texts = []
+        for cell in spellings.to_pylist():
+            try:
+                texts.append(self._as_iso(cell, cells))
+            except ValueError as error:
+                row = first_true(pc.equal(cells, cell))
+                raise CellError(row, f"{shown(cell)} {error}") from None
+        dates = pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=bool(self._zoned))
+        if dates.hasnans:
+            cell = spellings[int(np.argmax(dates.isna()))]
+            order = f", read {_ORDER_NAMES[self._order]}" if self._order else ""
+            raise CellError(
+                first_true(pc.equal(cells, cell)),
+                f"{shown(cell.as_py())} is not a date that exists{order}. Correct it, or write "
+                "the column as 2025-12-31.",
+            )
+        if self._zoned:
+            dates = dates.tz_convert(self._zone())
+        codes = np.asarray(pc.index_in(cells, spellings).fill_null(-1))
+        return pd.Series(dates.as_unit(self._unit).array.take(codes, allow_fill=True))
+
+    def _as_iso(self, cell: str, cells: pa.Array) -> str:
+        if re.fullmatch(r"-?[0-9]{12,13}", cell) and not cell.startswith(("19", "20")):
+            # Milliseconds since 1970, as pandas writes dates in JSON.
+            cell = str(np.datetime64(int(cell), "ms"))
+        text = " ".join(cell.lower().split())
+        match = next(filter(None, (form.fullmatch(text) for form in _FORMS)), None)
+        if match is None:
+            raise ValueError("is not a date. Write it as 2025-12-31, or leave the cell blank.")
+        parts = match.groupdict()
+        month, day = parts.get("m", ""), parts.get("d", "1")
+        if "a" in parts:
+            day, month = parts["a"], parts["b"]
+            if int(day) != int(month) and self._settled_order(cells) == "mdy":
+                day, month = month, day
+        zoned = parts["zone"] is not None
+        if self._zoned is not None and zoned != self._zoned:
+            raise ValueError(
+                f"has {'a' if zoned else 'no'} time zone, unlike the dates above it. Give all "
+                "of them one, or none."
+            )
+        self._zoned = zoned
+        month_number = int(month) if month.isdigit() else _MONTH_NUMBERS.get(month, 0)
+        return f"{_full_year(parts['y'])}-{month_number:02}-{int(day):02}T{_time(parts)}"
+
+    def _settled_order(self, cells: pa.Array) -> str:
+        if self._order is None:
+            shown_here = date_orders(cells)
+            if len(shown_here) == 2:
+                raise ValueError(
+                    "is in a column that has both day-first and month-first dates. Write all "
+                    "of them as 2025-12-31."
+                )
+            self._order = min(shown_here, default=None) or self._format_evidence.settle(
+                date_orders, self._position
+            )
+            if self._order is None:
+                raise ValueError(
+                    "could be day first or month first, and the file does not settle which. "
+                    "Pass --date-order dmy or --date-order mdy."
+                )
+        self._format_evidence.source.note(f"Dates were read {_ORDER_NAMES[self._order]}.")
+        return self._order
+
+    def _zone(self) -> timezone:
+        """The column's one offset, so that hours stay as written, or else UTC."""
+        if self._offsets is None:
+            self._offsets = set()
+            for cells in self._format_evidence.column(self._position):
+                zones = pc.extract_regex(cells.cast(pa.string()), _ZONE).drop_null().field("zone")
+                self._offsets |= {_offset(zone) for zone in pc.unique(zones).to_pylist()}
+        if len(self._offsets) == 1:
+            return timezone(min(self._offsets))
+        self._format_evidence.source.note("Times with differing offsets were converted to UTC.")
+        return UTC
+
+
+def _full_year(year: str) -> str:
+    if len(year) == 4:
+        return year
+    # Excel and POSIX put these years in different centuries.
+    if 30 <= int(year) <= 68:
+        raise ValueError(f"could be in 19{year} or 20{year}. Write years with four digits.")
+    return ("20" if int(year) < 30 else "19") + year
+
+
+def _time(parts: dict[str, str]) -> str:
+    hour = int(parts["hour"] or 0)
+    if parts["half"] and hour <= 12:
+        hour = hour % 12 + (12 if parts["half"] == "pm" else 0)
+    second = (parts["second"] or "00").replace(",", ".")
+    zone = parts["zone"] or ""
+    return f"{hour:02}:{parts['minute'] or '00'}:{second}{'Z' if zone.isalpha() else zone}"
+
+
+def _offset(zone: str) -> timedelta:
+    if zone.isalpha():
+        return timedelta()
+    digits = zone[1:].replace(":", "").ljust(4, "0")
+    return int(zone[0] + "1") * timedelta(hours=int(digits[:2]) % 24, minutes=int(digits[2:]))

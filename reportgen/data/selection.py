@@ -1,0 +1,58 @@
+"""Finding the columns that a user or a model names."""
+
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+
+from reportgen.data.tables.table import Table
+from reportgen.errors import InputError
+from reportgen.text.numbers import listing
+
+
+def quoted(names: Iterable[object], most: int = 12) -> str:
+    """Names or values for a message, each cut to a readable length."""
+    texts = [str(name) for name in names]
+    return listing([repr(text if len(text) <= 40 else text[:39] + "…") for text in texts], most)
+
+
+def column(table: Table, name: str, wanted_by: str) -> str:
+    """The table's spelling of `name`."""
+    found = table.find(name)
+    if found is not None:
+        return found
+    if table.is_identifier(name):
+        raise InputError(
+            f"{name!r} is the --id column, which is never evaluated or printed, and {wanted_by} "
+            "names it too. Leave one of them out."
+        )
+    near = table.suggest(name)
+    if near is not None:
+        remedy = f"Did you mean {near!r}?"
+    elif table.has_header:
+        remedy = f"Its columns are {quoted(table.columns)}."
+    else:
+        remedy = f"It has no header, so its columns are numbered 1 to {len(table.columns)}."
+    raise InputError(f"{table.name} has no column {name!r}, which {wanted_by} names. {remedy}")
+
+
+def columns(table: Table, patterns: Sequence[str], wanted_by: str) -> list[str]:
+    """The columns that names and globs stand for, in the order given."""
+    chosen: list[str] = []
+    for pattern in patterns:
+        if wanted_by == "--ignore" and table.is_identifier(pattern):
+            continue
+        matches = list(table.group(pattern))
+        if not matches and table.find(pattern) is None:
+            matches = _matching(table, pattern)
+        chosen += matches or [column(table, pattern, wanted_by)]
+    return chosen
+
+
+def called(table: Table, among: Sequence[str], usual_names: Sequence[str]) -> list[str]:
+    """Those of `among` that go by one of the usual names, in any letter case."""
+    return [name for name in among if table.has_header and name.casefold() in usual_names]
+
+
+def _matching(table: Table, pattern: str) -> list[str]:
+    return [name for name in table.columns if fnmatchcase(name, pattern)] or [
+        name for name in table.columns if fnmatchcase(name.casefold(), pattern.casefold())
+    ]

@@ -1,0 +1,203 @@
+"""An open table, and the batches in which it is read."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from reportgen.data.columns import ColumnKind, ColumnSpec
+from reportgen.data.parsing.column_names import Names, fold
+from reportgen.data.parsing.column_survey import Survey
+from reportgen.data.parsing.convert import Converted, Converter, converter, leaves_type_open
+from reportgen.data.parsing.format_evidence import FormatEvidence
+from reportgen.data.tables.options import ReadOptions
+from reportgen.data.tables.source import (
+    CellError,
+    Cells,
+    FileColumns,
+    Source,
+    check_cell_sizes,
+    no_rows,
+    shown,
+)
+from reportgen.errors import InputError
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Consecutive rows. `columns` and `unseen` have one entry for each spec that was asked for.
+
+    Equal specs share one Series, so copy a column before changing it. `done` is roughly the
+    share of the table that has been read.
+    """
+
+    columns: list[pd.Series]
+    unseen: list[int]
+    start: int
+    rows: int
+    done: float
+    _place: Callable[[int], str] = field(repr=False)
+
+    def __len__(self) -> int:
+        return self.rows
+
+    def place(self, row: int) -> str:
+        """Where a user finds a row of this batch. It may read the file again."""
+        return self._place(self.start + int(row))
+
+
+class Table:
+    """`columns` lists those that may be inputs or targets. `find` knows the source's others too."""
+
+    def __init__(self, source: Source, options: ReadOptions, path: Path | None) -> None:
+        self.name = source.name
+        self.path = path
+        self.options = options
+        self.columns = tuple(name for name in source.columns if name not in source.aside)
+        self.has_header = source.has_header
+        self.source = source
+        self._names = Names(source.name, source.columns)
+        self._format_evidence: dict[FileColumns, FormatEvidence] = {}
+        self._surveys: dict[tuple[int, bool, bool], Survey] = {}
+        self._rows: int | None = None
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences on anything unusual in how it was read, complete once it has been."""
+        return sorted(self.source.notes)
+
+    def find(self, name: str) -> str | None:
+        """The column of this name or, failing that, the only one that differs just in style."""
+        found = self._names.find(name)
+        return None if found == self.source.identifier else found
+
+    def is_identifier(self, name: str) -> bool:
+        """Whether this names the --id column, which `read` gives but `find` does not."""
+        return (found := self._names.find(name)) is not None and found == self.source.identifier
+
+    def suggest(self, name: str) -> str | None:
+        return self._names.suggest(name)
+
+    def group(self, name: str) -> tuple[str, ...]:
+        """The columns that a name stands for, if it is that of a list or an array."""
+        groups = self.source.groups
+        return groups.get(name) or next((g for n, g in groups.items() if fold(n) == fold(name)), ())
+
+    def category_order(self, name: str) -> tuple[object, ...]:
+        """The categories of an ordered categorical column, lowest first. Empty for any other."""
+        position = self.position(name)
+        cells = next(self.source.batches([position])).columns[position]
+        ordered = pa.types.is_dictionary(cells.type) and cells.type.ordered
+        return tuple(cells.dictionary.to_pylist()) if ordered else ()
+
+    def over(self, source: Source) -> "Table":
+        """The same file, seen through another source."""
+        return Table(source, self.options, self.path)
+
+    def place(self, row: int) -> str:
+        """Where a user finds a data row, counted from 0. It may read the file again."""
+        return self.source.place(int(row))
+
+    def count_rows(self) -> int:
+        if self._rows is None:
+            self._rows = self.source.count_rows()
+        return self._rows
+
+    def read(self, specs: Sequence[ColumnSpec]) -> Iterator[Batch]:
+        """Every row, in order, with each column as its spec asks."""
+        positions = [self.position(spec.name) for spec in specs]
+        batches = self.source.batches(sorted(set(positions)))
+        cells = next(batches, None)
+        if cells is None:
+            raise no_rows(self.name)
+        surveys = self._survey(specs, positions, cells)
+        # Categories such as 1 and True are equal, and yet ask for different columns.
+        keys = [(spec, tuple(map(type, spec.categories))) for spec in specs]
+        slots: dict[object, int] = {}
+        chosen = [slots.setdefault(key, index) for index, key in enumerate(keys)]
+        converters = {
+            index: converter(
+                specs[index], self._evidence_for(positions[index]), positions[index], surveys[index]
+            )
+            for index in slots.values()
+        }
+        start = 0
+        rest = _read_ahead(batches)
+        while cells is not None:
+            done = {
+                index: self._convert(convert, specs[index], positions[index], cells, start)
+                for index, convert in converters.items()
+            }
+            columns, unseen = [done[i][0] for i in chosen], [done[i][1] for i in chosen]
+            yield Batch(columns, unseen, start, cells.rows, cells.done, self.place)
+            start += cells.rows
+            cells = next(rest, None)
+        self._rows = start
+
+    def position(self, name: str) -> int:
+        """Where a column is among the source's."""
+        column = self._names.find(name)
+        if column is None:
+            near = self.suggest(name)
+            hint = f"Did you mean {shown(near)}?" if near else "Check its header."
+            raise InputError(f"{self.name} has no column {shown(name)}. {hint}")
+        return self._names.positions[column]
+
+    def _evidence_for(self, position: int) -> FormatEvidence:
+        file = self.source.file_columns(position)
+        return self._format_evidence.setdefault(
+            file, FormatEvidence(self.source, self.options, file)
+        )
+
+    def _convert(
+        self, convert: Converter, spec: ColumnSpec, position: int, cells: Cells, start: int
+    ) -> Converted:
+        if spec.kind is ColumnKind.UNKNOWN and not spec.categorical:
+            original = self.source.original(position, start, cells.rows)
+            if original is not None:
+                return original, 0
+        try:
+            check_cell_sizes(cells.columns[position])
+            return convert(cells.columns[position])
+        except CellError as error:
+            place = self.source.place_of(start + error.row, position)
+            name = shown(self.source.columns[position])
+            raise InputError(f"{place}, column {name}: {error}") from None
+
+    def _survey(
+        self, specs: Sequence[ColumnSpec], positions: list[int], first: Cells
+    ) -> list[Survey | None]:
+        """Theme through the whole of each column whose type is left to its values."""
+        keys = [
+            (p, spec.categorical or pa.types.is_dictionary(first.columns[p].type), spec.label)
+            if leaves_type_open(spec)
+            else None
+            for spec, p in zip(specs, positions, strict=True)
+        ]
+        new = {
+            key: Survey(values={} if key[1] else None, label=key[2])
+            for key in keys
+            if key is not None and key not in self._surveys
+        }
+        for (position, *_), survey in new.items():
+            survey.add(first.columns[position])
+        unsettled = {key: survey for key, survey in new.items() if not survey.settled}
+        if unsettled and not first.is_last:
+            for cells in self.source.batches(sorted({position for position, *_ in unsettled})):
+                for (position, *_), survey in unsettled.items():
+                    survey.add(cells.columns[position])
+        self._surveys.update(new)
+        return [None if key is None else self._surveys[key] for key in keys]
+
+
+def _read_ahead(batches: Iterator[Cells]) -> Iterator[Cells]:
+    """Parse the next batch while the caller scores this one."""
+    cells = next(batches, None)
+    with ThreadPoolExecutor(max_workers=1) as reader:
+        while cells is not None:
+            following = reader.submit(next, batches, None)
+            yield cells
+            cells = following.result()

@@ -1,0 +1,1 @@
+"""Mailing a signed document."""

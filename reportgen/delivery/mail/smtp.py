@@ -1,0 +1,204 @@
+"""Handing a message to a mail server. No password or token is shown, or sent in the clear."""
+
+import base64
+import re
+import smtplib
+import ssl
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from email.message import EmailMessage
+from urllib.parse import unquote, urlsplit
+
+from reportgen.delivery.mail.message import ascii_domain
+from reportgen.errors import InputError, ReportgenError
+from reportgen.render.summaries.brief import one_line
+
+URL_VARIABLE = "REPORTGEN_SMTP_URL"
+TOKEN_VARIABLE = "REPORTGEN_SMTP_TOKEN"
+
+_TIMEOUT_SECONDS = 60
+_FORM = "smtp://USER:PASSWORD@HOST:587 (STARTTLS) or smtps://USER:PASSWORD@HOST:465"
+
+Refusals = dict[str, tuple[int, bytes]]
+
+
+@dataclass(frozen=True)
+class Server:
+    host: str
+    port: int
+    implicit_tls: bool
+    user: str = ""
+    password: str = field(default="", repr=False)
+    token: str = field(default="", repr=False)
+
+    def __str__(self) -> str:
+        return f"{self.host}:{self.port}"
+
+    def logins(self) -> dict[str, list[str]]:
+        """The mechanisms that the credentials allow, best first, with what each one sends."""
+        bearer = {"XOAUTH2": [f"user={self.user}\1auth=Bearer {self.token}\1\1"]}
+        plain = {"PLAIN": [f"\0{self.user}\0{self.password}"], "LOGIN": [self.user, self.password]}
+        return (bearer if self.token else {}) | (plain if self.password else {})
+
+
+def parse_server(url: str | None, token: str | None = None) -> Server:
+    """No message repeats the URL: in a malformed one, any part may be the password."""
+    if not url:
+        raise InputError(
+            f"{URL_VARIABLE} is not set. Set it to {_FORM}, or write a draft with --eml FILE."
+        )
+    token = (token or "").strip()
+    with suppress(ValueError):
+        parts = urlsplit(url.strip())
+        leftovers = parts.path.strip("/") or parts.query or parts.fragment
+        whole_login = bool(parts.username) == bool(parts.password or token)
+        if parts.scheme in ("smtp", "smtps") and parts.hostname and whole_login and not leftovers:
+            implicit_tls = parts.scheme == "smtps"
+            usual_port = 465 if implicit_tls else 587 if parts.username else 25
+            user, password = unquote(parts.username or ""), unquote(parts.password or "")
+            host = ascii_domain(parts.hostname)
+            return Server(host, parts.port or usual_port, implicit_tls, user, password, token)
+    raise InputError(
+        f"{URL_VARIABLE} is not of the form {_FORM}. With {TOKEN_VARIABLE}, give the user and no "
+        "password. In both, percent-encode / ? # % [ and ], such as %2F for /."
+    )
+
+
+def deliver(message: EmailMessage, server: Server) -> bool:
+    """Send to every recipient, or raise. Returns whether the connection was encrypted."""
+    recipients = [address.addr_spec for address in message["To"].addresses]
+    try:
+        with closing(_connect(server)) as session:
+            encrypted = _secure(session, server)
+            if server.user:
+                _log_in(session, server)
+            refused = _transmit(session, message, recipients, server)
+            with suppress(OSError):  # the message is accepted, whatever happens to the goodbye
+                session.quit()
+    except OSError as error:
+        raise ReportgenError(f"The report was not sent: {_explain(error, server)}") from None
+    if refused:
+        names = ", ".join(f"{who} ({_reply(*reply, server)})" for who, reply in refused.items())
+        accepted = ", ".join(each for each in recipients if each not in refused) or "nobody"
+        raise ReportgenError(f"{server} refused the report for {names}. It was sent to {accepted}.")
+    return encrypted
+
+
+def _connect(server: Server) -> smtplib.SMTP:
+    if server.implicit_tls:
+        context = ssl.create_default_context()
+        return smtplib.SMTP_SSL(server.host, server.port, timeout=_TIMEOUT_SECONDS, context=context)
+    return smtplib.SMTP(server.host, server.port, timeout=_TIMEOUT_SECONDS)
+
+
+def _secure(session: smtplib.SMTP, server: Server) -> bool:
+    session.ehlo_or_helo_if_needed()
+    if server.implicit_tls:
+        return True
+    if session.has_extn("starttls"):
+        session.starttls(context=ssl.create_default_context())
+        session.ehlo_or_helo_if_needed()
+        return True
+    if server.user:
+        raise ReportgenError(
+            f"The report was not sent: {server} offers no STARTTLS, so the login would travel "
+            f"in the clear. In {URL_VARIABLE}, use the server's TLS port, usually 587 or smtps://."
+        )
+    return False
+
+
+def _log_in(session: smtplib.SMTP, server: Server) -> None:
+    offered = session.esmtp_features.get("auth", "").upper().split()
+    mechanism = next((name for name in server.logins() if name in offered), None)
+    by_password = server.password and (mechanism or "CRAM-MD5" in offered)
+    if by_password and mechanism != "XOAUTH2" and (server.user + server.password).isascii():
+        session.login(server.user, server.password)
+        return
+    if mechanism is None:
+        remedy = (
+            f"Set {TOKEN_VARIABLE} to an OAuth 2 access token."
+            if "XOAUTH2" in offered
+            else f"Check the login in {URL_VARIABLE}."
+        )
+        ways = f"only the login methods {', '.join(offered)}" if offered else "no login"
+        raise ReportgenError(f"The report was not sent: {server} offers {ways}. {remedy}")
+    # smtplib has no XOAUTH2, and takes ASCII only, though RFC 4616 has PLAIN carry UTF-8.
+    code, reply = session.docmd("AUTH", mechanism)
+    # XOAUTH2 reports a failure as one more challenge, which takes an empty answer.
+    for answer in (*server.logins()[mechanism], ""):
+        if code == 334:
+            code, reply = session.docmd(_base64(answer))
+    if code != 235:
+        raise smtplib.SMTPAuthenticationError(code, reply)
+
+
+def _transmit(
+    session: smtplib.SMTP, message: EmailMessage, recipients: list[str], server: Server
+) -> Refusals:
+    """Step by step, as smtplib's `sendmail` does not tell at which step a connection broke."""
+    sender, content = message["From"].addresses[0].addr_spec, message.as_bytes()
+    options = [f"SIZE={len(content)}"] if session.has_extn("size") else []
+    if foreign := [each for each in (sender, *recipients) if not each.isascii()]:
+        if not session.has_extn("smtputf8"):
+            raise ReportgenError(
+                f"The report was not sent: {server} does not offer SMTPUTF8, which {foreign[0]} "
+                "needs. Use an address with only ASCII before the @, or another server."
+            )
+        options += ["SMTPUTF8", "BODY=8BITMIME"]
+    code, reply = session.mail(sender, options)
+    if code != 250:
+        raise smtplib.SMTPSenderRefused(code, reply, sender)
+    replies = {each: session.rcpt(each) for each in recipients}
+    refused = {each: reply for each, reply in replies.items() if reply[0] not in (250, 251)}
+    if len(refused) == len(recipients):
+        return refused
+    code, reply = session.docmd("DATA")
+    if code == 354:
+        session.send(re.sub(rb"(?m)^\.", b"..", content) + b".\r\n")
+        try:
+            code, reply = session.getreply()
+        except OSError:
+            raise ReportgenError(
+                f"The report may have been sent: {server} took all of it, and the connection was "
+                "lost before it answered. Ask a recipient before you send it again."
+            ) from None
+        if code == 250:
+            return refused
+    raise smtplib.SMTPDataError(code, reply)
+
+
+def _explain(error: OSError, server: Server) -> str:
+    match error:
+        case ssl.SSLCertVerificationError():
+            return (
+                f"the certificate of {server} is not trusted ({error.verify_message}). "
+                "For a private authority, set SSL_CERT_FILE to its certificate."
+            )
+        case ssl.SSLError():
+            return (
+                f"TLS with {server} failed ({error.reason}). Port 587 takes smtp://, not smtps://."
+            )
+        case smtplib.SMTPAuthenticationError():
+            reply = _reply(error.smtp_code, error.smtp_error, server)
+            variable = TOKEN_VARIABLE if server.token else URL_VARIABLE
+            return f"{server} refused the login ({reply}). Check {variable}."
+        case smtplib.SMTPSenderRefused():
+            reply = _reply(error.smtp_code, error.smtp_error, server)
+            return f"{server} refused mail from {error.sender} ({reply})."
+        case smtplib.SMTPResponseException():
+            return f"{server} answered {_reply(error.smtp_code, error.smtp_error, server)}."
+    cause = str(error.strerror or error).rstrip(".")
+    return f"the connection to {server} failed ({cause}). Check {URL_VARIABLE}."
+
+
+def _reply(code: int, text: bytes | str, server: Server) -> str:
+    """The server's words, less any credentials that it quotes."""
+    words = text.decode(errors="replace") if isinstance(text, bytes) else text
+    sent = [_base64(answers[-1]) for answers in server.logins().values()]
+    for secret in filter(None, (*sent, server.token, server.password)):
+        words = words.replace(secret, "***")
+    return one_line(f"{code} {words}")
+
+
+def _base64(text: str) -> str:
+    return base64.b64encode(text.encode()).decode()

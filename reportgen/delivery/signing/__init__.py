@@ -1,0 +1,1 @@
+"""Adding PAdES signatures to a PDF, and reading them."""

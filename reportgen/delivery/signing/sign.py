@@ -1,0 +1,141 @@
+"""Adding one PAdES signature to a report's PDF."""
+
+import io
+import tempfile
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from pyhanko.pdf_utils.content import ImportedPdfPage
+from pyhanko.pdf_utils.incremental_writer import IncrementalPdfFileWriter
+from pyhanko.pdf_utils.layout import AxisAlignment, SimpleBoxLayoutRule
+from pyhanko.sign.fields import SigFieldSpec, SigSeedSubFilter, enumerate_sig_fields
+from pyhanko.sign.general import SigningError
+from pyhanko.sign.signers import PdfSignatureMetadata, PdfSigner, SimpleSigner
+from pyhanko.stamp import StaticStampStyle
+
+from reportgen.delivery import outputs
+from reportgen.delivery.artefact import Artefact, open_artefact, pdf_path, read_file
+from reportgen.delivery.signing import approval
+from reportgen.delivery.signing.certificates import holder, unfitness
+from reportgen.delivery.signing.signatures import Signature, read_signatures, spell_time
+from reportgen.delivery.signing.stamp import stamp
+from reportgen.delivery.signing.timestamps import Authority
+from reportgen.delivery.swapping import locked
+from reportgen.delivery.verification.integrity import require_earned_verdict, require_intact
+from reportgen.errors import InputError, ReportgenError
+from reportgen.render.summaries.brief import one_line
+
+PASSWORD_VARIABLE = "REPORTGEN_KEY_PASSWORD"
+
+_LONGEST_COMMENT = 1000
+
+
+class LockedKey(InputError):
+    """The key did not open with the password given."""
+
+
+@dataclass(frozen=True)
+class Signed:
+    """`page` counts from 1, and is None where no approval box was free."""
+
+    artefact: Artefact
+    signature: Signature
+    number: int
+    page: int | None
+
+
+def load_key(path: Path, password: str | None) -> SimpleSigner:
+    """The private key and certificate in a PKCS#12 file, provided that they may sign today."""
+    if b"-----BEGIN" in read_file(path, "--key a PKCS#12 file (.p12 or .pfx)"):
+        raise InputError(
+            f"{path} is a PEM file, and --key takes PKCS#12. Convert it with:\n"
+            "  openssl pkcs12 -export -inkey KEY.pem -in CERTIFICATE.pem -out key.p12"
+        )
+    key = SimpleSigner.load_pkcs12(path, passphrase=password.encode() if password else None)
+    if key is None:
+        cause = "the password is wrong" if password else "it needs a password"
+        raise LockedKey(
+            f"Cannot open {path}: {cause}, or it is not a PKCS#12 file with a key and its "
+            f"certificate. Set {PASSWORD_VARIABLE} to its password."
+        )
+    certificate = key.signing_cert
+    start, end = certificate.not_valid_before, certificate.not_valid_after
+    if not start <= datetime.now(UTC) <= end:
+        raise InputError(
+            f"The certificate in {path} is valid from {spell_time(start)} to {spell_time(end)}, "
+            "so not now. Use a current one."
+        )
+    if unfit := unfitness(certificate):
+        raise InputError(
+            f"The certificate in {path} {unfit}. Ask your authority for one that signs documents."
+        )
+    return key
+
+
+def sign(
+    path: Path,
+    key: SimpleSigner,
+    role: str = "",
+    comment: str = "",
+    authority: Authority | None = None,
+) -> Signed:
+    """Sign in the first free box. Earlier signatures stay valid; a failure changes nothing."""
+    role, comment = one_line(role).strip(), one_line(comment).strip()
+    if len(comment) > _LONGEST_COMMENT:
+        raise InputError(f"--comment takes up to {_LONGEST_COMMENT:,} characters. Shorten it.")
+    path = pdf_path(path)
+    with locked(path.resolve().parent):
+        artefact = open_artefact(path)
+        require_intact(artefact)
+        require_earned_verdict(artefact.record, path)
+        place = approval.free_box(artefact.pdf)
+        try:
+            pdf = _with_signature(artefact.pdf, key, role, comment, authority, place)
+        except SigningError as error:
+            raise InputError(f"{path} cannot take this signature: {error}") from None
+
+        signatures = read_signatures(pdf)
+        if fault := next((each.fault for each in signatures if each.fault), None):
+            raise ReportgenError(
+                f"{path} is unchanged, as it would not verify once signed: {fault}."
+            )
+        if read_file(path, "the report to sign") != artefact.pdf:
+            raise ReportgenError(f"{path} changed while it was being signed. Sign it again.")
+        outputs.replace(path, pdf)
+    return Signed(artefact, signatures[-1], len(signatures), place.page + 1 if place else None)
+
+
+def _with_signature(
+    pdf: bytes,
+    key: SimpleSigner,
+    role: str,
+    comment: str,
+    authority: Authority | None,
+    place: approval.Area | None,
+) -> bytes:
+    writer = IncrementalPdfFileWriter(io.BytesIO(pdf))
+    name = holder(key.signing_cert)
+    field = f"Signature {len(list(enumerate_sig_fields(writer))) + 1}"
+    # PDF readers show the reason, so the comment is its second line.
+    reason = f"{role}\n{comment}" if comment else role
+    metadata = PdfSignatureMetadata(
+        field_name=field, name=name, reason=reason or None, subfilter=SigSeedSubFilter.PADES
+    )
+    if place is None:
+        return PdfSigner(metadata, key, timestamper=authority).sign_pdf(writer).getvalue()
+    time = spell_time(authority.now() if authority else datetime.now(UTC))
+    with tempfile.TemporaryDirectory() as scratch:
+        picture = Path(scratch, "stamp.pdf")
+        picture.write_bytes(stamp(one_line(name), role, time, comment))
+        style = StaticStampStyle(
+            background=ImportedPdfPage(picture),
+            background_layout=SimpleBoxLayoutRule(AxisAlignment.ALIGN_MID, AxisAlignment.ALIGN_MID),
+            border_width=0,
+        )
+        left, bottom, right, top = map(round, (place.left, place.bottom, place.right, place.top))
+        box = SigFieldSpec(field, on_page=place.page, box=(left, bottom, right, top))
+        signer = PdfSigner(
+            metadata, key, timestamper=authority, stamp_style=style, new_field_spec=box
+        )
+        return signer.sign_pdf(writer).getvalue()

@@ -1,0 +1,151 @@
+"""What each release computes differently from the one before.
+
+A recomputed figure of an earlier release that differs is a changed rule if a row here covers it,
+and a failure otherwise. So keep each row as narrow as the change.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from reportgen.delivery.verification.differences import Pair
+from reportgen.record.base import Code
+from reportgen.record.report import Report
+
+Condition = Callable[[Pair, Report, Report], object]
+
+
+@dataclass(frozen=True)
+class Change:
+    """`paths` is searched for in a figure's path. `when` takes it and the old and new reports."""
+
+    text: str
+    paths: str
+    when: Condition | None = None
+
+    def covers(self, pair: Pair, old: Report, new: Report) -> bool:
+        matches = re.search(self.paths, pair.path, re.DOTALL)
+        return bool(matches and (self.when is None or self.when(pair, old, new)))
+
+
+def _described_as(words: str) -> Condition:
+    """For a model that is now read in another way. The candidate's reading reaches everything."""
+
+    def condition(pair: Pair, old: Report, new: Report) -> bool:
+        changed = [words in model.description for model in new.models]
+        compared = re.match(r"models\.[1-9]|comparisons|leaderboard|robustness", pair.path)
+        return any(changed) if compared else changed[0]
+
+    return condition
+
+
+def _has_goal(pair: Pair, old: Report, new: Report) -> bool:
+    return any(goal in new.provenance.options for goal in ("min_precision", "min_recall"))
+
+
+def _is_small_group(pair: Pair, old: Report, new: Report) -> bool:
+    return any(
+        pair.path.startswith((f"{column}.groups.{group.name}.", f"{column}.gaps", f"{column}.too"))
+        for sliced in (new.slices.columns if new.slices else ())
+        for column in [f"slices.columns.{sliced.column}"]
+        for group in sliced.groups
+        if group.rows < 10
+    )
+
+
+def _pools_labels(pair: Pair, old: Report, new: Report) -> bool:
+    unknown = any(finding.code is Code.UNKNOWN_LABEL for finding in new.findings)
+    matrices = [report.candidate.splits.test.confusion for report in (old, new)]
+    before, after = (len(matrix.labels) if matrix else 0 for matrix in matrices)
+    pooled = unknown and (before > after or not before)
+    return pooled and not pair.path.endswith((".accuracy.value", ".rows"))
+
+
+def _rests_on_other_method(pair: Pair, old: Report, new: Report) -> bool:
+    """A comparison can build on a metric's interval, and does not name its method."""
+    before, after = (report.candidate.splits.test.metrics for report in (old, new))
+    keys = {key for key in before.keys() & after.keys() if before[key].method != after[key].method}
+    return bool({"median_ae", *keys} & set(pair.path.split(".")))
+
+
+def _comparisons_moved(pair: Pair, old: Report, new: Report) -> bool:
+    both = zip(old.comparisons, new.comparisons, strict=False)
+    return not all(Pair("", before.low, after.low).agrees for before, after in both)
+
+
+def _lost_probabilities(pair: Pair, old: Report, new: Report) -> bool:
+    kinds = [sum(model.scores == "margins" for model in report.models) for report in (old, new)]
+    return kinds[0] < kinds[1]
+
+
+_ENDS = r"\.(low|high)$"
+_FINDINGS = (
+    "miscalibrated|weak-slice|drift|overfitting|train-test-overlap|no-better-than-baseline|"
+    "dependent-rows|input-mismatch|version-mismatch"
+)
+_OTHER_METHOD = "Some intervals have another method"
+_GOALS = "A goal's threshold holds on new rows 95% of the time"
+_EVIDENCE = "Findings have new tests, and are ruled out only on evidence"
+
+CHANGES: dict[str, tuple[Change, ...]] = {
+    "0.2.0": (
+        Change("A booster stops at its best round", "", _described_as("at its best round")),
+        Change("Outputs on a log scale are exponentiated", "", _described_as("exponentiated")),
+        Change("A confidence is turned into a score", "", _described_as("as the confidence")),
+        Change(
+            "Scores that are no probabilities are not measured as such",
+            r"\.scores$|log_loss|brier|\.ece\b|^(calibration|headline|importance)",
+            _lost_probabilities,
+        ),
+        Change("Labels that the model does not know are one class", "", _pools_labels),
+        Change(
+            "Rows of weight zero are left out",
+            r"^(?!models\.\d+\.splits\.\w+\.metrics\.\w+\.value$|comparisons\..*\.difference$)",
+            lambda pair, old, new: any(each.rows_without_weight for each in new.readings),
+        ),
+        Change(
+            "The largest error of several outputs is their largest, not the mean of their largest",
+            r"\.max_error\b",
+            lambda pair, old, new: len(new.targets) > 1 and ".parts." not in pair.path,
+        ),
+        Change(_OTHER_METHOD, _ENDS, lambda pair, old, new: pair.other_method),
+        Change(_OTHER_METHOD, rf"\.(gaps|cross_validation)\..*{_ENDS}"),
+        Change(_OTHER_METHOD, rf"\.median_ae{_ENDS}"),
+        Change(
+            _OTHER_METHOD,
+            r"^comparisons\..*\.(low|high|p_value|p_adjusted)$",
+            _rests_on_other_method,
+        ),
+        Change(
+            _OTHER_METHOD, r"^leaderboard.*\.(conclusion|better_on|worse_on)", _comparisons_moved
+        ),
+        Change(_GOALS, r"^trade_off\.(points\.min_(precision|recall)|(parts\..*\.)?sweep)\b"),
+        Change(_GOALS, r"^trade_off\.(chosen|parts)\b|\.operating_point\b", _has_goal),
+        Change(_EVIDENCE, rf"^(findings|checked|soundness\.checks)\.({_FINDINGS})|^undecided"),
+        Change(_EVIDENCE, r"^(weak_slices|soundness\.drift|generalisation\.(metric|conclusion))"),
+        Change("A group of under 10 rows gets no figures", r"^slices", _is_small_group),
+        Change(
+            "Slices count the rows that have no target",
+            r"^slices",
+            lambda pair, old, new: new.readings[0].rows_without_target,
+        ),
+        Change("A pass needs more evidence", r"^verdict\b"),
+        Change("More is measured", "", lambda pair, old, new: pair.added),
+    ),
+}
+
+
+def release_of(report: Report) -> str:
+    return (
+        "0.1.0" if report.format_version == 1 else report.provenance.versions.get("reportgen", "")
+    )
+
+
+def changes_since(release: str) -> list[Change]:
+    """Those of every later release. An unknown release gets none."""
+    made = _numbered(release)
+    return [row for later, rows in CHANGES.items() if () < made < _numbered(later) for row in rows]
+
+
+def _numbered(release: str) -> tuple[int, ...]:
+    return tuple(int(number) for number in re.findall(r"\d+", release)[:3])

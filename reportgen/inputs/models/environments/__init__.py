@@ -1,5 +1,0 @@
-"""Which Python runs a model: this one, the user's, or one built to match the model's file."""
-
-from reportgen.inputs.models.environments.choice import Choice, as_recorded, choose_interpreter
-
-__all__ = ["Choice", "as_recorded", "choose_interpreter"]

@@ -1,0 +1,63 @@
+"""A team's own look, from the options that describe it."""
+
+import base64
+import io
+import re
+from pathlib import Path
+from typing import Literal
+
+from reportgen.errors import InputError
+from reportgen.options import Options
+from reportgen.record.report import Theme
+from reportgen.text.catalogue import find_language
+
+MAX_LOGO_BYTES = 1_000_000
+_PAPERS: dict[str, Literal["A4", "Letter"]] = {"a4": "A4", "letter": "Letter"}
+
+
+def read_theme(options: Options) -> Theme:
+    paper = _PAPERS.get(options.paper.casefold())
+    if paper is None:
+        raise InputError(f"--paper {options.paper} is unknown. Use A4 or Letter.")
+    return Theme(
+        logo=_logo(Path(options.logo)) if options.logo else None,
+        accent=_colour(options.accent) if options.accent else None,
+        paper=paper,
+        language=find_language(options.language),
+        notes=options.notes,
+    )
+
+
+def _colour(given: str) -> str:
+    digits = given.strip().removeprefix("#").lower()
+    if not re.fullmatch(r"[0-9a-f]{3}|[0-9a-f]{6}", digits):
+        raise InputError(f"--accent {given} is not a colour. Write it in hex, such as '#0b5cad'.")
+    return "#" + (digits if len(digits) == 6 else "".join(2 * digit for digit in digits))
+
+
+def _logo(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_LOGO_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read the logo {path}: {error.strerror}. Check --logo.") from None
+    if len(data) > MAX_LOGO_BYTES:
+        raise InputError(f"The logo {path} is over 1 MB, and the report is for email. Shrink it.")
+    svg = path.suffix.casefold() == ".svg" and b"<svg" in data
+    kind = "svg+xml" if svg else _raster_kind(data, path)
+    return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
+
+
+def _raster_kind(data: bytes, path: Path) -> str:
+    from PIL import Image
+
+    try:
+        with Image.open(io.BytesIO(data), formats=["PNG", "JPEG"]) as image:
+            image.load()
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        raise InputError(
+            f"The logo {path} is not a PNG, JPEG or SVG image. Save it as one."
+        ) from None
+    if image.mode == "CMYK":
+        raise InputError(f"The logo {path} is in CMYK, which the PDF/A forbids. Save it as RGB.")
+    return "png" if image.format == "PNG" else "jpeg"

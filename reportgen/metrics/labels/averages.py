@@ -1,0 +1,134 @@
+"""Precision, recall, F1 and the Jaccard index, averaged over classes, labels or rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from reportgen.metrics.declaration import Figures, Hazard, Interval, Metric, Sample, Undefined
+from reportgen.metrics.labels import classification
+from reportgen.metrics.labels.counts import Counts, together
+from reportgen.metrics.shape import part_names
+from reportgen.text.numbers import count, in_sentence, listing
+
+Fraction = Callable[[np.ndarray, np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+
+
+@dataclass(frozen=True)
+class _Base:
+    """A metric as a fraction of TP, FP and FN, and what leaves its denominator zero."""
+
+    metric: Metric
+    fraction: Fraction
+    lacks: str
+
+    @property
+    def name(self) -> str:
+        return self.metric.info.label.removesuffix(" score").removesuffix(" index")
+
+    def of(self, counts: Counts) -> tuple[np.ndarray, np.ndarray]:
+        """The fraction, as zero where it is undefined, and where that is."""
+        top, bottom = self.fraction(counts.tp, counts.fp, counts.fn)
+        empty = bottom[0] == 0
+        if empty.all():
+            raise Undefined(f"There is no {self.lacks} label in any row.")
+        return np.where(empty, 0, top / bottom), empty
+
+    def declare(
+        self, average: str, meaning: str, formula: str, compute: Callable[[Sample], Figures]
+    ) -> Metric:
+        name = in_sentence(self.name)
+        label = f"{self.name} per row" if average == "samples" else f"{average.title()} {name}"
+        info = self.metric.info.model_copy(
+            update={"label": label, "meaning": f"{self.name} {meaning}."}
+        )
+        key = f"{self.metric.key}_{average}"
+        return Metric(key, info, formula.format(name), compute, interval=Interval.COUNTS)
+
+
+_BASES = (
+    _Base(classification.precision, lambda tp, fp, fn: (tp, tp + fp), "predicted"),
+    _Base(classification.recall, lambda tp, fp, fn: (tp, tp + fn), "true"),
+    _Base(classification.f1, lambda tp, fp, fn: (2 * tp, 2 * tp + fp + fn), "true or predicted"),
+    _Base(classification.jaccard, lambda tp, fp, fn: (tp, tp + fp + fn), "true or predicted"),
+)
+
+
+def _macro(base: _Base, noun: str) -> Metric:
+    def compute(sample: Sample) -> Figures:
+        counts = together(sample)
+        # As in scikit-learn: every label counts, but only the classes present or predicted.
+        kept = counts.seen | (sample.truth.ndim == 2)
+        series, empty = base.of(counts)
+        if zeros := [part_names(sample.predictions)[i] for i in np.flatnonzero(empty & kept)]:
+            sample.note(
+                f"In macro {in_sentence(base.name)}, {listing(zeros)} counted as zero, "
+                f"having no {base.lacks} rows."
+            )
+        reach = sample.totals.unseen(counts.rows[kept])
+        return Figures(series[:, kept], reach=reach).averaged()
+
+    meaning = f"averaged so that every {noun} counts equally, however rare"
+    declared = base.declare("macro", meaning, f"mean of each {noun}'s {{}}", compute)
+    return replace(declared, hazard=Hazard.RARE_CLASSES)
+
+
+def _weighted(base: _Base, noun: str) -> Metric:
+    def compute(sample: Sample) -> Figures:
+        counts = together(sample)
+        support = counts.actual * (counts.rows > 0)
+        total = support.sum(axis=1, keepdims=True)
+        series = (base.of(counts)[0] * support).sum(axis=1, keepdims=True) / total
+        return Figures(series).unless(total[0] == 0, "There is no true label in any row.")
+
+    meaning = f"averaged so that each {noun} counts as often as it occurs"
+    return base.declare("weighted", meaning, f"mean of each {noun}'s {{}}, by true rows", compute)
+
+
+def _micro(base: _Base, noun: str) -> Metric:
+    def compute(sample: Sample) -> Figures:
+        counts = together(sample).pooled()
+        return Figures(base.of(counts)[0], reach=sample.totals.unseen(counts.rows))
+
+    meaning = f"over all decisions pooled, whatever their {noun}"
+    return base.declare("micro", meaning, "{} of the summed TP, FP and FN", compute)
+
+
+def _per_row(base: _Base) -> Metric:
+    def compute(sample: Sample) -> Figures:
+        top, bottom = base.fraction(*sample.shared(_row_counts))
+        empty = int(np.count_nonzero(bottom == 0))
+        if empty == len(bottom):
+            raise Undefined(f"There is no {base.lacks} label in any row.")
+        if empty:
+            sample.note(
+                f"In {in_sentence(base.name)} per row, {count(empty, 'row')} with no "
+                f"{base.lacks} label counted as zero."
+            )
+        return Figures(sample.totals.mean(lambda rows: top[rows] / np.maximum(bottom[rows], 1)))
+
+    meaning = "of each case's own set of labels, averaged over the cases"
+    declared = base.declare("samples", meaning, "mean of each row's {}", compute)
+    return replace(declared, interval=Interval.LOSS)
+
+
+def _row_counts(sample: Sample) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    truth, predicted = sample.truth, sample.predicted
+    tp = np.count_nonzero(np.logical_and(truth, predicted), axis=1)
+    return tp, np.count_nonzero(predicted, axis=1) - tp, np.count_nonzero(truth, axis=1) - tp
+
+
+def _over_classes(base: _Base) -> tuple[Metric, ...]:
+    micro = _micro(base, "class")
+    if base.metric is not classification.jaccard:
+        # With one class to a row these are accuracy, and so share its interval and test.
+        micro = replace(classification.accuracy, key=micro.key, info=micro.info, formula="accuracy")
+    return _macro(base, "class"), _weighted(base, "class"), micro
+
+
+def _over_labels(base: _Base) -> tuple[Metric, ...]:
+    return _macro(base, "label"), _weighted(base, "label"), _micro(base, "label"), _per_row(base)
+
+
+OVER_CLASSES = tuple(metric for base in _BASES for metric in _over_classes(base))
+OVER_LABELS = tuple(metric for base in _BASES for metric in _over_labels(base))

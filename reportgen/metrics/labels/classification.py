@@ -1,0 +1,243 @@
+"""Metrics of predicted labels, for one class against the rest or for all at once."""
+
+import numpy as np
+
+from reportgen.metrics.declaration import (
+    Declare,
+    Figures,
+    Hazard,
+    Interval,
+    Metric,
+    Sample,
+    metric,
+    proportion,
+)
+from reportgen.metrics.labels.counts import each, negative, together
+from reportgen.record.base import Direction
+
+_NO_POSITIVE = "No row is truly positive."
+_NO_NEGATIVE = "No row is truly negative."
+_NEVER_SEEN = "No row is positive or predicted to be."
+
+
+def _rate(key: str, label: str, meaning: str, formula: str, *, lower: bool = False) -> Declare:
+    direction: Direction = "lower" if lower else "higher"
+    return metric(
+        key, label, meaning, formula, interval=Interval.WILSON, unit="share", direction=direction
+    )
+
+
+@metric(
+    "accuracy",
+    "Accuracy",
+    "The share of cases that the model gets right.",
+    "right / all",
+    interval=Interval.WILSON,
+    unit="share",
+    counts_right_rows=True,
+)
+def accuracy(sample: Sample) -> Figures:
+    counts = together(sample).pooled()
+    return proportion(counts.tp, counts.actual)
+
+
+@metric(
+    "balanced_accuracy",
+    "Balanced accuracy",
+    "The share of each class that the model gets right, with every class counting equally.",
+    "mean of recall over the classes present",
+    interval=Interval.COUNTS,
+    unit="share",
+    hazard=Hazard.RARE_CLASSES,
+)
+def balanced_accuracy(sample: Sample) -> Figures:
+    counts = together(sample)
+    recalls = Figures(counts.tp / counts.actual, reach=sample.totals.unseen(counts.rows))
+    if np.count_nonzero(counts.rows) == 1:
+        sample.note("Only one class is present, so balanced accuracy is that class's recall.")
+    return recalls.unless(counts.rows == 0, _NO_POSITIVE).averaged()
+
+
+@_rate(
+    "precision",
+    "Precision",
+    "Of the cases that the model calls positive, the share that truly are.",
+    "TP / (TP + FP)",
+)
+def precision(sample: Sample) -> Figures:
+    counts = each(sample)
+    return proportion(counts.tp, counts.called, "No row is predicted positive.")
+
+
+@_rate(
+    "recall",
+    "Recall",
+    "Of the truly positive cases, the share that the model catches.",
+    "TP / (TP + FN)",
+)
+def recall(sample: Sample) -> Figures:
+    counts = each(sample)
+    return proportion(counts.tp, counts.actual, _NO_POSITIVE)
+
+
+@_rate(
+    "specificity",
+    "Specificity",
+    "Of the truly negative cases, the share that the model clears.",
+    "TN / (TN + FP)",
+)
+def specificity(sample: Sample) -> Figures:
+    counts = negative(sample)
+    return proportion(counts.tp, counts.actual, _NO_NEGATIVE)
+
+
+@_rate(
+    "npv",
+    "Negative predictive value",
+    "Of the cases that the model calls negative, the share that truly are.",
+    "TN / (TN + FN)",
+)
+def npv(sample: Sample) -> Figures:
+    counts = negative(sample)
+    return proportion(counts.tp, counts.called, "No row is predicted negative.")
+
+
+@_rate(
+    "fpr",
+    "False-positive rate",
+    "Of the truly negative cases, the share that raise a false alarm.",
+    "FP / (FP + TN)",
+    lower=True,
+)
+def fpr(sample: Sample) -> Figures:
+    counts = negative(sample)
+    return proportion(counts.fn, counts.actual, _NO_NEGATIVE)
+
+
+@_rate(
+    "fnr",
+    "False-negative rate",
+    "Of the truly positive cases, the share that the model misses.",
+    "FN / (FN + TP)",
+    lower=True,
+)
+def fnr(sample: Sample) -> Figures:
+    counts = each(sample)
+    return proportion(counts.fn, counts.actual, _NO_POSITIVE)
+
+
+def _f_score(key: str, beta: float, meaning: str) -> Metric:
+    ratio = beta**2
+    formula = f"{1 + ratio:g} TP / ({1 + ratio:g} TP + {ratio:g} FN + FP)".replace(" 1 FN", " FN")
+
+    @metric(
+        key, f"F{beta:g} score", meaning, formula, interval=Interval.COUNTS, hazard=Hazard.ONE_CLASS
+    )
+    def score(sample: Sample) -> Figures:
+        counts = each(sample)
+        found = (1 + ratio) * counts.tp
+        series = found / (found + ratio * counts.fn + counts.fp)
+        reach = sample.totals.unseen(2 * counts.rows)
+        return Figures(series, reach=reach).unless(~counts.seen, _NEVER_SEEN)
+
+    return score
+
+
+f1 = _f_score("f1", 1, "Precision and recall in one figure, which is high only when both are.")
+f2 = _f_score("f2", 2, "Like F1, with recall counting twice as much as precision.")
+f0_5 = _f_score("f0_5", 0.5, "Like F1, with precision counting twice as much as recall.")
+
+
+@metric(
+    "jaccard",
+    "Jaccard index",
+    "Of the cases that are positive or called so, the share that are both.",
+    "TP / (TP + FP + FN)",
+    interval=Interval.WILSON,
+)
+def jaccard(sample: Sample) -> Figures:
+    counts = each(sample)
+    return proportion(counts.tp, counts.called + counts.fn, _NEVER_SEEN)
+
+
+def _agreement(sample: Sample) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The shares wrong, and wrong by chance, and each class's actual and predicted share."""
+    counts = together(sample)
+    total = counts.actual.sum(axis=1, keepdims=True)
+    actual, called = counts.actual / total, counts.called / counts.called.sum(axis=1, keepdims=True)
+    return counts.fn.sum(axis=1, keepdims=True) / total, _differ(actual, called), actual, called
+
+
+def _differ(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The chance that classes drawn from two sets of shares differ."""
+    return (first * (1 - second)).sum(axis=1, keepdims=True)
+
+
+def _outside_commonest(sample: Sample) -> np.ndarray:
+    rows = together(sample).rows
+    return sample.totals.unseen(2 * (rows.sum() - rows.max()))
+
+
+@metric(
+    "mcc",
+    "Matthews correlation",
+    "How closely predictions follow the truth: 1 is perfect and 0 is guessing.",
+    "(accuracy − Σ tₖ pₖ) / √((1 − Σ tₖ²)(1 − Σ pₖ²))",
+    interval=Interval.COUNTS,
+    lowest=-1,
+)
+def mcc(sample: Sample) -> Figures:
+    wrong, by_chance, actual, called = sample.shared(_agreement)
+    series = (by_chance - wrong) / np.sqrt(_differ(actual, actual) * _differ(called, called))
+    return (
+        Figures(series, reach=_outside_commonest(sample))
+        .unless(np.count_nonzero(actual[:1], axis=1) < 2, "Every row has the same class.")
+        .unless(np.count_nonzero(called[:1], axis=1) < 2, "Every row gets the same prediction.")
+    )
+
+
+@metric(
+    "kappa",
+    "Cohen's kappa",
+    "How much of the way from chance agreement to perfect agreement the model gets.",
+    "(accuracy − Σ tₖ pₖ) / (1 − Σ tₖ pₖ)",
+    interval=Interval.COUNTS,
+    lowest=-1,
+)
+def kappa(sample: Sample) -> Figures:
+    wrong, by_chance, _, _ = sample.shared(_agreement)
+    figures = Figures(1 - wrong / by_chance, reach=_outside_commonest(sample))
+    return figures.unless(by_chance[0] == 0, "Every row and every prediction is the same class.")
+
+
+def _likelihood_ratio(sample: Sample, above: Metric, below: Metric, reason: str) -> Figures:
+    top, bottom = above.figures(sample), below.figures(sample)
+    figures = Figures(top.series / bottom.series, top.undefined | bottom.undefined)
+    return figures.unless(bottom.series[0] == 0, reason)
+
+
+@metric(
+    "lr_plus",
+    "Positive likelihood ratio",
+    "How many times a positive prediction multiplies the odds that a case is positive.",
+    "recall / false-positive rate",
+    interval=Interval.COUNTS,
+    highest=None,
+    hazard=Hazard.ONE_CLASS,
+)
+def lr_plus(sample: Sample) -> Figures:
+    return _likelihood_ratio(sample, recall, fpr, "There is no false positive to divide by.")
+
+
+@metric(
+    "lr_minus",
+    "Negative likelihood ratio",
+    "What a negative prediction multiplies the odds that a case is positive by.",
+    "false-negative rate / specificity",
+    interval=Interval.COUNTS,
+    direction="lower",
+    highest=None,
+    hazard=Hazard.ONE_CLASS,
+)
+def lr_minus(sample: Sample) -> Figures:
+    return _likelihood_ratio(sample, fnr, specificity, "There is no true negative to divide by.")

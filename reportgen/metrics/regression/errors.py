@@ -1,0 +1,335 @@
+"""Metrics of predicted amounts. Each gives one column per output."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import xlogy
+
+from reportgen.metrics.declaration import (
+    Declare,
+    Figures,
+    Hazard,
+    Interval,
+    Sample,
+    Undefined,
+    metric,
+)
+from reportgen.metrics.regression.residuals import (
+    Pairwise,
+    largest_errors,
+    median_errors,
+    pairs,
+    ranked,
+)
+from reportgen.record.base import Unit
+from reportgen.text.numbers import count
+
+CONSTANT_TARGET = "The target is the same in every row."
+
+
+def _loss(
+    key: str,
+    label: str,
+    meaning: str,
+    formula: str,
+    unit: Unit = "target",
+    interval: Interval = Interval.STUDENTISED,
+    highest: float | None = None,
+    hazard: Hazard | None = Hazard.ERRORS,
+) -> Declare:
+    return metric(
+        key,
+        label,
+        meaning,
+        formula,
+        interval=interval,
+        direction="lower",
+        unit=unit,
+        highest=highest,
+        hazard=hazard,
+    )
+
+
+def _in_target_units(sample: Sample, series: np.ndarray, power: int = 1) -> Figures:
+    reach = sample.totals.unseen(sample.totals.rows) * pairs(sample).scale ** power
+    return Figures(series, reach=reach)
+
+
+def _where_allowed(sample: Sample, term: Pairwise, barred: np.ndarray, reason: str) -> Figures:
+    if barred.all():
+        raise Undefined(reason)
+    return Figures(pairs(sample).mean(term)).unless(barred, reason)
+
+
+def _root(sample: Sample, squares: Figures) -> Figures:
+    reach = sample.totals.unseen(sample.totals.rows) if squares.reach is None else squares.reach
+    return replace(squares, series=np.sqrt(squares.series), reach=np.sqrt(reach))
+
+
+@_loss(
+    "mse",
+    "MSE",
+    "The mean squared error, in which large misses weigh most.",
+    "mean of (ŷ − y)²",
+    hazard=Hazard.SQUARED_ERRORS,
+)
+def mse(sample: Sample) -> Figures:
+    return _in_target_units(sample, pairs(sample).squared_error, 2)
+
+
+@_loss(
+    "rss",
+    "RSS",
+    "The sum of squared errors, which grows with the number of rows.",
+    "Σ (ŷ − y)²",
+    hazard=Hazard.SQUARED_ERRORS,
+)
+def rss(sample: Sample) -> Figures:
+    means, weight = mse.figures(sample), sample.totals.weight[0]
+    assert means.reach is not None
+    return Figures(means.series * weight, reach=means.reach * weight)
+
+
+@_loss(
+    "rmse",
+    "RMSE",
+    "The typical size of an error, in the target's units, with large misses weighing most.",
+    "√MSE",
+    interval=Interval.ROOT,
+    hazard=Hazard.SQUARED_ERRORS,
+)
+def rmse(sample: Sample) -> Figures:
+    return _root(sample, mse.figures(sample))
+
+
+@_loss(
+    "msle",
+    "MSLE",
+    "The mean squared error on a logarithmic scale, where ratios matter and not amounts.",
+    "mean of (ln(1 + ŷ) − ln(1 + y))²",
+    "score",
+)
+def msle(sample: Sample) -> Figures:
+    values = pairs(sample)
+    return _where_allowed(
+        sample,
+        lambda y, p: np.square(np.log1p(p) - np.log1p(y)),
+        np.minimum(values.least_actual, values.least_predicted) <= -1,
+        "A target or prediction is −1 or less, which has no logarithm here.",
+    )
+
+
+@_loss(
+    "rmsle",
+    "RMSLE",
+    "The typical relative error: 0.1 is about 10% out, for small and large targets alike.",
+    "√MSLE",
+    "score",
+    Interval.ROOT,
+)
+def rmsle(sample: Sample) -> Figures:
+    return _root(sample, msle.figures(sample))
+
+
+@_loss("mae", "MAE", "The mean size of an error, in the target's units.", "mean of abs(ŷ − y)")
+def mae(sample: Sample) -> Figures:
+    return _in_target_units(sample, pairs(sample).absolute_error)
+
+
+@_loss(
+    "median_ae",
+    "Median error",
+    "Half of the predictions are closer than this to the truth.",
+    "median of abs(ŷ − y)",
+    interval=Interval.ORDER,
+    hazard=None,
+)
+def median_ae(sample: Sample) -> Figures:
+    series, ends = median_errors(pairs(sample))
+    return replace(_in_target_units(sample, series), ends=ends)
+
+
+@_loss(
+    "max_error",
+    "Largest error",
+    "The worst single miss in these rows.",
+    "max of abs(ŷ − y)",
+    interval=Interval.TAIL,
+    hazard=Hazard.SQUARED_ERRORS,
+)
+def max_error(sample: Sample) -> Figures:
+    largest, excess = largest_errors(pairs(sample))
+    usual = _in_target_units(sample, largest[None, :])
+    assert usual.reach is not None
+    # In an exponential tail, the maxima of two samples differ by a logistic variable.
+    has_tail = excess > 1e-9 * largest  # errors that differ only by rounding are equal
+    return replace(usual, reach=np.where(has_tail, excess * np.log(39), usual.reach))
+
+
+@_loss(
+    "mape",
+    "MAPE",
+    "The mean error as a share of the true value.",
+    "mean of abs(ŷ − y) / abs(y)",
+    "share",
+)
+def mape(sample: Sample) -> Figures:
+    values = pairs(sample)
+    zeros = np.count_nonzero(values.actual == 0, axis=0)
+    reasons = {i: zero_targets(zeros[i]) for i in np.flatnonzero(zeros).tolist()}
+    return Figures(values.mean(lambda y, p: np.abs((p - y) / y)), reasons)
+
+
+def zero_targets(zeros: int) -> str:
+    verb = "is" if zeros == 1 else "are"
+    return f"{count(zeros, 'target')} {verb} zero, and an error cannot be a share of zero."
+
+
+@_loss(
+    "smape",
+    "Symmetric MAPE",
+    "The mean error as a share of the average of the true and predicted values.",
+    "mean of 2 abs(ŷ − y) / (abs(y) + abs(ŷ)), taking 0 / 0 as 0",
+    "share",
+    highest=2,
+)
+def smape(sample: Sample) -> Figures:
+    tiny = np.finfo(float).tiny
+    return Figures(
+        pairs(sample).mean(lambda y, p: 2 * np.abs(p - y) / np.maximum(np.abs(y) + np.abs(p), tiny))
+    )
+
+
+@_loss(
+    "wape",
+    "WAPE",
+    "The total error as a share of the total of the true values.",
+    "Σ abs(ŷ − y) / Σ abs(y)",
+    "share",
+)
+def wape(sample: Sample) -> Figures:
+    values = pairs(sample)
+    size = values.mean(lambda y, p: np.abs(y))
+    return Figures(values.absolute_error / size).unless(size[0] == 0, "Every target is zero.")
+
+
+@metric(
+    "bias",
+    "Bias",
+    "How much too high the predictions are on average; below zero, too low.",
+    "mean of (ŷ − y)",
+    direction="zero",
+    unit="target",
+    lowest=None,
+    highest=None,
+)
+def bias(sample: Sample) -> Figures:
+    return _in_target_units(sample, pairs(sample).error)
+
+
+def _explained(sample: Sample, unexplained: np.ndarray) -> Figures:
+    values = pairs(sample)
+    # A constant output's stand-in is scikit-learn's. Only the mean over outputs uses it.
+    series = 1 - unexplained / values.actual_variance
+    series = np.where(values.constant_actual, unexplained[0] == 0, series)
+    return Figures(series).unless(values.constant_actual, CONSTANT_TARGET)
+
+
+@metric(
+    "r2",
+    "R²",
+    "The share of the target's variation that the model explains; 0 is no better than the mean.",
+    "1 − MSE / variance of y",
+    lowest=None,
+    hazard=Hazard.VARIANCES,
+)
+def r2(sample: Sample) -> Figures:
+    return _explained(sample, pairs(sample).squared_error)
+
+
+@metric(
+    "explained_variance",
+    "Explained variance",
+    "Like R², but forgiving a constant offset in the predictions.",
+    "1 − variance of (ŷ − y) / variance of y",
+    lowest=None,
+    hazard=Hazard.VARIANCES,
+)
+def explained_variance(sample: Sample) -> Figures:
+    return _explained(sample, pairs(sample).error_variance)
+
+
+@_loss(
+    "poisson_deviance",
+    "Poisson deviance",
+    "The error for counts, where larger counts are expected to vary more.",
+    "mean of 2 (y ln(y / ŷ) − y + ŷ)",
+)
+def poisson_deviance(sample: Sample) -> Figures:
+    values = pairs(sample)
+    return _where_allowed(
+        sample,
+        lambda y, p: 2 * (xlogy(y, y / p) - y + p),
+        (values.least_actual < 0) | (values.least_predicted <= 0),
+        "It needs targets of zero or more and predictions above zero.",
+    )
+
+
+@_loss(
+    "gamma_deviance",
+    "Gamma deviance",
+    "The error for positive amounts whose spread grows in step with their size.",
+    "mean of 2 (ln(ŷ / y) + y / ŷ − 1)",
+    "score",
+)
+def gamma_deviance(sample: Sample) -> Figures:
+    values = pairs(sample)
+    return _where_allowed(
+        sample,
+        lambda y, p: 2 * (np.log(p / y) + y / p - 1),
+        np.minimum(values.least_actual, values.least_predicted) <= 0,
+        "It needs targets and predictions above zero.",
+    )
+
+
+def _correlation(sample: Sample, of_ranks: bool) -> Figures:
+    values = pairs(sample)
+    if (values.constant_actual | values.constant_predicted).all():
+        series = np.zeros((1, values.width))
+    else:
+        series = (ranked(values) if of_ranks else values).correlation()
+    # On Fisher's scale, for normal data. For ranks it is Bonett and Wright's.
+    variance = (1 + of_ranks * series[0] ** 2 / 2) / max(sample.totals.effective_units - 3, 1)
+    figures = Figures(series, variance=variance).unless(values.constant_actual, CONSTANT_TARGET)
+    return figures.unless(values.constant_predicted, "The prediction is the same in every row.")
+
+
+@metric(
+    "pearson",
+    "Pearson correlation",
+    "How closely predictions and true values lie along a straight line.",
+    "covariance of y and ŷ / product of their standard deviations",
+    interval=Interval.FISHER,
+    lowest=-1,
+    hazard=Hazard.VARIANCES,
+)
+def pearson(sample: Sample) -> Figures:
+    return _correlation(sample, of_ranks=False)
+
+
+@metric(
+    "spearman",
+    "Spearman correlation",
+    "How well the predictions put the cases in the right order.",
+    "Pearson correlation of the ranks",
+    interval=Interval.FISHER,
+    lowest=-1,
+)
+def spearman(sample: Sample) -> Figures:
+    return _correlation(sample, of_ranks=True)
+
+
+METRICS = (
+    *(rss, mse, rmse, msle, rmsle, mae, median_ae, max_error, mape, smape, wape, bias),
+    *(r2, explained_variance, poisson_deviance, gamma_deviance, pearson, spearman),
+)

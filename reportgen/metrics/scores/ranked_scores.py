@@ -1,0 +1,151 @@
+"""One column of scores, reduced to what every ranking metric and curve needs."""
+
+import numpy as np
+
+from reportgen.metrics.totals import chunks
+
+_CACHED_THRESHOLDS = 256
+_SORTED_RUN = 1 << 19
+_KEYS_AT_ONCE = 1 << 12
+
+
+class RankedScores:
+    """Rows placed among the distinct scores of the positives, the rungs, lowest first.
+
+    With L rungs, a row's `cell` is one of 3L + 1: L + 1 for negatives just below each rung and
+    above the last, L for negatives level with a rung, and L for positives. Rows in one cell have
+    the same influence on a metric, so influences are tables to index with `cell`. An influence
+    is the metric's derivative with respect to the row's weight.
+    """
+
+    def __init__(self, positive: np.ndarray, scores: np.ndarray, weights: np.ndarray | None):
+        thresholds = np.unique(scores[positive])
+        self.size = len(thresholds)
+        self.cell = _cells(positive, scores, thresholds)
+        self.positive_rows = int(np.count_nonzero(positive))
+        self.negative_rows = len(positive) - self.positive_rows
+        self.mass = self.weigh(weights)
+        self.between, self.level, self.hits = self.split(self.mass)
+        self.positives = float(self.hits.sum())
+        self.negatives = float(self.between.sum() + self.level.sum())
+
+    def weigh(self, weights: np.ndarray | None) -> np.ndarray:
+        """The weight in each cell."""
+        if len(self.cell) <= _SORTED_RUN:
+            return np.bincount(self.cell, weights, 3 * self.size + 1).astype(float, copy=False)
+        mass = np.zeros(3 * self.size + 1)
+        for rows in chunks(len(self.cell)):
+            np.add.at(mass, self.cell[rows], 1.0 if weights is None else weights[rows])
+        return mass
+
+    def split(self, table: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Views of a table: negatives between rungs, negatives level with one, and positives."""
+        first, second = self.size + 1, 2 * self.size + 1
+        return table[:first], table[first:second], table[second:]
+
+    def true_positives(self) -> np.ndarray:
+        """The true positives with the threshold at each rung."""
+        return np.cumsum(self.hits[::-1])[::-1]
+
+    def false_positives(self) -> np.ndarray:
+        """The false positives with the threshold at each rung."""
+        above = (self.between[1:] + self.level)[::-1]
+        return np.cumsum(above, out=above)[::-1]
+
+    def placements(self, mass: np.ndarray) -> np.ndarray:
+        """For each cell, the share of the other side that it is rightly ordered against."""
+        between, level, hits = self.split(mass)
+        table = np.zeros(len(mass))
+        for_between, for_level, for_hits = self.split(table)
+        np.cumsum(hits[::-1], out=for_between[-2::-1])
+        np.multiply(hits, -0.5, out=for_level)
+        for_level += for_between[:-1]
+        table[: 2 * self.size + 1] /= for_between[0]
+        np.cumsum(between[:-1] + level, out=for_hits)
+        negatives = for_hits[-1] + between[-1]
+        for_hits -= level / 2
+        for_hits /= negatives
+        return table
+
+    def roc_auc(self) -> tuple[float, np.ndarray]:
+        """The area, and influences whose squares sum to DeLong's variance."""
+        table = self.placements(self.mass)
+        area = float((self.split(table)[2] * self.hits).sum() / self.positives)
+        table -= area
+        table[: -self.size] *= _bessel(self.negative_rows) / self.negatives
+        table[-self.size :] *= _bessel(self.positive_rows) / self.positives
+        return area, table
+
+    def average_precision(self) -> tuple[float, np.ndarray]:
+        table = np.zeros(len(self.mass))
+        for_between, for_level, for_hits = self.split(table)
+        # The table doubles as working space, as at ten million rows each array counts.
+        precision, pull = for_between[1:], self.false_positives()
+        np.cumsum(self.hits[::-1], out=precision[::-1])
+        pull += precision
+        precision /= pull
+        value = float(np.multiply(self.hits, precision, out=for_hits).sum() / self.positives)
+        # A row changes the precision at every rung at or below its own score.
+        np.divide(self.hits, pull, out=pull)
+        np.cumsum(pull, out=for_hits)
+        pull *= precision
+        np.cumsum(pull, out=for_level)
+        np.negative(for_level, out=for_level)
+        for_hits += for_level
+        for_hits += precision
+        for_between[1:] = for_level
+        for_hits -= value
+        table *= _bessel(self.positive_rows) / self.positives
+        return value, table
+
+    def kolmogorov_smirnov(self) -> tuple[float, np.ndarray]:
+        """The widest gap, and influences with the threshold held where it is widest."""
+        gap = self.true_positives() / self.positives
+        gap -= self.false_positives() / self.negatives
+        # The negatives lead by most just above a rung.
+        just_above = gap - self.hits / self.positives
+        just_above += self.level / self.negatives
+        forward = gap.max() >= -just_above.min()
+        threshold = int(gap.argmax() if forward else just_above.argmin())
+        value = float(gap[threshold] if forward else -just_above[threshold])
+        del gap, just_above
+        table = np.zeros(len(self.mass))
+        for_between, for_level, for_hits = self.split(table)
+        first = threshold if forward else threshold + 1
+        for_between[threshold + 1 :] = for_level[first:] = for_hits[first:] = 1
+        sides = (slice(-self.size, None), self.positives), (slice(-self.size), -self.negatives)
+        for side, weight in sides:
+            table[side] -= table[side] @ self.mass[side] / abs(weight)
+            table[side] /= weight if forward else -weight
+        return value, table
+
+
+def _bessel(rows: int) -> float:
+    return (rows / max(rows - 1, 1)) ** 0.5
+
+
+def _cells(positive: np.ndarray, scores: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+    size = len(thresholds)
+    cell: np.ndarray = np.empty(len(scores), np.int32 if len(scores) > _SORTED_RUN else np.intp)
+    for start in range(0, len(scores), _SORTED_RUN):
+        rows = slice(start, start + _SORTED_RUN)
+        run = scores[rows]
+        # Searching a long ladder is several times quicker with the keys in order.
+        if size > _CACHED_THRESHOLDS:
+            order = np.argsort(run)
+            for first in range(0, len(run), _KEYS_AT_ONCE):
+                some = order[first : first + _KEYS_AT_ONCE]
+                keys = run[some]
+                cell[rows][some] = _places(
+                    thresholds, keys, *thresholds.searchsorted(keys[[0, -1]])
+                )
+        else:
+            cell[rows] = _places(thresholds, run, 0, size)
+        cell[rows] += positive[rows] * cell.dtype.type(size)
+    return cell
+
+
+def _places(thresholds: np.ndarray, keys: np.ndarray, start: int, stop: int) -> np.ndarray:
+    """The cells of negatives with these scores, all of which fall from `start` to `stop`."""
+    place = thresholds[start:stop].searchsorted(keys) + start
+    return place + (thresholds.take(place, mode="clip") == keys) * (len(thresholds) + 1)

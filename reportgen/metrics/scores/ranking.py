@@ -1,0 +1,271 @@
+"""Metrics of how well scores put the positive cases first."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from reportgen.metrics.declaration import Figures, Hazard, Interval, Sample, Undefined, metric
+from reportgen.metrics.scores.ranked_scores import RankedScores
+from reportgen.metrics.shape import part_names, true_rows
+from reportgen.metrics.totals import rows_behind
+from reportgen.text.numbers import listing
+
+_COLUMNS_AT_ONCE = 16
+
+
+def rankable(sample: Sample) -> np.ndarray:
+    """Which columns of scores have both positive and negative rows."""
+    rows = _positive_rows(sample)
+    return (rows > 0) & (rows < len(sample.truth))
+
+
+def _positive_rows(sample: Sample) -> np.ndarray:
+    rows = true_rows(sample.predictions)
+    return rows[1:2] if sample.scores.ndim == 1 else rows[: sample.scores.shape[1]]
+
+
+def _only_ranking(sample: Sample) -> RankedScores:
+    return RankedScores(sample.truth == 1, sample.scores, sample.totals.weights)
+
+
+def _ladders(sample: Sample) -> Iterator[tuple[int, RankedScores]]:
+    """Each rankable column, one at a time, as a thousand at once would not fit in memory."""
+    truth, scores, usable = sample.truth, sample.scores, rankable(sample)
+    if scores.ndim == 1:
+        yield from [(0, sample.shared(_only_ranking))] if usable[0] else []
+        return
+    for start in range(0, len(usable), _COLUMNS_AT_ONCE):
+        batch = scores[:, start : start + _COLUMNS_AT_ONCE]
+        if len(usable) > _COLUMNS_AT_ONCE:
+            batch = batch.copy()  # a narrow copy spares each column a walk through all memory
+        for offset in np.flatnonzero(usable[start : start + _COLUMNS_AT_ONCE]).tolist():
+            column = start + offset
+            positive = truth == column if truth.ndim == 1 else truth[:, column] == 1
+            own = np.ascontiguousarray(batch[:, offset])
+            yield column, RankedScores(positive, own, sample.totals.weights)
+
+
+class _Collector:
+    """Gathers one metric's value and influences, column by column."""
+
+    def __init__(self, sample: Sample) -> None:
+        self.sample = sample
+        self.rows = _positive_rows(sample)
+        self.values, self.squares = np.zeros((2, len(self.rows)))
+        self.influence = np.zeros((len(self.rows), sample.totals.block_count))
+
+    def add(self, column: int, ranked: RankedScores, value: float, table: np.ndarray) -> None:
+        totals = self.sample.totals
+        self.values[column] = value
+        if totals.blocks is not None:
+            self.influence[column] = totals.block_sums(lambda rows: table[ranked.cell[rows]])[:, 0]
+            self.squares[column] = np.einsum("i,i,i", table, table, ranked.mass)
+
+    def figures(self, support: np.ndarray, stake: np.ndarray | float = 1.0) -> Figures:
+        """Each column rests on `support` rows, and an unseen case could cost it `stake`."""
+        totals = self.sample.totals
+        plain = totals.weights is None and totals.groups is None
+        figures = Figures(
+            totals.linear(self.values, self.influence.T),
+            reach=totals.unseen(support) * stake,
+            variance=self.squares * (support > 1) if plain else None,
+        )
+        return figures.unless(self.rows == 0, "No row is truly positive.").unless(
+            self.rows == totals.rows, "No row is truly negative."
+        )
+
+    @property
+    def scarcer(self) -> np.ndarray:
+        return np.minimum(self.rows, self.sample.totals.rows - self.rows)
+
+
+class _Pairs:
+    """Hand and Till's mean AUC over pairs of classes, without a pass for each pair.
+
+    Against negatives weighted so that each class counts equally, one class's AUC is already
+    its mean over all the pairs that it is in.
+    """
+
+    def __init__(self, sample: Sample) -> None:
+        self.sample = sample
+        truth, weights = sample.truth, sample.totals.weights
+        self.class_weight = np.bincount(truth, weights)
+        self.known = np.flatnonzero(_positive_rows(sample))
+        self.per_weight = np.isin(truth, self.known) / self.class_weight[truth]
+        self.balanced = self.per_weight if weights is None else self.per_weight * weights
+        self.credit = np.zeros(len(truth))
+
+    def add(self, ranked: RankedScores) -> None:
+        table = ranked.placements(ranked.weigh(self.balanced))
+        table[: -ranked.size] /= max(len(self.known) - 1, 1)
+        self.credit += table[ranked.cell]
+
+    def figures(self) -> Figures:
+        truth, totals, classes = self.sample.truth, self.sample.totals, len(self.known)
+        if classes < 2:
+            return Figures(np.zeros((1, 1)), {0: "Fewer than two classes are present."})
+        means = np.bincount(truth, self.credit * self.balanced)
+        influence = (self.credit - means[truth]) * self.per_weight / classes
+        value = means[self.known].mean(keepdims=True) / 2
+        reach = totals.unseen(_positive_rows(self.sample)[self.known].min()) / classes
+        return Figures(totals.linear(value, totals.block_sums(influence.__getitem__)), reach=reach)
+
+
+@dataclass(frozen=True)
+class _Ranked:
+    roc_auc: Figures
+    average_precision: Figures
+    pairs: Figures | None
+
+
+def _ranked(sample: Sample) -> _Ranked:
+    areas, precisions = _Collector(sample), _Collector(sample)
+    pairs = _Pairs(sample) if sample.truth.ndim < sample.scores.ndim else None
+    if pairs and not sample.scores.strides[0]:
+        _all_tied(sample, areas, precisions, pairs)
+    else:
+        for column, ranked in _ladders(sample):
+            areas.add(column, ranked, *ranked.roc_auc())
+            precisions.add(column, ranked, *ranked.average_precision())
+            if pairs:
+                pairs.add(ranked)
+    if sample.predictions.unknown_classes:
+        sample.note("Ranking metrics count rows with a label unknown to the model as negatives.")
+    # Boyd's variance is that of a share of the positive rows.
+    positives = rows_behind(sample.totals.unseen(precisions.rows))
+    variance = precisions.values * (1 - precisions.values) / positives
+    return _Ranked(
+        areas.figures(areas.scarcer, np.maximum(areas.values, 1 - areas.values)),
+        replace(precisions.figures(precisions.rows, precisions.values), variance=variance),
+        pairs.figures() if pairs else None,
+    )
+
+
+def _all_tied(sample: Sample, areas: _Collector, precisions: _Collector, pairs: _Pairs) -> None:
+    """The trivial model repeats one row of scores, so no class needs a pass over the rows."""
+    totals, rows = sample.totals, precisions.rows
+    areas.values[:], pairs.credit[:] = 0.5, 1
+    by_block = totals.block_sums_by(sample.truth.__getitem__, len(sample.predictions.classes))
+    weight, own = by_block.sum(axis=1), by_block.T[: len(rows)]
+    precisions.values[:] = own.sum(axis=1) / weight.sum()
+    scale = np.sqrt(rows / np.maximum(rows - 1, 1)) / weight.sum()
+    precisions.influence[:] = (own - np.outer(precisions.values, weight)) * scale[:, None]
+
+
+def _macro(sample: Sample, figures: Figures) -> Figures:
+    if not figures.defined.any():
+        raise Undefined("No class or label has both positive and negative rows.")
+    if figures.undefined:
+        names = [part_names(sample.predictions)[column] for column in sorted(figures.undefined)]
+        sample.note(
+            f"Averages of ROC AUC and average precision leave out {listing(names)}, "
+            "for want of both positive and negative rows."
+        )
+    return figures.averaged()
+
+
+@metric(
+    "roc_auc",
+    "ROC AUC",
+    "The chance that a positive case scores above a negative one; 0.5 is guessing.",
+    "P(s⁺ > s⁻) + P(s⁺ = s⁻) / 2",
+    interval=Interval.DELONG,
+    needs="scores",
+    hazard=Hazard.ONE_CLASS,
+)
+def roc_auc(sample: Sample) -> Figures:
+    return sample.shared(_ranked).roc_auc
+
+
+@metric(
+    "average_precision",
+    "Average precision",
+    "Precision averaged over all levels of recall; guessing scores the share of positives.",
+    "Σ (recallₜ − recallₜ₋₁) precisionₜ over thresholds t",
+    interval=Interval.LOGIT,
+    needs="scores",
+    hazard=Hazard.ONE_CLASS,
+)
+def average_precision(sample: Sample) -> Figures:
+    return sample.shared(_ranked).average_precision
+
+
+@metric(
+    "ks",
+    "KS statistic",
+    "The widest gap that any threshold opens between the positive and negative cases.",
+    "max over thresholds of abs(recall − false-positive rate)",
+    interval=Interval.LOGIT,
+    needs="scores",
+    hazard=Hazard.ONE_CLASS,
+)
+def ks(sample: Sample) -> Figures:
+    gaps, optimism = _Collector(sample), 0.0
+    for column, ranked in _ladders(sample):
+        gaps.add(column, ranked, *ranked.kolmogorov_smirnov())
+        # The best of all thresholds flatters: by n^(-1/2) for useless scores, else n^(-2/3).
+        scale = 1 / ranked.positive_rows + 1 / ranked.negative_rows
+        value = gaps.values[column]
+        optimism = value if value < 1.36 * scale**0.5 else (1 - value) * scale ** (2 / 3)
+    return replace(gaps.figures(gaps.scarcer), variance=None, optimism=optimism)
+
+
+@metric(
+    "roc_auc_ovr",
+    "ROC AUC, one against the rest",
+    "How well scores tell each class from all the others, on average; 0.5 is guessing.",
+    "mean of each class's ROC AUC",
+    interval=Interval.LOGIT,
+    needs="scores",
+    hazard=Hazard.RARE_CLASSES,
+)
+def roc_auc_ovr(sample: Sample) -> Figures:
+    return _macro(sample, roc_auc.figures(sample))
+
+
+@metric(
+    "roc_auc_ovo",
+    "ROC AUC, one against one",
+    "How well scores tell two classes apart, averaged over every pair; 0.5 is guessing.",
+    "mean over ordered pairs (j, k) of the ROC AUC of j's score on rows of j and k",
+    interval=Interval.LOGIT,
+    needs="scores",
+    hazard=Hazard.RARE_CLASSES,
+)
+def roc_auc_ovo(sample: Sample) -> Figures:
+    pairs = sample.shared(_ranked).pairs
+    assert pairs is not None
+    return pairs
+
+
+@metric(
+    "roc_auc_macro",
+    "Macro ROC AUC",
+    "How well scores tell cases with a label from those without, on average; 0.5 is guessing.",
+    "mean of each label's ROC AUC",
+    interval=Interval.LOGIT,
+    needs="scores",
+    hazard=Hazard.RARE_CLASSES,
+)
+def roc_auc_macro(sample: Sample) -> Figures:
+    return _macro(sample, roc_auc.figures(sample))
+
+
+@metric(
+    "average_precision_macro",
+    "Macro average precision",
+    "Average precision with every class or label counting equally, however rare.",
+    "mean of each class's or label's average precision",
+    interval=Interval.LOGIT,
+    needs="scores",
+    hazard=Hazard.RARE_CLASSES,
+)
+def average_precision_macro(sample: Sample) -> Figures:
+    figures = average_precision.figures(sample)
+    # Few positives flatter each column's figure, and averaging does not cancel that.
+    excess = ((1 - figures.series[0]) / _positive_rows(sample))[figures.defined]
+    mean = _macro(sample, figures)
+    assert figures.variance is not None
+    variance = figures.variance[figures.defined].mean(keepdims=True) / len(excess)
+    return replace(mean, variance=variance, optimism=float(excess.mean()) / 2)

@@ -1,0 +1,137 @@
+"""Choosing the interpreter for one model."""
+
+import logging
+import os
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from reportgen.errors import InputError
+from reportgen.models.environments.building import BuildError, interpreter_in
+from reportgen.models.environments.cache import provide
+from reportgen.models.environments.evidence import Evidence, read_evidence
+from reportgen.models.environments.libraries import (
+    BASE,
+    OLDEST_SKLEARN,
+    SKLEARN,
+    installed,
+    minor,
+    validated,
+)
+from reportgen.models.environments.plans import plan, runs_here, sklearn_for
+from reportgen.record.provenance import Provenance
+
+CURRENT = "current"
+_LOG = logging.getLogger(__name__)
+_RECORD: ContextVar[Provenance | None] = ContextVar("record", default=None)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """`python` is None for this process. `built` tells a cached environment from the user's own.
+
+    `reason` is a sentence, set when another environment was called for and cannot be had.
+    """
+
+    python: Path | None = None
+    reason: str | None = None
+    built: bool = False
+
+
+def choose_interpreter(
+    data: bytes,
+    python: str | os.PathLike[str] | None = None,
+    *,
+    sha256: str | None = None,
+    parts: Sequence[bytes] = (),
+    pins: Mapping[str, str] | None = None,
+) -> Choice:
+    """The Python in which to run a model, built now if need be.
+
+    `data` and `parts` are the unpacked pickles or skops schemas of the model and its parts.
+    `python` is the option as given, `sha256` the model's checksum, and `pins` the versions that
+    its folder states.
+    """
+    if python is not None:
+        return Choice() if os.fspath(python) == CURRENT else Choice(_own_interpreter(Path(python)))
+    if not data and not parts:
+        return Choice()
+    evidence = read_evidence([data, *parts])
+    if recorded := _recorded(sha256):
+        versions, elsewhere = recorded
+        if _same_here(versions, elsewhere=elsewhere) or not (evidence.versions or elsewhere):
+            return Choice()
+        if elsewhere:  # The user's own code may have needed some that the file does not name.
+            used = versions.keys() - {"python", *BASE}
+            evidence = replace(evidence, libraries=evidence.libraries | used)
+        return _build(evidence, versions, exactly=True)
+    pins = validated(pins or {})
+    # Pins are only what was installed at logging, or were typed. The file itself is the witness.
+    if any(minor(pins.get(name, saved)) != minor(saved) for name, saved in _stamps(evidence)):
+        pins = {}
+    return Choice() if runs_here(evidence, pins) else _build(evidence, pins, exactly=False)
+
+
+@contextmanager
+def as_recorded(provenance: Provenance) -> Iterator[None]:
+    """While this is open, each model of the record runs with the versions that ran it then."""
+    token = _RECORD.set(provenance)
+    try:
+        yield
+    finally:
+        _RECORD.reset(token)
+
+
+def _stamps(evidence: Evidence) -> list[tuple[str, str]]:
+    """The versions that the file states outright. LightGBM's is only inferred."""
+    return [(name, version) for name, version in evidence.versions.items() if name != "lightgbm"]
+
+
+def _recorded(sha256: str | None) -> tuple[dict[str, str], bool] | None:
+    """The versions that ran this file, and whether that was in an environment of its own."""
+    record = _RECORD.get()
+    if record is None or sha256 is None:
+        return None
+    for file in record.files:
+        if file.role in ("model", "against") and file.sha256 == sha256:
+            # Format 1 gives no positions, and has no environments either.
+            own = record.environments.get(file.model or 0)
+            return validated(own or record.versions), bool(own)
+    return None
+
+
+def _same_here(versions: Mapping[str, str], *, elsewhere: bool) -> bool:
+    if elsewhere:
+        return all(installed(name) == text for name, text in versions.items() if name != "python")
+    return SKLEARN not in versions or minor(versions[SKLEARN]) == minor(str(installed(SKLEARN)))
+
+
+def _build(evidence: Evidence, stated: Mapping[str, str], *, exactly: bool) -> Choice:
+    plans = [plan(evidence, stated)]
+    if not exactly:
+        plans += [plan(evidence, {})] if stated else []
+        plans += [plan(evidence, {}, any_patch=True)]
+    try:
+        if minor(sklearn_for(evidence, stated)) < OLDEST_SKLEARN:
+            raise BuildError("reportgen runs scikit-learn 0.22 and later")
+        return Choice(provide(plans), built=True)
+    except BuildError as error:
+        reason = f"No environment with {plans[0].title} could be built: {error}."
+        _LOG.warning("%s", "\n".join(filter(None, [f"Warning: {reason}", error.detail])))
+        return Choice(reason=reason)
+
+
+def _own_interpreter(given: Path) -> Path:
+    """Links are left alone: a virtual environment's Python is a link to one outside it."""
+    path = given.expanduser()
+    found = shutil.which(interpreter_in(path) if path.is_dir() else path.absolute())
+    found = found or shutil.which(path)
+    if found is None:
+        raise InputError(
+            f"--python {given} is not a program. Give an environment's Python, such as "
+            f".venv/bin/python, or `{CURRENT}`."
+        )
+    return Path(found).absolute()

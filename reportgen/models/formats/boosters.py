@@ -1,0 +1,187 @@
+"""What XGBoost, LightGBM and CatBoost models record about their columns and outputs.
+
+Each function takes a raw booster or its scikit-learn wrapper, and gives None for anything else.
+"""
+
+import json
+import re
+from itertools import combinations, islice
+from typing import Any
+
+from reportgen.data.columns import ColumnKind, ColumnSpec
+from reportgen.models.files import ModelError
+from reportgen.models.inspection.specs import NUMBER, TEXT, category
+from reportgen.models.inspection.structure import attribute, is_a
+
+_MAX_PLACEMENTS = 10_000
+# CatBoost losses with several values in a leaf, all for one target.
+_ONE_TARGET = ("MultiClass", "RMSEWithUncertainty")
+
+
+def _xgboost(model: Any) -> Any:
+    if is_a(model, "XGBModel"):
+        return model.get_booster()
+    return model if is_a(model, "Booster") and hasattr(model, "save_config") else None
+
+
+def _lightgbm(model: Any) -> Any:
+    if is_a(model, "LGBMModel"):
+        return model.booster_
+    return model if is_a(model, "Booster") and hasattr(model, "model_to_string") else None
+
+
+def booster_names(model: Any) -> list[str] | None:
+    if (booster := _xgboost(model)) is not None:
+        names = booster.feature_names
+    elif (booster := _lightgbm(model)) is not None:
+        names = booster.feature_name()
+    else:
+        names = model.feature_names_ if is_a(model, "CatBoost") else None
+    return real_names(names or [])
+
+
+def real_names(names: list[str]) -> list[str] | None:
+    """None for a booster's stand-ins for positions, which wrappers around it also report."""
+    made_up = all(name in (f"{n}", f"Column_{n}") for n, name in enumerate(names))
+    return None if made_up else list(names)
+
+
+def booster_columns(model: Any) -> list[ColumnSpec] | None:
+    if (booster := _xgboost(model)) is not None:
+        return _xgboost_columns(booster)
+    if (booster := _lightgbm(model)) is not None:
+        return _lightgbm_columns(booster)
+    if is_a(model, "CatBoost"):
+        return _catboost_columns(model)
+    return None
+
+
+def booster_output_count(model: Any) -> int | None:
+    """How many targets it predicts, where the library supports several."""
+    if (booster := _xgboost(model)) is not None:
+        return int(xgboost_settings(booster)["learner_model_param"].get("num_target", 1))
+    if is_a(model, "CatBoost") and not catboost_loss(model).startswith(_ONE_TARGET):
+        return len(model.get_leaf_values()) // int(model.get_tree_leaf_counts().sum())
+    return None
+
+
+def xgboost_settings(booster: Any) -> dict[str, Any]:
+    return json.loads(booster.save_config())["learner"]
+
+
+def catboost_loss(model: Any) -> str:
+    return str(model.get_all_params().get("loss_function", "")).partition(":")[0]
+
+
+def _catboost_columns(model: Any) -> list[ColumnSpec]:
+    """CatBoost keeps only hashes of how categories are spelled: 7 as "7", but True as "1"."""
+    if model.get_embedding_feature_indices():
+        raise ModelError("takes embeddings, which a table of single values cannot hold.")
+    spelled = {*model.get_cat_feature_indices(), *model.get_text_feature_indices()}
+    specs = [TEXT if n in spelled else NUMBER for n in range(len(model.feature_names_))]
+
+    def knows(position: int, *spellings: str) -> bool:
+        def raw(spelling: str) -> list[Any]:
+            rows = [
+                [
+                    (spelling if n == position else "?") if n in spelled else number
+                    for n in range(len(specs))
+                ]
+                for number in (-1e9, 0, 1e9)
+            ]
+            return model.predict(rows, prediction_type="RawFormulaVal").tolist()
+
+        return any(raw(spelling) != raw("never a category") for spelling in spellings)
+
+    for position in model.get_cat_feature_indices():
+        if knows(position, "0", "1") and not knows(position, "False", "True"):
+            specs[position] = ColumnSpec("", ColumnKind.CATEGORY, blank="")
+    return specs
+
+
+def _xgboost_columns(booster: Any) -> list[ColumnSpec]:
+    kinds = attribute(booster, "feature_types") or []
+    if "c" not in kinds:
+        return [NUMBER] * int(xgboost_settings(booster)["learner_model_param"]["num_feature"])
+    kept = booster.get_categories(True) if hasattr(booster, "get_categories") else None
+    if kept is not None and not kept.empty():
+        return [
+            category(values.to_pylist(), categorical=True) if kind == "c" else NUMBER
+            for kind, (_, values) in zip(kinds, kept.to_arrow(), strict=True)
+        ]
+    if booster.feature_names is None:  # Fitted on an array of codes.
+        return [NUMBER] * len(kinds)
+    return [UNRECORDED if kind == "c" else NUMBER for kind in kinds]
+
+
+# A categorical column whose codes only an earlier step of the pipeline could supply.
+UNRECORDED = ColumnSpec("", ColumnKind.CATEGORY, categorical=True)
+
+
+def check_recorded(specs: list[ColumnSpec]) -> None:
+    if UNRECORDED in specs:
+        raise ModelError(
+            "has categorical features but, as with any XGBoost before 3.1, does not record "
+            "which code each category had. Train it with XGBoost 3.1 or later, or save its "
+            "predictions to a file and use `reportgen score`."
+        )
+
+
+def _lightgbm_columns(booster: Any) -> list[ColumnSpec]:
+    """LightGBM keeps the categories of each pandas categorical, but not which column it was."""
+    specs = [NUMBER] * booster.num_feature()
+    lists = booster.pandas_categorical or []
+    if lists:
+        for position, values in zip(_place_categoricals(booster, lists), lists, strict=True):
+            specs[position] = category(values, categorical=True)
+    return specs
+
+
+def lightgbm_declared(booster: Any) -> set[int]:
+    """The positions of the features that LightGBM splits by category."""
+    declared = re.search(r"^\[categorical_feature: (.*)\]", _lightgbm_text(booster), re.MULTILINE)
+    return {int(n) for n in re.findall(r"\d+", declared[1])} if declared else set()
+
+
+def _lightgbm_text(booster: Any) -> str:
+    return booster.model_to_string(num_iteration=1)
+
+
+def _place_categoricals(booster: Any, lists: list[list[object]]) -> tuple[int, ...]:
+    """Ordered categoricals count as numbers, and integer columns can be declared categories."""
+    header = re.findall(r"^feature_infos=(.*)", _lightgbm_text(booster), re.MULTILINE)
+    seen = [
+        [] if info == "none" else [float(value) for value in info.strip("[]").split(":")]
+        for info in header[0].split()
+    ]
+    declared = lightgbm_declared(booster)
+    longest = max(map(len, lists))
+
+    def fits(position: int, length: int) -> bool:
+        return all(code.is_integer() and -1 <= code < length for code in seen[position])
+
+    def all_fit(positions: tuple[int, ...]) -> bool:
+        return all(fits(n, len(values)) for n, values in zip(positions, lists, strict=True))
+
+    if len(declared) == len(lists) and all_fit(tuple(sorted(declared))):
+        return tuple(sorted(declared))
+    candidates = [n for n in range(len(seen)) if fits(n, longest)]
+    options = list(islice(combinations(candidates, len(lists)), _MAX_PLACEMENTS))
+    possible = [positions for positions in options if all_fit(positions)]
+
+    def likelihood(positions: tuple[int, ...]) -> tuple[int, int]:
+        spanned = sum(
+            max(seen[n], default=None) == len(values) - 1
+            for n, values in zip(positions, lists, strict=True)
+        )
+        return len(declared.intersection(positions)), spanned
+
+    best = max(map(likelihood, possible), default=None)
+    likeliest = [positions for positions in possible if likelihood(positions) == best]
+    if len(likeliest) != 1 or len(options) == _MAX_PLACEMENTS:
+        raise ModelError(
+            "was fitted on pandas categoricals, but LightGBM did not record which columns they "
+            "were. Name them all in categorical_feature when fitting, or save the model's "
+            "predictions to a file and use `reportgen score`."
+        )
+    return likeliest[0]

@@ -1,0 +1,175 @@
+"""Any object with `predict`, from a scikit-learn pipeline to a class of the user's own."""
+
+import copy
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from reportgen.errors import InputError
+from reportgen.models.formats.objectives import find_quirks
+from reportgen.models.inspection.cloning import find_obstacle, fresh_copy
+from reportgen.models.inspection.inputs import find_intake, passes_frames
+from reportgen.models.inspection.outputs import (
+    check_usable,
+    find_outputs,
+    find_strategy,
+    find_threshold,
+    has_pairwise_margins,
+    memorises,
+)
+from reportgen.models.inspection.structure import attribute, describe, final, is_a, module_for
+from reportgen.models.protocol import Model, Prediction
+from reportgen.models.quiet import QUIET
+from reportgen.models.versions import Mismatch
+from reportgen.record.base import Task
+
+# How an estimator fails when its saved state is not what this version's code expects.
+_STALE_STATE = (AttributeError, ImportError, KeyError, TypeError)
+
+
+class EstimatorModel(Model):
+    def __init__(
+        self, estimator: Any, listed: Sequence[str] | None, mismatch: Mismatch | None
+    ) -> None:
+        check_usable(estimator)
+        self._quirks = find_quirks(final(estimator))
+        intake = find_intake(estimator, listed)
+        self._estimator = estimator
+        self._containers = intake.containers
+        self._mismatch = mismatch
+        self._passes_frames = passes_frames(estimator)
+        self.inputs = intake.inputs
+        self.outputs = find_outputs(estimator)
+        if self._quirks.fraction and self.outputs.count == 1:
+            self.outputs = replace(self.outputs, number="probability")
+        self.threshold = find_threshold(estimator)
+        self.description = describe(estimator)
+        self.strategy = find_strategy(estimator, self.outputs)
+        self.refit_obstacle = find_obstacle(estimator)
+        self.fits_training_rows_by_design = memorises(estimator)
+        self._score_method = self._find_score_method()
+
+    def predict(self, features: pd.DataFrame, *, scores: bool = True) -> Prediction:
+        features = self._complete(features)
+        try:
+            with QUIET, self._settings():
+                predicted = self._predict(features)
+                if self._quirks.mean_first:
+                    return Prediction(predicted[:, 0])
+                if self._quirks.proba == "margins" and self.outputs.classes:
+                    return self._from_margins(predicted)
+                if not scores or self._score_method is None:
+                    return Prediction(predicted)
+                raw = getattr(self._estimator, self._score_method)(self._containers[0](features))
+        except _STALE_STATE as error:
+            if self._mismatch is None:
+                raise
+            raise InputError(f"{self.origin.file} {self._mismatch.explain(error)}") from error
+        probabilities = self._score_method == "predict_proba"
+        if self._quirks.proba == "log-odds" and probabilities:
+            raw = expit(raw if self.outputs.task == Task.MULTILABEL else raw[:, 1])
+        return Prediction(predicted, self._arrange(raw, probabilities), probabilities)
+
+    def refit(self, features: pd.DataFrame, target: np.ndarray, seed: int) -> Model:
+        features = self._complete(features)
+        if target.dtype == object:  # scikit-learn rejects numbers and booleans held as objects.
+            typed = np.array(target.tolist())
+            target = target if typed.dtype.kind == "U" else typed
+        twin = copy.copy(self)
+        with QUIET, self._settings():
+            twin._estimator = fresh_copy(self._estimator, seed)
+            twin._estimator.fit(self._containers[0](features), target)
+            twin.outputs = replace(find_outputs(twin._estimator), names=self.outputs.names)
+            twin._score_method = twin._find_score_method()
+        return twin
+
+    def last_step(self, features: pd.DataFrame) -> tuple[Any, Any]:
+        """The last estimator of any pipelines, and these rows as it is given them."""
+        last, rows = self._estimator, self._containers[0](self._complete(features))
+        with QUIET, self._settings():
+            last = getattr(last, "best_estimator_", last)
+            while is_a(last, "Pipeline"):
+                last, rows = last[-1], last[:-1].transform(rows) if len(last) > 1 else rows
+        return last, rows
+
+    def _from_margins(self, margins: np.ndarray) -> Prediction:
+        table = self._arrange(margins, probabilities=False)
+        return Prediction(np.asarray(self.outputs.classes[0])[table.argmax(axis=1)], table)
+
+    def _settings(self) -> AbstractContextManager[None]:
+        if not self._passes_frames:
+            return nullcontext()
+        return module_for(self._estimator, "sklearn").config_context(transform_output="pandas")
+
+    def _find_score_method(self) -> str | None:
+        task = self.outputs.task
+        if task not in (Task.BINARY, Task.MULTICLASS, Task.MULTILABEL):
+            return None
+        if self._quirks.proba == "labels":
+            return None
+        if attribute(self._estimator, "predict_proba"):
+            return "predict_proba"
+        pairwise = task == Task.MULTICLASS and has_pairwise_margins(self._estimator)
+        if attribute(self._estimator, "decision_function") and not pairwise:
+            return "decision_function"
+        return None
+
+    def _complete(self, features: pd.DataFrame) -> pd.DataFrame:
+        """Put back, empty, the columns that the model drops and the table lacks."""
+        if not self.inputs.unused:
+            return features
+        return features.reindex(columns=[spec.name for spec in self.inputs.columns or ()])
+
+    def _predict(self, features: pd.DataFrame) -> np.ndarray:
+        """Predict, settling on the first kind of container that gives an answer for each row."""
+        outcomes: list[np.ndarray | Exception] = []
+        for container in self._containers:
+            try:
+                predicted = _dense(self._estimator.predict(container(features)))
+            except Exception as error:
+                outcomes.append(error)
+                continue
+            if predicted.shape[:1] == (len(features),):
+                self._containers = (container,)
+                return predicted[:, 0] if predicted.shape[1:] == (1,) else predicted
+            outcomes.append(predicted)
+        if isinstance(outcomes[0], Exception):
+            raise outcomes[0]
+        return np.atleast_1d(outcomes[0])
+
+    def _arrange(self, raw: Any, probabilities: bool) -> np.ndarray:
+        """Scores in the shape that `Prediction` promises."""
+        if self.outputs.task == Task.MULTILABEL:
+            return self._label_scores(raw) if isinstance(raw, list) else _dense(raw).astype(float)
+        scores = _dense(raw[0] if _is_list_of_tables(raw) else raw).astype(float, copy=False)
+        scores = scores.reshape(len(scores), -1)
+        classes = len(self.outputs.classes[0])
+        if classes == 2 and scores.shape[1] == 1:
+            return np.hstack([1 - scores if probabilities else -scores, scores])
+        if scores.shape[1] != classes:
+            raise ValueError(
+                f"{self._score_method} gave {scores.shape[1]} columns for {classes} classes"
+            )
+        return scores
+
+    def _label_scores(self, tables: list[np.ndarray]) -> np.ndarray:
+        """One table for each label, with a single column if training saw only one value."""
+        seen = final(self._estimator).classes_
+        columns = [
+            table[:, np.asarray(values) == 1].sum(axis=1)
+            for table, values in zip(tables, seen, strict=True)
+        ]
+        return np.column_stack(columns)
+
+
+def _is_list_of_tables(raw: Any) -> bool:
+    return isinstance(raw, list) and len(raw) == 1 and np.ndim(raw[0]) == 2
+
+
+def _dense(values: Any) -> np.ndarray:
+    return np.asarray(values.toarray() if hasattr(values, "toarray") else values)

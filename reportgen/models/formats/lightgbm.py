@@ -1,0 +1,50 @@
+"""LightGBM boosters, pickled or in LightGBM's text files."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from reportgen.models.files import damaged
+from reportgen.models.formats.boosters import booster_columns, booster_names
+from reportgen.models.formats.numeric import NumericModel
+from reportgen.models.formats.objectives import CUSTOM, check_objective, lightgbm_objective
+from reportgen.models.inspection.outputs import classification, regression
+from reportgen.models.inspection.specs import name_columns
+from reportgen.models.safety.imports import require
+from reportgen.record.report import Strategy
+
+
+def read_lightgbm(data: bytes, require: Callable[[str], Any] = require) -> Any:
+    lightgbm = require("lightgbm")
+    try:
+        # Checked first, as LightGBM aborts the process on a file that stops among its trees,
+        # and silently does without the categories that follow them.
+        if b"end of parameters" not in data or re.search(rb"parameters\s+p[a-z_]*\s*\Z", data):
+            raise ValueError("it ends early")
+        return lightgbm.Booster(model_str=data.decode().replace("\r\n", "\n"))
+    except (ValueError, lightgbm.basic.LightGBMError) as error:
+        raise damaged(error) from error
+
+
+class LightGBMModel(NumericModel):
+    def __init__(self, booster: Any, listed: Sequence[str] | None) -> None:
+        objective, width = lightgbm_objective(booster), booster.num_model_per_iteration()
+        check_objective(objective)
+        self._booster, self._margins = booster, objective == CUSTOM
+        self.inputs = name_columns(booster_columns(booster) or [], booster_names(booster) or listed)
+        self.description = f"LightGBM booster ({objective})"
+        if objective in ("binary", "cross_entropy") or width > 1:
+            self.outputs = classification(range(max(width, 2)), coded=True)
+            if objective == "cross_entropy":
+                self.outputs = replace(self.outputs, number="probability")
+            if objective == "multiclassova" and width > 2:
+                self.strategy = Strategy(name="one-vs-rest", classifiers=width)
+        else:
+            self.outputs = replace(regression(1), number="raw" if self._margins else None)
+
+    def _compute(self, features: pd.DataFrame) -> np.ndarray:
+        return self._booster.predict(features)

@@ -1,0 +1,219 @@
+"""ONNX graphs that take one tensor, or one input for each column."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from reportgen.models.files import ModelError, summarise
+from reportgen.models.formats.catboost import LOG_SCALE_LOSSES
+from reportgen.models.formats.numeric import NumericModel
+from reportgen.models.formats.onnx_files import external_tensors, parse
+from reportgen.models.inspection.outputs import classification, regression
+from reportgen.models.inspection.specs import NUMBER, TEXT, name_columns
+from reportgen.models.protocol import Inputs, Outputs, Prediction
+from reportgen.models.safety.imports import require
+
+_SCORE_REMEDY = "Save its predictions to a file and use `reportgen score`."
+_RESHAPING = ("Cast", "Identity", "Reshape", "Squeeze", "Flatten")
+_LABELLING = ("Classifier", "ArgMax", "ArrayFeatureExtractor")
+_TABULAR_EXPORTERS = ("skl2onnx", "OnnxMLTools", "CatBoost")
+
+
+@dataclass(frozen=True)
+class _Tensor:
+    """An input of the graph. `shape` is that of one row, with -1 for any size."""
+
+    name: str
+    dtype: np.dtype
+    shape: tuple[int, ...]
+    one_row_at_a_time: bool
+
+    def fill(self, columns: pd.DataFrame) -> np.ndarray:
+        values = columns.to_numpy()
+        if self.dtype.kind in "iub":
+            numbers = values.astype(float)
+            if not np.array_equal(numbers, numbers.round()):
+                raise ValueError(f"its input '{self.name}' takes whole numbers, with none missing")
+        return values.astype(self.dtype).reshape(len(columns), *self.shape)
+
+
+class OnnxModel(NumericModel):
+    def __init__(self, data: bytes, listed: Sequence[str] | None) -> None:
+        require("onnxruntime")
+        proto = _parse(data)
+        graph = proto.graph
+        constants = {tensor.name for tensor in graph.initializer}
+        self._data = data
+        self._tensors = [_describe(value) for value in graph.input if value.name not in constants]
+        try:
+            outputs = self._session.get_outputs()
+        except Exception as error:
+            raise ModelError(f"cannot be run by ONNX Runtime ({summarise(error)}).") from error
+        first = outputs.pop(_main_output(graph, outputs))
+        self._wanted = [first.name, *(each.name for each in outputs if not _holds_labels(each))]
+        source = _source(graph, first.name)
+        self._gives_labels = _holds_labels(first)
+        self._gives_map = first.type.startswith("seq(map")
+        self._linear = source is not None and source.op_type == "LinearClassifier"
+        self.inputs = self._find_inputs(graph, listed)
+        self.outputs = self._find_outputs(proto, source, first.shape)
+        kinds = [node.op_type for node in graph.node if node.op_type.endswith(("ifier", "essor"))]
+        self.description = ": ".join(["ONNX graph", *list(dict.fromkeys(kinds))[:1]])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_session"}
+
+    @cached_property
+    def _session(self) -> Any:
+        runtime = require("onnxruntime")
+        options = runtime.SessionOptions()
+        options.log_severity_level = 4
+        return runtime.InferenceSession(self._data, options, providers=["CPUExecutionProvider"])
+
+    def _find_inputs(self, graph: Any, listed: Sequence[str] | None) -> Inputs:
+        # An encoder that met missing values lists them under this spelling.
+        knows_nan = any("nan" in values for values in _attributes(graph.node, "cats_strings"))
+        text = replace(TEXT, blank="nan") if knows_nan else TEXT
+        specs = [text if tensor.dtype == object else NUMBER for tensor in self._tensors]
+        if len(self._tensors) == 1:
+            if -1 in (shape := self._tensors[0].shape):
+                return Inputs(None, named=False)
+            return name_columns(specs * int(np.prod(shape)), listed)
+        if any(abs(np.prod(tensor.shape)) != 1 for tensor in self._tensors):
+            raise ModelError(
+                "takes several tensors, and does not say which columns go into each. Export it "
+                f"with one tensor, or one input for each column. {_SCORE_REMEDY}"
+            )
+        return name_columns(specs, [tensor.name for tensor in self._tensors])
+
+    def _find_outputs(self, proto: Any, source: Any, shape: Sequence[object]) -> Outputs:
+        last = shape[-1] if len(shape) > 1 else 1
+        width = last if isinstance(last, int) else None
+        if self._gives_labels or self._gives_map:
+            classes = _class_labels(proto.graph, source)
+            return classification(classes) if classes else Outputs(None, None)
+        operation = source.op_type if source is not None else ""
+        if operation == "Softmax" and width:
+            return classification(range(width), coded=True)
+        if targets := next(_attributes([source] if source else [], "n_targets", "targets"), None):
+            return replace(regression(targets), number="log" if _on_log_scale(proto) else None)
+        if proto.producer_name in _TABULAR_EXPORTERS and width:
+            return regression(width)
+        if operation == "Sigmoid" and width == 1:
+            return replace(classification((0, 1), coded=True), number="probability")
+        return Outputs(None, width)
+
+    def predict(self, features: pd.DataFrame, *, scores: bool = True) -> Prediction:
+        if not self._gives_labels:
+            return super().predict(features, scores=scores)
+        labels, *others = self._run(features)
+        labels = labels.reshape(len(features), -1)
+        predicted = labels[:, 0] if labels.shape[1] == 1 else labels
+        if not (scores and others and self.outputs.classes):
+            return Prediction(predicted)
+        classes, table = self.outputs.classes[0], self._as_table(others[0])
+        if len(others) == len(classes) and all(each.size == len(features) for each in others):
+            table = np.column_stack(others)  # One output for each class.
+        if self._linear and len(classes) == 2 and table.size == len(features):
+            return Prediction(predicted, table.reshape(-1, 1) * [-1.0, 1.0])
+        if table.shape != (len(features), len(classes)):
+            return Prediction(predicted)
+        table = table.astype(float)
+        if table.min() > -1e-5 and np.allclose(table.sum(axis=1), 1, atol=1e-3):
+            return Prediction(predicted, table.clip(0, 1), probabilities=True)
+        # Other operators' raw scores may be by pair of classes, or have either sign.
+        return Prediction(predicted, table if self._linear else None)
+
+    def _compute(self, features: pd.DataFrame) -> np.ndarray:
+        return self._as_table(self._run(features)[0])
+
+    def _as_table(self, output: np.ndarray) -> np.ndarray:
+        """ZipMap gives a dict for each row."""
+        if output.dtype != object:
+            return output
+        return np.array([[row[label] for label in self.outputs.classes[0]] for row in output])
+
+    def _run(self, features: pd.DataFrame) -> list[np.ndarray]:
+        if len(self._tensors) == 1:
+            model_binding = {self._tensors[0].name: self._tensors[0].fill(features)}
+        else:
+            model_binding = {
+                tensor.name: tensor.fill(features.iloc[:, [position]])
+                for position, tensor in enumerate(self._tensors)
+            }
+        step = 1 if self._tensors[0].one_row_at_a_time else len(features)
+        runs = [
+            self._session.run(
+                self._wanted, {k: rows[at : at + step] for k, rows in model_binding.items()}
+            )
+            for at in range(0, len(features), step)
+        ]
+        return [np.concatenate(parts) for parts in zip(*runs, strict=True)]
+
+
+def _parse(data: bytes) -> Any:
+    proto = parse(data)
+    if any(external_tensors(proto.graph)):
+        raise ModelError("keeps its weights in other files. Export it as a single file.")
+    return proto
+
+
+def _main_output(graph: Any, outputs: Sequence[Any]) -> int:
+    """The position of the predicted labels, wherever they stand, or else of the first output."""
+    for at, output in enumerate(outputs):
+        source = _source(graph, output.name)
+        if _holds_labels(output) and source and source.op_type.endswith(_LABELLING):
+            return at
+    return 0
+
+
+def _holds_labels(output: Any) -> bool:
+    return output.type.startswith(("tensor(int", "tensor(uint", "tensor(string"))
+
+
+def _on_log_scale(proto: Any) -> bool:
+    """CatBoost exports the raw sums of a model of counts, but records its loss."""
+    notes = {entry.key: entry.value for entry in proto.metadata_props}
+    if proto.producer_name != "CatBoost" or "params" not in notes:
+        return False
+    return json.loads(notes["params"]).get("loss_function", {}).get("type") in LOG_SCALE_LOSSES
+
+
+def _describe(value: Any) -> _Tensor:
+    if not value.type.HasField("tensor_type"):
+        raise ModelError(f"has an input, '{value.name}', that is not a tensor. {_SCORE_REMEDY}")
+    tensor = value.type.tensor_type
+    rows, *shape = [size.dim_value or -1 for size in tensor.shape.dim] or [-1, -1]
+    dtype = require("onnx.helper").tensor_dtype_to_np_dtype(tensor.elem_type)
+    return _Tensor(value.name, np.dtype(dtype), tuple(shape), rows == 1)
+
+
+def _source(graph: Any, output: str) -> Any:
+    """The node that computes an output, before any that only reshape it."""
+    node = next((node for node in graph.node if output in node.output), None)
+    return _source(graph, node.input[0]) if node and node.op_type in _RESHAPING else node
+
+
+def _attributes(nodes: Any, *names: str) -> Iterator[Any]:
+    for node in nodes:
+        for attribute in node.attribute:
+            if attribute.name in names:
+                yield attribute.i or [*attribute.ints, *(s.decode() for s in attribute.strings)]
+
+
+def _class_labels(graph: Any, source: Any) -> list[object]:
+    """The classes in the order of the scores, from whichever node names them last."""
+    nodes = [node for node in graph.node if node.op_type == "ZipMap"] + [source] * bool(source)
+    listed = _attributes(nodes, "classlabels_ints", "classlabels_int64s", "classlabels_strings")
+    if labels := next(filter(None, listed), None):
+        return labels
+    if source and source.op_type == "ArrayFeatureExtractor":
+        for tensor in graph.initializer:
+            if tensor.name == source.input[0]:
+                return require("onnx.numpy_helper").to_array(tensor).ravel().tolist()
+    return []

@@ -1,0 +1,193 @@
+"""Fitted statsmodels results, from the formula or the array interface."""
+
+import ast
+import pickle
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from reportgen.data.columns import ColumnSpec
+from reportgen.models.files import ModelError
+from reportgen.models.formats.numeric import NumericModel
+from reportgen.models.inspection.outputs import classification, regression
+from reportgen.models.inspection.specs import NUMBER, category, name_columns
+from reportgen.models.protocol import Inputs, Outputs
+from reportgen.models.safety.formulas import called, factors, variables
+from reportgen.models.safety.guard import Guard
+from reportgen.models.safety.unpickling import unpickle
+
+_SUPPORTED = """GLM GLS Logit MNLogit NegativeBinomial OLS Poisson Probit QuantReg RLM
+    WLS""".split()  # noqa: SIM905
+_SCORE_REMEDY = "Save its predictions to a file and use `reportgen score`."
+
+
+class StatsmodelsModel(NumericModel):
+    def __init__(self, results: Any, listed: Sequence[str] | None, guard: Guard) -> None:
+        if not hasattr(results, "model"):
+            raise ModelError(
+                f"holds a statsmodels {type(results).__name__}, not its results. Save what its "
+                "fit method returns."
+            )
+        model, kind = results.model, type(results.model).__name__
+        if kind not in _SUPPORTED:
+            raise ModelError(f"holds a statsmodels {kind}, which is not supported. {_SCORE_REMEDY}")
+        if _has_offset(model):
+            raise ModelError(
+                "was fitted with an offset or exposure, and does not say from which column. "
+                f"{_SCORE_REMEDY}"
+            )
+        self._results, self._code = results, guard.code
+        self._formula = getattr(model, "formula", None)
+        self._constant: int | None = None
+        self._gives_first_class = False
+        self._column_order: list[int] | None = None
+        self.description = f"statsmodels {kind}"
+        if self._formula is None:
+            self.inputs = self._array_inputs(model.data, listed)
+            named = isinstance(model.data.orig_endog, pd.Series | pd.DataFrame)
+            target = model.data.orig_endog
+            name = pd.DataFrame(target).columns[0] if named else None
+        else:
+            left, right = factors(self._formula)
+            self.inputs = _formula_inputs(right, model.data.frame)
+            self._column_order = _column_order(model.data)
+            name = _target_name(left)
+            target = model.data.frame[name]
+        outputs = self._find_outputs(model, target)
+        self.outputs = replace(outputs, names=(name,) if isinstance(name, str) else ())
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker's own unpickler would not find the functions that a formula calls."""
+        return {**vars(self), "_results": pickle.dumps(self._results)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._results = unpickle(state["_results"], Guard(self._code, trust=True))
+
+    def _array_inputs(self, data: Any, listed: Sequence[str] | None) -> Inputs:
+        count = len(self._results.params) - getattr(self._results.model, "k_extra", 0)
+        names = list(data.xnames or ())[:count]  # Lost if its data were removed before saving.
+        if data.const_idx is not None:
+            position = int(data.const_idx)
+            if not names or names[position] in ("const", "Intercept"):
+                self._constant, count = position, count - 1
+                del names[position : position + 1]
+        made_up = names == [f"x{n + 1}" for n in range(len(names))]
+        if (made_up and not isinstance(data.orig_exog, pd.DataFrame)) or not all(
+            isinstance(name, str) for name in names
+        ):
+            names = [name for name in listed or () if name != "const"]
+        return name_columns([NUMBER] * count, names or None)
+
+    def _find_outputs(self, model: Any, target: Any) -> Outputs:
+        kind = type(model).__name__
+        binomial = type(getattr(model, "family", None)).__name__ == "Binomial"
+        if kind not in ("Logit", "Probit", "MNLogit") and not binomial:
+            return regression(1)
+        if target is None:  # Its data were removed before saving.
+            found = classification(range(int(getattr(model, "J", 2))), coded=True)
+            return found if kind == "MNLogit" else replace(found, number="probability")
+        if np.ndim(target) == 2 and np.shape(target)[1] > 1:
+            raise ModelError(f"was fitted to several columns of outcomes. {_SCORE_REMEDY}")
+        column = pd.DataFrame(target).iloc[:, 0]
+        levels = _levels(column)
+        if kind == "MNLogit":
+            return classification(levels)
+        if self._formula is not None and column.dtype.kind not in "iuf":
+            self._gives_first_class = kind == "GLM" and self._models_first(column, levels)
+            return classification(levels)
+        if set(levels) == {0, 1}:
+            return classification(levels)
+        return replace(regression(1), number="probability")
+
+    def _models_first(self, column: pd.Series, levels: list[object]) -> bool:
+        """A formula makes a column of each level, and the first one counts as success.
+
+        Only formulaic keeps a boolean as one column, and the file does not name its engine.
+        """
+        data = self._results.model.data
+        if column.dtype.kind != "b":
+            return True
+        if data.orig_endog is not None:
+            return np.size(data.orig_endog) > len(data.orig_endog)
+        fitted, second = self._compute(data.frame), (column == levels[-1]).to_numpy()
+        return bool(np.nanmean((1 - fitted - second) ** 2) < np.nanmean((fitted - second) ** 2))
+
+    def _compute(self, features: pd.DataFrame) -> np.ndarray:
+        if self._formula is not None:
+            rows = features.reset_index(drop=True)
+            if self._column_order is None:
+                values = np.asarray(self._results.predict(rows))
+            else:
+                design = self._results._transform_predict_exog(rows)[0][:, self._column_order]
+                values = np.asarray(self._results.predict(design, transform=False))
+            return 1 - values if self._gives_first_class else values
+        design = features.to_numpy(dtype=float)
+        if self._constant is not None:
+            design = np.insert(design, self._constant, 1, axis=1)
+        return self._results.predict(design)
+
+
+def _column_order(data: Any) -> list[int] | None:
+    """Where each coefficient's column is in the design, if loading has changed their order.
+
+    statsmodels rebuilds the design with its default engine, and patsy and formulaic differ.
+    """
+
+    def plain(name: str) -> tuple[str, ...]:
+        return tuple(sorted(re.sub(r"""\[T\.True\]|(?<=\[)T\.|[\s'"]""", "", name).split(":")))
+
+    design = getattr(data, "model_spec", None)
+    if design is None or not data.xnames:
+        return None
+    rebuilt = [plain(name) for name in design.column_names]
+    fitted = [plain(name) for name in data.xnames[: len(rebuilt)]]
+    if fitted == rebuilt:
+        return None
+    if sorted(fitted) != sorted(rebuilt):
+        raise ModelError(
+            "has a formula that gives other columns here than those it was fitted to, as when "
+            f"formulaic built them. {_SCORE_REMEDY}"
+        )
+    return [rebuilt.index(name) for name in fitted]
+
+
+def _has_offset(model: Any) -> bool:
+    if hasattr(model, "_has_exposure") and model._has_exposure:
+        return True
+    return any(getattr(model, name, None) is not None for name in ("offset", "exposure"))
+
+
+def _levels(column: pd.Series) -> list[object]:
+    return pd.Categorical(column).categories.tolist()
+
+
+def _target_name(left: list[ast.expr]) -> str:
+    expression = left[0]
+    if called(expression) == "C":
+        expression = expression.args[0]  # type: ignore[attr-defined]
+    if len(left) == 1 and (isinstance(expression, ast.Name) or called(expression) == "Q"):
+        return variables(expression)[0]
+    raise ModelError(
+        f"predicts {' + '.join(map(ast.unparse, left))}, which is not a column as it stands. Fit "
+        "it to a column that holds those values, or save its predictions on the target's own "
+        "scale and use `reportgen score`."
+    )
+
+
+def _formula_inputs(right: list[ast.expr], frame: pd.DataFrame) -> Inputs:
+    specs: dict[str, ColumnSpec] = {}
+    for expression in right:
+        for name in variables(expression):
+            if name not in frame:
+                continue
+            declared = ast.unparse(expression).startswith((f"C({name})", f"C({name},"))
+            if declared or frame[name].dtype.kind not in "iuf":
+                specs[name] = category(pd.Categorical(frame[name]).categories)
+            else:
+                specs.setdefault(name, NUMBER)
+    return name_columns(list(specs.values()), list(specs))

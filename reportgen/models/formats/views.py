@@ -1,0 +1,131 @@
+"""Models read in a way that their files do not record: which value is missing, what a number is."""
+
+import copy
+import math
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from reportgen.errors import InputError
+from reportgen.models.inspection.outputs import classification, regression
+from reportgen.models.protocol import Model, Prediction
+
+_SHARED = (
+    *("origin", "description", "inputs", "outputs", "strategy", "threshold"),
+    *("refit_obstacle", "fits_training_rows_by_design", "path"),
+)
+
+
+class View(Model):
+    """Stands for the model `inner`, with the same facts until a subclass changes them."""
+
+    def __init__(self, inner: Model) -> None:
+        self.inner = inner
+        for name in _SHARED:
+            setattr(self, name, getattr(inner, name))
+
+    def refit(self, features: pd.DataFrame, target: np.ndarray, seed: int) -> Self:
+        twin = copy.copy(self)
+        twin.inner = self.inner.refit(features, target, seed)
+        return twin
+
+
+class Fraction(View):
+    """A yes-or-no model whose probability is its prediction of a fraction."""
+
+    def __init__(self, inner: Model) -> None:
+        super().__init__(inner)
+        self.outputs = replace(regression(1), names=inner.outputs.names)
+
+    def predict(self, features: pd.DataFrame, *, scores: bool = True) -> Prediction:
+        return Prediction(np.asarray(self.inner.predict(features).scores)[:, 1])
+
+
+class YesOrNo(View):
+    """A model of one number, which predicts class 1 where that number is above `cut`."""
+
+    def __init__(self, inner: Model, cut: float) -> None:
+        super().__init__(inner)
+        self._cut, self._probabilities = cut, inner.outputs.number == "probability"
+        self.outputs = replace(classification((0, 1), coded=True), names=inner.outputs.names)
+        self.description += f", read as class 1 above {cut:g}"
+
+    def predict(self, features: pd.DataFrame, *, scores: bool = True) -> Prediction:
+        number = self.inner.predict(features).predicted.astype(float)
+        table = np.column_stack([self._probabilities - number, number])
+        return Prediction((number > self._cut).astype(int), table, self._probabilities)
+
+
+class Exponential(View):
+    """A model that gives the logarithm of what it predicts."""
+
+    def __init__(self, inner: Model) -> None:
+        super().__init__(inner)
+        self.outputs = replace(inner.outputs, number=None)
+        self.description += ", exponentiated, as its loss works on a log scale"
+
+    def predict(self, features: pd.DataFrame, *, scores: bool = True) -> Prediction:
+        return Prediction(np.exp(self.inner.predict(features).predicted))
+
+
+class Quantities(View):
+    """A classifier whose classes are the levels of a quantity, such as a pixel's brightness."""
+
+    def __init__(self, inner: Model) -> None:
+        super().__init__(inner)
+        self.outputs = replace(regression(len(inner.outputs.classes)), names=inner.outputs.names)
+        self.description += ", with its classes read as quantities"
+
+    def predict(self, features: pd.DataFrame, *, scores: bool = True) -> Prediction:
+        return Prediction(self.inner.predict(features, scores=False).predicted.astype(float))
+
+
+class Blanking(View):
+    """A model that was trained to take one number as a missing value."""
+
+    def __init__(self, inner: Model, value: float) -> None:
+        super().__init__(inner)
+        self._value = value
+        self.description += f", with {value:g} as missing"
+
+    def predict(self, features: pd.DataFrame, *, scores: bool = True) -> Prediction:
+        return self.inner.predict(blanked(features, self._value), scores=scores)
+
+    def refit(self, features: pd.DataFrame, target: np.ndarray, seed: int) -> Self:
+        twin = super().refit(blanked(features, self._value), target, seed)
+        twin.outputs = twin.inner.outputs
+        return twin
+
+
+def blanked(features: pd.DataFrame, value: float) -> pd.DataFrame:
+    """A copy with NaN wherever a numeric column holds `value`."""
+    result = features.copy()
+    for at, (_, column) in enumerate(features.items()):
+        if column.dtype.kind in "iufb" and (found := column == value).any():
+            result.isetitem(at, column.astype(float).mask(found).to_numpy())
+    return result
+
+
+def is_xgboost(model: Model) -> bool:
+    return "xgboost" in model.origin.libraries
+
+
+def takes_missing(model: Model) -> bool:
+    """Whether --missing applies: an ONNX graph may have been exported from XGBoost."""
+    return is_xgboost(model) or "onnxruntime" in model.origin.libraries
+
+
+def with_missing(model: Model, value: str | float | None) -> Model:
+    """An XGBoost or ONNX model that takes `value` as missing. Any other model stays as it is."""
+    if value is None:
+        return model
+    try:
+        number = float(value)
+    except ValueError:
+        raise InputError(
+            f"--missing {value} is not a number. Give the one that the model was trained with, "
+            "such as -999, or nan if only blanks are missing."
+        ) from None
+    return Blanking(model, number) if takes_missing(model) and not math.isnan(number) else model

@@ -1,0 +1,105 @@
+"""XGBoost boosters, pickled or in XGBoost's JSON and UBJ files."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from reportgen.models.files import damaged
+from reportgen.models.formats.boosters import (
+    booster_columns,
+    booster_names,
+    booster_output_count,
+    check_recorded,
+    xgboost_settings,
+)
+from reportgen.models.formats.numeric import NumericModel
+from reportgen.models.formats.objectives import check_objective
+from reportgen.models.inspection.inputs import as_numbered_frame
+from reportgen.models.inspection.outputs import classification, multilabel, regression
+from reportgen.models.inspection.specs import name_columns
+from reportgen.models.inspection.structure import module_for
+from reportgen.models.protocol import Outputs, Prediction
+from reportgen.models.safety.imports import require
+
+
+def read_xgboost(data: bytes, require: Callable[[str], Any] = require) -> Any:
+    xgboost = require("xgboost")
+    booster = xgboost.Booster()
+    try:
+        if not data.rstrip().endswith(b"}"):
+            raise ValueError("it ends early")
+        booster.load_model(bytearray(data))
+    except ValueError as error:
+        raise damaged(error) from error
+    return booster
+
+
+class XGBoostModel(NumericModel):
+    def __init__(self, booster: Any, listed: Sequence[str] | None) -> None:
+        settings = xgboost_settings(booster)
+        specs = booster_columns(booster) or []
+        check_recorded(specs)
+        self._booster = booster
+        self._objective = settings["objective"]["name"]
+        check_objective(self._objective)
+        classes = int(settings["learner_model_param"]["num_class"])
+        self._margins = classes > 1 and not self._objective.startswith("multi:")
+        self.inputs = name_columns(specs, booster_names(booster) or listed)
+        self.outputs = self._find_outputs(classes)
+        self.description = f"XGBoost booster ({self._objective})"
+        self._limit: dict[str, object] = {}
+        # A linear booster keeps no earlier rounds.
+        if booster.attr("best_iteration") and settings["gradient_booster"]["name"] != "gblinear":
+            self._stop_at(int(booster.attr("best_iteration")) + 1)
+
+    def _stop_at(self, best: int) -> None:
+        """After early stopping, a booster predicts with all its rounds unless it is told not to."""
+        if not hasattr(self._booster, "num_boosted_rounds"):  # Before XGBoost 1.4.
+            self._limit = {"ntree_limit": int(self._booster.attr("best_ntree_limit") or best)}
+            self.description += f", at its best round, {best:,}"
+        elif best < (rounds := self._booster.num_boosted_rounds()):
+            self._limit = {"iteration_range": (0, best)}
+            self.description += f", at its best round, {best:,} of {rounds:,}"
+
+    def _find_outputs(self, classes: int) -> Outputs:
+        objective, targets = self._objective, booster_output_count(self._booster) or 1
+        wrapper = self._booster.attr("scikit_learn") or ""
+        if classes > 1:
+            return classification(range(classes), coded=True)
+        if objective.startswith("binary:") or "classifier" in wrapper:
+            found = multilabel(targets) if targets > 1 else classification((0, 1), coded=True)
+        elif objective == "reg:logistic" and targets == 1:
+            found = classification((0, 1), coded=True)
+        else:
+            found = regression(targets)
+        if targets > 1 or "classifier" in wrapper:
+            return found
+        if objective.endswith(":logistic"):
+            return replace(found, number="probability")
+        # A booster that was trained with a custom objective records the default one.
+        unsure = objective == "reg:squarederror" and not wrapper
+        return replace(found, number="raw") if unsure else found
+
+    def predict(self, features: pd.DataFrame, *, scores: bool = True) -> Prediction:
+        return super().predict(features, scores=scores and self._objective != "binary:hinge")
+
+    def _compute(self, features: pd.DataFrame) -> np.ndarray:
+        from scipy.special import expit, softmax
+
+        # Older versions lack these two settings, so they are given only where needed.
+        categorical = any(spec.categorical for spec in self.inputs.columns or ())
+        rows = module_for(self._booster, "xgboost").DMatrix(
+            as_numbered_frame(features), **({"enable_categorical": True} if categorical else {})
+        )
+        values = self._booster.predict(
+            rows,
+            output_margin=self._objective == "multi:softmax",
+            validate_features=False,
+            **self._limit,
+        )
+        if self._objective == "multi:softmax":
+            return softmax(values, axis=1)
+        return expit(values) if self._objective == "binary:logitraw" else values

@@ -1,0 +1,1 @@
+"""What a fitted estimator says of its inputs, outputs and structure."""

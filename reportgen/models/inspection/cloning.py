@@ -1,0 +1,90 @@
+"""Making an unfitted copy of an estimator that trains the way the original did."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from reportgen.models.formats.boosters import lightgbm_declared
+from reportgen.models.inspection.structure import attribute, chains, final, is_a, module_for
+
+
+def _parts(estimator: Any) -> Iterator[Any]:
+    """The estimator and everything among its parameters, however deep."""
+    yield estimator
+    yield from estimator.get_params(deep=True).values()
+
+
+def find_obstacle(estimator: Any) -> str | None:
+    """Why a copy cannot be trained on other rows, as a clause for the report."""
+    if not all(hasattr(estimator, method) for method in ("fit", "get_params")):
+        return "the model lacks the fit and get_params methods needed to train it again"
+    try:
+        parts = list(_parts(estimator))
+    except Exception:
+        return "the model's settings cannot be read, so it cannot be trained again"
+    for part in parts:
+        folds = attribute(part, "cv")
+        if is_a(part, "FrozenEstimator") or (folds is not None and str(folds) == "prefit"):
+            return "part of the model was trained beforehand, on rows that are not known"
+        if isinstance(folds, list | tuple) or is_a(folds, "PredefinedSplit", "GroupsConsumerMixin"):
+            return "the model's own cross-validation is tied to its original rows or groups"
+    last = final(estimator)
+    if attribute(last, "early_stopping_rounds") or _stopped_early(last):
+        return "the model was stopped early on validation rows that it does not keep"
+    if is_a(last, "LGBMModel") and _told_its_categories(last):
+        return "the model was told which columns are categories only while it was being trained"
+    return None
+
+
+def _told_its_categories(estimator: Any) -> bool:
+    booster = estimator.booster_
+    return len(lightgbm_declared(booster)) != len(booster.pandas_categorical or ())
+
+
+def _stopped_early(estimator: Any) -> bool:
+    if is_a(estimator, "CatBoost"):
+        return bool(estimator.get_all_params().get("use_best_model"))
+    return is_a(estimator, "LGBMModel") and bool(estimator.best_iteration_)
+
+
+def fresh_copy(estimator: Any, seed: int) -> Any:
+    copy = module_for(estimator, "sklearn.base").clone(estimator)
+    fitted_splitters = [
+        step for steps in chains(estimator) for step in steps if is_a(step, "ColumnTransformer")
+    ]
+    for part in _parts(copy):
+        if is_a(part, "CatBoost"):
+            _prepare_catboost(part, final(estimator))
+        elif not isinstance(part, type) and getattr(part, "random_state", 0) is None:
+            part.random_state = seed
+        if is_a(part, "Pipeline"):
+            part.memory = None  # A cache would write to wherever the model was trained.
+        if is_a(part, "ColumnTransformer"):
+            _pin_columns(part, fitted_splitters)
+    return copy
+
+
+def _pin_columns(splitter: Any, fitted_splitters: list[Any]) -> None:
+    """Columns chosen by dtype are fixed as first chosen, as a file does not keep dtypes."""
+    names = [name for name, _, _ in splitter.transformers]
+    twins = [
+        fitted
+        for fitted in fitted_splitters
+        if [name for name, _, _ in fitted.transformers] == names
+    ]
+    if twins and all(str(twin._columns) == str(twins[0]._columns) for twin in twins):
+        splitter.transformers = [
+            (name, part, chosen if callable(columns) else columns)
+            for (name, part, columns), chosen in zip(
+                splitter.transformers, twins[0]._columns, strict=True
+            )
+        ]
+
+
+def _prepare_catboost(copy: Any, fitted: Any) -> None:
+    """CatBoost is often told its categories in the call to fit, and logs to a folder."""
+    copy.set_params(allow_writing_files=False)
+    if is_a(fitted, "CatBoost"):
+        copy.set_params(
+            cat_features=fitted.get_cat_feature_indices() or None,
+            text_features=fitted.get_text_feature_indices() or None,
+        )

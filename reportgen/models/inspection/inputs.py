@@ -1,0 +1,160 @@
+"""What a fitted estimator takes: which columns, and in what kind of container."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from reportgen.models.formats.boosters import booster_columns, check_recorded
+from reportgen.models.inspection.hints import find_hints
+from reportgen.models.inspection.probing import keeps_columns, keeps_texts, selected_by
+from reportgen.models.inspection.specs import NUMBER, TEXT, UNKNOWN, category, name_columns
+from reportgen.models.inspection.structure import (
+    attribute,
+    chain,
+    chains,
+    entrances,
+    is_a,
+    is_custom,
+)
+from reportgen.models.inspection.tracing import VECTORISERS, Trace, recorded_names
+from reportgen.models.protocol import Inputs
+
+Container = Callable[[pd.DataFrame], Any]
+
+
+@dataclass(frozen=True, eq=False)
+class SparseRows:
+    """Stands for a frame between a vectoriser and an estimator, as a dense one may not fit."""
+
+    matrix: Any
+
+    def __len__(self) -> int:
+        return int(self.matrix.shape[0])
+
+
+def as_frame(features: pd.DataFrame) -> pd.DataFrame:
+    if isinstance(features, SparseRows):
+        return features.matrix
+    return features.copy()  # Steps with copy=False, and many custom ones, write to their input.
+
+
+def as_numbered_frame(features: pd.DataFrame) -> pd.DataFrame:
+    return features.set_axis(range(features.shape[1]), axis=1)
+
+
+def as_array(features: pd.DataFrame) -> np.ndarray:
+    if isinstance(features, SparseRows):
+        return features.matrix
+    return features.to_numpy(copy=True)
+
+
+def as_series(features: pd.DataFrame) -> pd.Series:
+    (name,) = features.columns
+    return features[name].copy()
+
+
+def as_records(features: pd.DataFrame) -> list[dict[Any, Any]]:
+    return features.to_dict("records")
+
+
+@dataclass(frozen=True)
+class Intake:
+    """`containers` has several entries, likeliest first, where the estimator does not say."""
+
+    inputs: Inputs
+    containers: tuple[Container, ...]
+
+
+def find_intake(estimator: Any, listed: Sequence[str] | None) -> Intake:
+    """`listed` names the columns, in order, for an estimator that recorded no names itself."""
+    intake = _intake(chain(estimator), entrances(estimator), listed)
+    hints = find_hints(estimator, intake.inputs)
+    return replace(intake, inputs=replace(intake.inputs, hints=hints))
+
+
+def _intake(steps: list[Any], first: list[Any], listed: Sequence[str] | None) -> Intake:
+    if all(is_a(step, *VECTORISERS) for step in first):
+        return _text_intake(listed)
+    if is_a(first[0], "DictVectorizer"):
+        return Intake(_record_inputs(first[0]), (as_records,))
+    if names := next(filter(None, map(recorded_names, first)), None) or _selected_names(first):
+        return Intake(_trace(steps, len(names), names), (as_frame,))
+    for step in first:
+        if count := len(booster_columns(step) or ()) or attribute(step, "n_features_in_"):
+            inputs = _trace(steps, count, listed)
+            if any(spec.categorical for spec in inputs.columns or ()):
+                return Intake(inputs, (as_numbered_frame,))
+            # A custom step may count its columns yet ignore their names.
+            return Intake(inputs, (as_array, as_frame) if is_custom(step) else (as_array,))
+    return _behind_custom_steps(steps, listed)
+
+
+def _selected_names(first: list[Any]) -> list[str] | None:
+    selections = [selected_by(step) for step in first]
+    if None in selections:
+        return None
+    return list(dict.fromkeys(name for names in selections for name in names or ()))
+
+
+def _trace(steps: list[Any], count: int, names: Sequence[str] | None) -> Inputs:
+    read = Trace(steps, count, names).specs
+    unused = [position for position in range(count) if position not in read]
+    specs = [read.get(position, UNKNOWN) for position in range(count)]
+    check_recorded(specs)
+    return name_columns(specs, names, unused)
+
+
+def _text_intake(listed: Sequence[str] | None) -> Intake:
+    """A longer list of features is the vocabulary, not the columns."""
+    names = listed if listed and len(listed) == 1 else None
+    return Intake(name_columns([TEXT], names), (as_series,))
+
+
+def _record_inputs(vectoriser: Any) -> Inputs:
+    """A DictVectorizer names a number "age", and a category "region=north"."""
+    values: dict[str, list[str]] = {}
+    for feature in vectoriser.feature_names_:
+        name, separator, value = str(feature).partition(vectoriser.separator)
+        values.setdefault(name, []).extend([value] if separator else [])
+    specs = [category(found) if found else NUMBER for found in values.values()]
+    return name_columns(specs, list(values))
+
+
+def _is_opaque(step: Any) -> bool:
+    return is_custom(step) or is_a(step, "FunctionTransformer")
+
+
+def _behind_custom_steps(steps: list[Any], listed: Sequence[str] | None) -> Intake:
+    """The first step recorded nothing, so see whether it hands its columns on to one that did."""
+    start = next((position for position, step in enumerate(steps) if not _is_opaque(step)), 0)
+    leading, rest = steps[:start], steps[start:]
+    later = _intake(rest, entrances(rest[0]), None) if leading else None
+    containers: tuple[Container, ...] = (as_frame, as_array, as_series)
+    if later is not None and later.containers == (as_series,):
+        if keeps_texts(leading):
+            return _text_intake(listed)
+        containers = (as_frame,)
+    names = listed
+    if names is None and later is not None and later.inputs.named:
+        columns = later.inputs.columns or ()
+        if keeps_columns(leading, columns):
+            names, containers = [spec.name for spec in columns], (as_frame,)
+    inputs = name_columns([UNKNOWN] * len(names), names) if names else Inputs(None, named=False)
+    return Intake(inputs, containers)
+
+
+def passes_frames(estimator: Any) -> bool:
+    """Whether it was fitted under set_config(transform_output="pandas"), which is not saved."""
+    return any(
+        not _is_opaque(before)
+        and hasattr(before, "get_feature_names_out")
+        and not is_a(before, "FeatureUnion", "FrozenEstimator")
+        and not attribute(before, "_sklearn_output_config")
+        and recorded_names(after)
+        for steps in chains(estimator)
+        for before, after in pairwise(steps)
+    )

@@ -1,0 +1,190 @@
+"""What a fitted estimator predicts, and how it is put together to do so."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from reportgen.models.files import ModelError
+from reportgen.models.formats.boosters import booster_output_count
+from reportgen.models.inspection.structure import (
+    attribute,
+    final,
+    is_a,
+    is_custom,
+    is_fitted,
+    layers,
+    members,
+)
+from reportgen.models.protocol import Outputs
+from reportgen.record.base import Task
+from reportgen.record.report import Strategy
+
+_UNSUPERVISED = {
+    "ClusterMixin": "a clusterer",
+    "DensityMixin": "a density model",
+    "OutlierMixin": "an outlier detector",
+    "CatBoostRanker": "a ranker",
+    "LGBMRanker": "a ranker",
+    "XGBRanker": "a ranker",
+}
+_REGRESSORS = ("RegressorMixin", "MultiOutputRegressor", "CatBoostRegressor")
+_ONE_VS_REST = ("OneVsRestClassifier", "BaseSGDClassifier", "_RidgeClassifierMixin")
+
+
+def check_usable(estimator: Any) -> None:
+    """Refuse what is not a fitted classifier or regressor."""
+    last = final(estimator)
+    name = type(last).__name__
+    if isinstance(last, type):
+        raise ModelError(f"holds the class {last.__name__}, not a fitted instance of it.")
+    if is_a(last, "BaseSearchCV") and last.refit is False:
+        raise ModelError(
+            f"holds a {name} made with refit=False, which keeps no model. Fit one with the best "
+            "parameters, and save that."
+        )
+    for base, kind in _UNSUPERVISED.items():
+        if is_a(last, base):
+            raise ModelError(
+                f"holds {kind} ({name}), not a classifier or regressor. To judge its output "
+                "against labels, save both to a file and use `reportgen score`."
+            )
+    if not hasattr(type(last), "predict") and not hasattr(last, "predict"):
+        raise ModelError(
+            f"holds a {name}, which has no predict method, so it is not a model. Save the fitted "
+            "classifier or regressor, in a Pipeline with any steps that prepare its input."
+        )
+    if not is_custom(last) and not is_fitted(last):
+        raise ModelError(f"holds a {name} that has not been fitted. Save it after calling fit.")
+
+
+def classification(classes: Sequence[Any] | np.ndarray, *, coded: bool = False) -> Outputs:
+    """The outputs of a model with one target."""
+    labels = tuple(np.asarray(classes).tolist())
+    task = Task.MULTICLASS if len(labels) > 2 else Task.BINARY
+    return Outputs(task, 1, (labels,), coded=coded)
+
+
+def multilabel(count: int) -> Outputs:
+    return Outputs(Task.MULTILABEL, count, ((0, 1),) * count)
+
+
+def regression(count: int) -> Outputs:
+    return Outputs(Task.MULTIOUTPUT_REGRESSION if count > 1 else Task.REGRESSION, count)
+
+
+def find_outputs(estimator: Any) -> Outputs:
+    last = final(estimator)
+    if is_a(last, *_REGRESSORS):
+        # A class of the user's own need not record how many targets it was fitted to.
+        count = _regression_count(estimator)
+        return (
+            Outputs(Task.REGRESSION, None) if count == 1 and is_custom(last) else regression(count)
+        )
+    found = (attribute(layer, "classes_") for layer in layers(estimator))
+    classes = next((each for each in found if each is not None and len(each)), None)
+    if classes is None:
+        return Outputs(None, None)
+    if np.ndim(classes[0]):
+        return _several_targets([tuple(np.asarray(each).tolist()) for each in classes])
+    if labels := _label_count(last):
+        return multilabel(labels)
+    return classification(classes, coded=is_a(last, "XGBModel"))
+
+
+def _several_targets(classes: list[tuple[object, ...]]) -> Outputs:
+    if len(classes) == 1:
+        return classification(classes[0])
+    if all(set(each) <= {0, 1} for each in classes):
+        booleans = isinstance(classes[0][0], bool)
+        pair = (False, True) if booleans else (0, 1)
+        return Outputs(Task.MULTILABEL, len(classes), (pair,) * len(classes))
+    return Outputs(Task.MULTIOUTPUT_CLASSIFICATION, len(classes), tuple(classes))
+
+
+def _label_count(estimator: Any) -> int | None:
+    """For multilabel estimators whose `classes_` looks like that of a single target."""
+    for name in ("label_binarizer_", "_label_binarizer"):
+        binariser = getattr(estimator, name, None)
+        if getattr(binariser, "y_type_", "").startswith("multilabel"):
+            return len(binariser.classes_)  # type: ignore[union-attr]
+    count = booster_output_count(estimator)
+    return count if count and count > 1 else None
+
+
+def _regression_count(estimator: Any) -> int:
+    for layer in layers(estimator):
+        if is_a(layer, "TransformedTargetRegressor"):
+            return 1 if layer._training_dim == 1 else layer.transformer_.n_features_in_
+    last = final(estimator)
+    if is_a(last, "MultiOutputRegressor", "RegressorChain"):
+        return len(last.estimators_)
+    if is_a(last, "BaseBagging"):
+        return _regression_count(last.estimators_[0])
+    if count := booster_output_count(last) or attribute(last, "n_outputs_"):
+        return int(count)
+    per_output_axis = {"coef_": 0, "_y": 1, "y_train_": 1}
+    if is_a(last, "KernelRidge"):
+        per_output_axis = {"dual_coef_": 1}
+    for name, axis in per_output_axis.items():
+        if len(shape := getattr(attribute(last, name), "shape", ())) == 2:
+            return shape[axis]
+    return 1
+
+
+def find_strategy(estimator: Any, outputs: Outputs) -> Strategy | None:
+    if outputs.task != Task.MULTICLASS:
+        return None
+    last, count = final(estimator), len(outputs.classes[0])
+    setting = getattr(last, "multi_class", None)
+    if is_a(last, "OneVsOneClassifier", "BaseSVC") or setting == "one_vs_one":
+        return Strategy(name="one-vs-one", classifiers=count * (count - 1) // 2)
+    if (
+        is_a(last, *_ONE_VS_REST)
+        or setting in ("ovr", "one_vs_rest")
+        or getattr(last, "solver", None) == "liblinear"
+        or getattr(last, "objective", None) in ("multiclassova", "ovr")
+    ):
+        return Strategy(name="one-vs-rest", classifiers=count)
+    return None
+
+
+def find_threshold(estimator: Any) -> float | None:
+    """The threshold that its owner tuned or set, in place of the library's default."""
+    for layer in layers(estimator):
+        if is_a(layer, "BaseThresholdClassifier"):
+            found = attribute(layer, "best_threshold_")
+            found = attribute(layer, "threshold") if found is None else found
+            return None if found is None or isinstance(found, str) else float(found)
+        if is_a(layer, "CatBoostClassifier") and len(layer.classes_) == 2:
+            found = layer.get_probability_threshold()
+            return None if found == 0.5 else float(found)
+    return None
+
+
+def has_pairwise_margins(estimator: Any) -> bool:
+    """Whether decision_function gives a column for each pair of classes, not for each class."""
+    last = final(estimator)
+    if is_a(last, "StackingClassifier"):
+        return has_pairwise_margins(last.final_estimator_)
+    return getattr(last, "decision_function_shape", None) == "ovo"
+
+
+def memorises(estimator: Any) -> bool:
+    """Whether a near-perfect score on the training rows is how this kind of model works."""
+    last = final(estimator)
+    if inside := members(last):
+        return all(memorises(member) for member in inside)
+    if is_a(last, "KNeighborsMixin", "RadiusNeighborsMixin"):
+        return last.weights == "distance" or getattr(last, "n_neighbors", None) == 1
+    if is_a(last, "BaseBagging"):
+        return _fully_grown(last.estimators_[0])
+    return is_a(last, "BaseForest") and _fully_grown(last)
+
+
+def _fully_grown(trees: Any) -> bool:
+    return (
+        getattr(trees, "max_depth", 0) is None
+        and getattr(trees, "max_leaf_nodes", 0) is None
+        and getattr(trees, "min_samples_leaf", 0) == 1
+    )

@@ -1,0 +1,130 @@
+"""A model description: a TOML file that names a model and everything that goes with it."""
+
+import difflib
+import hashlib
+import os
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from reportgen.errors import InputError
+from reportgen.models.parts.targets import TRANSFORMS
+from reportgen.models.protocol import Origin
+from reportgen.options import many
+
+MAX_BYTES = 2**20
+Text = Annotated[str, Field(min_length=1)]
+_FUNCTION = re.compile(r"(.+\.py)(?::(.*))?", re.DOTALL)
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
+
+
+class Card(_Table):
+    owner: str | None = None
+    version: str | int | float | None = None
+    intended_use: str | None = None
+    data: str | None = None
+    limitations: str | None = None
+    out_of_scope: str | None = None
+
+
+class Description(_Table):
+    model: Text
+    name: Text | None = None
+    preprocess: Text | list[Text] = []
+    labels: dict[str, Text | bool | int | float] = {}
+    label_encoder: Text | None = None
+    target_transform: Text | None = None
+    threshold: Annotated[float, Field(ge=0, le=1)] | None = None
+    missing: Text | float | None = None
+    code: Text | list[Text] = []
+    python: Text | None = None
+    card: Card | None = None
+
+
+def is_description(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".toml"
+
+
+def function_in(source: Any) -> tuple[Path, str] | None:
+    """The file and the name in FILE.py:FUNCTION, if `source` is written so."""
+    named = isinstance(source, str | os.PathLike)
+    match = _FUNCTION.fullmatch(os.fspath(source)) if named else None
+    return (Path(match[1]), match[2] or "") if match else None
+
+
+def read_description(path: Path, *, trust: bool) -> tuple[Description, Origin]:
+    """The checked description, with its paths taken from its own folder, and its checksum."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise InputError(f"{path} is over 1 MiB, so it is no model description. Check it.")
+        content = _with_underscores(tomllib.loads(data.decode("utf-8-sig")))
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML in UTF-8: {error}. Correct it.") from None
+    if isinstance(content.get("card"), dict):
+        content["card"] = _with_underscores(content["card"])
+    try:
+        described = Description(**content)
+    except ValidationError as error:
+        raise InputError(f"{path}: {_problem(error)}") from None
+    if is_description(described.model):
+        raise InputError(f"{path}: model names another description. Name the model's own file.")
+    if not trust:
+        _check_runs_no_code(described, path)
+    origin = Origin(path.stem, path.name, hashlib.sha256(data).hexdigest(), len(data))
+    return _beside(described, path.parent), origin
+
+
+def _with_underscores(table: dict[str, Any]) -> dict[str, Any]:
+    return {key.replace("-", "_"): value for key, value in table.items()}
+
+
+def _problem(error: ValidationError) -> str:
+    # A misspelt key is also a missing one, and the spelling is the more useful to hear of.
+    first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+    in_card = first["loc"][0] == "card" and len(first["loc"]) > 1
+    key = str(first["loc"][in_card]).replace("_", "-")
+    if first["type"] == "missing":
+        return 'it names no model. Add a line such as model = "model.pkl".'
+    if first["type"] != "extra_forbidden":
+        return f"{key} cannot be {str(first['input'])[:40]!r}. {first['msg']}."
+    keys = [name.replace("_", "-") for name in (Card if in_card else Description).model_fields]
+    near = difflib.get_close_matches(key, keys, n=1)
+    remedy = f"Did you mean '{near[0]}'?" if near else f"The keys are {', '.join(keys)}."
+    return f"there is no key '{key}'{' in [card]' * in_card}. {remedy}"
+
+
+def _check_runs_no_code(described: Description, path: Path) -> None:
+    functions = [source for source in many(described.preprocess) if function_in(source)]
+    python = [] if described.python in (None, "current") else [described.python]
+    if running := [*functions, *many(described.code), *python]:
+        raise InputError(
+            f"{path} would run {', '.join(running)}. A description may come from anyone, so it "
+            "runs no code unasked. If you trust whoever wrote it, pass --trust."
+        )
+
+
+def _beside(described: Description, folder: Path) -> Description:
+    def placed(name: str | None, *words: str) -> str | None:
+        return name if name is None or name in words else str(folder / name)
+
+    # Code may also be an installed package.
+    code = [placed(name) if (folder / name).exists() else name for name in many(described.code)]
+    paths = {
+        "model": placed(described.model),
+        "preprocess": [placed(name) for name in many(described.preprocess)],
+        "label_encoder": placed(described.label_encoder),
+        "target_transform": placed(described.target_transform, "none", *TRANSFORMS),
+        "code": code,
+        "python": placed(described.python, "current"),
+    }
+    return described.model_copy(update=paths)

@@ -1,0 +1,125 @@
+"""Rebuilding the columns that get_dummies made, from the names that a model recorded."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from reportgen.data.binding.column_search import value_counts
+from reportgen.data.columns import ColumnKind, ColumnSpec
+from reportgen.data.parsing.categories import Vocabulary
+from reportgen.data.parsing.column_names import loosen
+from reportgen.data.parsing.spellings import MISSING
+from reportgen.data.selection import quoted
+from reportgen.data.tables.table import Table
+from reportgen.errors import InputError
+from reportgen.models.adjusted import Adjusted
+from reportgen.models.protocol import Model, Prediction
+
+_SEPARATORS = "_ =.-:"
+
+
+@dataclass(frozen=True)
+class Source:
+    """A column of the file. `dummies` gives the value that each dummy marks: None for a blank."""
+
+    spec: ColumnSpec
+    dummies: dict[str, object]
+
+
+class WithDummies(Adjusted):
+    def __init__(self, inner: Model, sources: Sequence[Source]) -> None:
+        super().__init__(inner)
+        self._sources = tuple(sources)
+        made = {name: source.spec for source in sources for name in source.dummies}
+        specs = {s.name: s for s in (made.get(c.name, c) for c in inner.inputs.columns or ())}
+        self.inputs = replace(inner.inputs, columns=tuple(specs.values()))
+        self.description += ", on dummy columns rebuilt from its names"
+
+    def predict(self, features: pd.DataFrame, *, scores: bool = True) -> Prediction:
+        return self.inner.predict(self.rebuild(features), scores=scores)
+
+    def refit(self, features: pd.DataFrame, target: np.ndarray, seed: int) -> Model:
+        return super().refit(self.rebuild(features), target, seed)
+
+    def rebuild(self, features: pd.DataFrame) -> pd.DataFrame:
+        """The frame that the model takes."""
+        columns = {name: column.array for name, column in features.items()}
+        for source in self._sources:
+            cells = features[source.spec.name].to_numpy(dtype=object)
+            values = pd.Index([v for v in source.dummies.values() if v is not None], dtype=object)
+            codes = values.get_indexer(pd.Index(cells, dtype=object))
+            for name, value in source.dummies.items():
+                marked = pd.isna(cells) if value is None else codes == values.get_loc(value)
+                columns[name] = marked.astype(np.int8)
+        names = [spec.name for spec in self.inner.inputs.columns or ()]
+        return pd.DataFrame({name: columns[name] for name in names if name in columns})
+
+
+def with_dummies(model: Model, table: Table, missing: Sequence[str], spare: Sequence[str]) -> Model:
+    """The model, on the columns among `spare` that its `missing` inputs were made from."""
+    suffixes: dict[str, dict[str, str]] = defaultdict(dict)
+    longest_first = sorted(spare, key=len, reverse=True)
+    bare = []
+    for name in missing:
+        column = next((column for column in longest_first if _starts(name, column)), None)
+        if column is None:
+            bare.append(name)
+        else:
+            suffixes[column][name] = name[len(column) + 1 :]
+    others = [name for name in spare if name not in suffixes] if bare else []
+    values = value_counts(table, [*suffixes, *others])
+    for name in bare:  # The dummies of a Series have no prefix.
+        holders = [c for c in others if loosen(name) in map(loosen, map(str, values[c] or ()))]
+        if len(holders) == 1 and not name.isdigit():
+            suffixes[holders[0]][name] = name
+    found = (_source(c, made, values[c], model, table) for c, made in suffixes.items())
+    sources = [source for source in found if source is not None]
+    return WithDummies(model, sources) if sources else model
+
+
+def _starts(name: str, column: str) -> bool:
+    width = len(column)
+    fits = len(name) > width and name[width] in _SEPARATORS
+    return fits and loosen(name[:width]) == loosen(column)
+
+
+def _source(
+    column: str, suffixes: dict[str, str], held: Counter[str] | None, model: Model, table: Table
+) -> Source | None:
+    """None where the names only look like dummies, as age_squared does."""
+    if not held:
+        return None
+    # LightGBM writes the spaces in a name as underscores.
+    spelt = {loosen(value): value for value in held}
+    dummies: dict[str, object] = {
+        name: suffix if suffix in held else spelt.get(loosen(suffix), suffix)
+        for name, suffix in suffixes.items()
+    }
+    dummies.update({name: None for name, suffix in suffixes.items() if suffix == "nan"})
+    levels = [value for value in dummies.values() if value is not None]
+    if not levels or len(set(levels)) < len(levels):
+        return None
+    known = Vocabulary(ColumnSpec(column, ColumnKind.CATEGORY, tuple(levels)), None)
+    unmatched = [value for value in held if known.code(value) < 0]
+    if len(unmatched) == len(held):
+        if len(levels) == 1:
+            return None
+        raise InputError(
+            f"{model.origin.name} takes {quoted(suffixes, 4)}, which look made from {column!r}, "
+            f"but in {table.name} that holds {quoted(held, 6)}. Write its values as in training, "
+            "or make the columns in a function: --preprocess FILE.py:FUNCTION."
+        )
+    # drop_first leaves out the level that sorts first. Any other without a dummy is unseen.
+    first = min([*levels, *(v for v in unmatched if v not in MISSING)], key=_order)
+    categories = tuple(dict.fromkeys([first, *levels]))
+    return Source(ColumnSpec(column, ColumnKind.CATEGORY, categories), dummies)
+
+
+def _order(value: object) -> tuple[float, str]:
+    try:
+        return float(str(value)), ""
+    except ValueError:
+        return np.inf, str(value)

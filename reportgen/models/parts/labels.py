@@ -1,0 +1,107 @@
+"""Giving a classifier's codes their labels, and its decisions their threshold."""
+
+from collections.abc import Sequence, Sized
+from typing import Any
+
+import numpy as np
+
+from reportgen.data.columns import ColumnKind, ColumnSpec
+from reportgen.data.parsing.categories import Vocabulary
+from reportgen.data.selection import quoted
+from reportgen.errors import InputError
+from reportgen.models.adjusted import Relabelled, Thresholded, says_yes_or_no, unwrapped
+from reportgen.models.inspection.structure import attribute, is_a
+from reportgen.models.protocol import Model
+from reportgen.record.base import Task
+from reportgen.text.numbers import count
+
+
+def place_among(classes: Sequence[Any], label: Any) -> int | None:
+    """Which of `classes` a label spells, as a cell of a file might."""
+    spec = ColumnSpec("", ColumnKind.CATEGORY, tuple(classes), label=True)
+    place = Vocabulary(spec, ".").code(str(label))
+    return place if place >= 0 else None
+
+
+def with_labels(model: Model, labels: Sequence[tuple[str, Any]]) -> Model:
+    """The model, predicting labels. `labels` pairs each of its codes with one."""
+    name, codes = model.origin.name, _codes(model, "--label")
+    codes = codes or [int(c) if c.lstrip("-").isdecimal() else c for c, _ in labels]
+    named: dict[int, Any] = {}
+    for code, label in labels:
+        place = place_among(codes, code)
+        if place is None:
+            raise InputError(
+                f"--label {code}={label} names a code that {name} does not predict. Its codes are "
+                f"{quoted(codes)}: write each as CODE=LABEL."
+            )
+        if place in named:
+            raise InputError(f"--label names the code {code} twice. Give it one label.")
+        named[place] = label.strip() if isinstance(label, str) else label
+    if lacking := [code for place, code in enumerate(codes) if place not in named]:
+        raise InputError(f"{name} also predicts {quoted(lacking)}. Give a --label for each code.")
+    if len(set(map(str, named.values()))) < len(named):
+        raise InputError("--label gives two codes the same label. Give each its own.")
+    return Relabelled(model, [named[place] for place in range(len(codes))], codes)
+
+
+def encoder_labels(encoder: Any) -> list[Any] | None:
+    """The labels of the codes 0, 1 and so on, if it is an encoder of one column or their list."""
+    if is_a(encoder, "OrdinalEncoder"):
+        columns = attribute(encoder, "categories_") or []
+        encoder = columns[0] if len(columns) == 1 else None
+    elif is_a(encoder, "LabelEncoder", "LabelBinarizer"):
+        encoder = attribute(encoder, "classes_")
+    labels = encoder.tolist() if isinstance(encoder, np.ndarray) else encoder
+    if not isinstance(labels, list | tuple):
+        return None
+    plain = all(isinstance(label, str | int | float) for label in labels)
+    return list(labels) if plain and len(set(labels)) == len(labels) > 1 else None
+
+
+def codes_fit(model: Model, labels: Sized) -> bool:
+    """Whether the model's classes are places among `labels`. Training may have lacked a few."""
+    codes = {code for classes in model.outputs.classes for code in classes}
+    if len(model.outputs.classes) != 1 or not codes <= set(range(len(labels))):
+        return False
+    return len(labels) - len(codes) <= len(labels) // 4
+
+
+def with_encoder(model: Model, encoder: Any, file: str) -> Model:
+    labels, codes = encoder_labels(encoder), _codes(model, "--label-encoder")
+    if labels is None:
+        raise InputError(
+            f"{file} is not a fitted LabelEncoder, or a list of labels. Encoders of the model's "
+            "inputs go to --preprocess."
+        )
+    if codes and tuple(labels) == tuple(codes):
+        return model
+    if codes and not codes_fit(model, labels):
+        raise InputError(
+            f"{file} holds {count(len(labels), 'label')}, but {model.origin.name} predicts "
+            f"{quoted(codes)}. Give the encoder that it was trained with."
+        )
+    return Relabelled(model, labels, range(len(labels)))
+
+
+def with_threshold(model: Model, threshold: float, positive: Any) -> Model:
+    """The threshold is for yes where there is one, else for `positive` or the second class."""
+    if model.outputs.task is not Task.BINARY:
+        raise InputError(
+            f"The description of {model.origin.name} gives a threshold, which is for a classifier "
+            "of two classes. Leave it out."
+        )
+    if positive is None or any(map(says_yes_or_no, unwrapped(model))):
+        return Thresholded(model, threshold, 1)
+    return Thresholded(model, threshold, int(place_among(model.outputs.classes[0], positive) != 0))
+
+
+def _codes(model: Model, option: str) -> list[Any]:
+    """The model's classes. Empty if it does not list them."""
+    outputs = model.outputs
+    if len(outputs.classes) > 1 or (outputs.task is not None and not outputs.classes):
+        raise InputError(
+            f"{option} is for a classifier of one target, and {model.origin.name} is a "
+            f"{outputs.task} model. Leave it out."
+        )
+    return list(outputs.classes[0]) if outputs.classes else []

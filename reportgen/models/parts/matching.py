@@ -1,0 +1,90 @@
+"""What only a table can settle: which column an encoder is for, and which were made dummies."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from reportgen.data.binding.bind import find_input
+from reportgen.data.binding.column_search import value_counts
+from reportgen.data.selection import columns, quoted
+from reportgen.data.tables.table import Table
+from reportgen.errors import InputError
+from reportgen.models.adjusted import Adjusted
+from reportgen.models.parts.dummies import with_dummies
+from reportgen.models.parts.prepared import Prepared
+from reportgen.models.parts.steps import Kind, Step
+from reportgen.models.protocol import Model
+from reportgen.options import Options, names
+
+
+def matched(model: Model, table: Table, options: Options) -> Model:
+    """The model, taking columns that the table has wherever that can be arranged."""
+    aside = set(columns(table, names(options.target), "--target"))
+    aside.update(columns(table, names(options.ignore), "--ignore"))
+    usable = [name for name in table.columns if name not in aside]
+    model = _rebuilt(model, lambda prepared: _placed(prepared, table, usable))
+    inputs = model.inputs
+    if not (inputs.named and table.has_header):
+        return model
+    found = {spec.name: find_input(table, spec.name) for spec in inputs.columns or ()}
+    missing = [name for name, own in found.items() if own is None and name not in inputs.unused]
+    taken = set(found.values())
+    spare = [name for name in usable if name not in taken]
+    return with_dummies(model, table, missing, spare) if missing and spare else model
+
+
+def lacks_column(step: Step) -> bool:
+    return step.kind is Kind.CODES and not step.inputs.named
+
+
+def columns_coded_by(step: Step, values: dict[str, Counter[str] | None]) -> list[str]:
+    """The columns that hold the encoder's labels. Its file's name settles a tie, if it can."""
+    labels = {str(label).strip() for label in step.part}
+    fitting = [
+        name
+        for name, held in values.items()
+        if held
+        and sum(rows for value, rows in held.items() if value in labels) > 0.9 * held.total()
+    ]
+    file = _letters(step.file.rpartition(".")[0])
+    if named := [name for name in fitting if _letters(name) and _letters(name) in file]:
+        return [max(named, key=len)]
+    whole = [name for name in fitting if labels <= set(values[name] or ())]
+    # Nothing tells numbers that are labels from numbers that are quantities.
+    return (whole or fitting) if any(isinstance(label, str) for label in step.part) else []
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]+", "", text).casefold()
+
+
+def _rebuilt(model: Model, change: Callable[[Prepared], Prepared]) -> Model:
+    if isinstance(model, Prepared):
+        changed = change(model)
+        changed.origin = model.origin
+        return changed
+    if not isinstance(model, Adjusted):
+        return model
+    inner = _rebuilt(model.inner, change)
+    return model if inner is model.inner else model.around(inner)
+
+
+def _placed(model: Prepared, table: Table, usable: Sequence[str]) -> Prepared:
+    if not any(map(lacks_column, model.steps)):
+        return model
+    values = value_counts(table, usable)
+    found = {step: columns_coded_by(step, values) for step in model.steps if lacks_column(step)}
+    # A column goes to the encoder that fits the fewest.
+    owners = {c: s for s in sorted(found, key=lambda s: -len(found[s])) for c in found[s]}
+    steps = []
+    for step in model.steps:
+        if step in found and not found[step]:
+            raise InputError(
+                f"No input column of {table.name} holds the labels of {step.file}: "
+                f"{quoted(step.part, 6)}. If they are the target's, give it to --label-encoder. "
+                "If the column is coded already, leave it out."
+            )
+        own = [replace(step.on_column(c), optional=True) for c in owners if owners[c] is step]
+        steps += own if step in found else [step]
+    return Prepared(model.inner, steps)

@@ -1,0 +1,219 @@
+"""A model behind the preprocessing that was saved apart from it."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from reportgen.data.parsing.column_names import loosen
+from reportgen.data.selection import quoted
+from reportgen.errors import InputError
+from reportgen.models.adjusted import Adjusted, innermost, unwrapped
+from reportgen.models.formats.estimator import EstimatorModel
+from reportgen.models.formats.views import View, is_xgboost
+from reportgen.models.inspection.inputs import SparseRows
+from reportgen.models.inspection.structure import describe
+from reportgen.models.parts.planning import Stage, output_names, plan
+from reportgen.models.parts.steps import Kind, Step
+from reportgen.models.protocol import Inputs, Model, Prediction
+from reportgen.models.quiet import QUIET
+from reportgen.text.numbers import count
+
+_DENSE_CELLS = 2**24
+
+
+class Prepared(Adjusted):
+    def __init__(self, inner: Model, steps: Sequence[Step]) -> None:
+        super().__init__(inner)
+        self.steps = tuple(steps)
+        self.inputs, self.stages = plan(steps, inner.inputs, inner.origin.name)
+        kinds = dict.fromkeys(filter(None, map(_describe, steps)))
+        self.description += f", after {', '.join(kinds)}" if kinds else ""
+        obstacles = [inner.refit_obstacle, *(step.refit_obstacle for step in steps)]
+        self.refit_obstacle = next(filter(None, obstacles), None)
+
+    def predict(self, features: pd.DataFrame, *, scores: bool = True) -> Prediction:
+        answers = [self.inner.predict(rows, scores=scores) for rows in self.prepare(features)]
+        if len(answers) == 1:
+            return answers[0]
+        given = [prediction.scores for prediction in answers if prediction.scores is not None]
+        predicted = np.concatenate([prediction.predicted for prediction in answers])
+        return Prediction(
+            predicted, np.concatenate(given) if given else None, answers[0].probabilities
+        )
+
+    def prepare(self, features: pd.DataFrame) -> Iterator[Any]:
+        """The rows as the model takes them: in several pieces, where a whole would not fit."""
+        rows: Any = features.reset_index(drop=True)
+        with QUIET:
+            for stage in self.stages:
+                if (taken := taken_by(stage, rows)) is not None:
+                    rows = passed_on(stage, rows, stage.step.transform(taken))
+        return self._for_model(rows, strict=True)
+
+    def refit(self, features: pd.DataFrame, target: np.ndarray, seed: int) -> Model:
+        rows: Any = features.reset_index(drop=True)
+        twin = copy.copy(self)
+        twin.stages = []
+        with QUIET:
+            for stage in self.stages:
+                if (taken := taken_by(stage, rows)) is None:
+                    continue
+                step, output = stage.step.refit(taken, target, seed)
+                twin.stages.append(replace(stage, step=step, then=_after_refit(stage, step)))
+                rows = passed_on(twin.stages[-1], rows, output)
+        (ready,) = twin._for_model(rows, strict=False)
+        twin.inner = self.inner.refit(ready, target, seed)
+        twin.outputs = twin.inner.outputs
+        return twin
+
+    def _for_model(self, rows: Any, *, strict: bool) -> Iterator[Any]:
+        inputs, core = self.inner.inputs, innermost(self.inner)
+        viewed = any(isinstance(layer, View) for layer in unwrapped(self.inner))
+        takes_sparse = isinstance(core, EstimatorModel) and not viewed
+        last = self.stages[-1] if self.stages else None
+        if last and last.then.columns is None:
+            inputs = last.then
+        source = last.step.file if last else "The file"
+        if isinstance(rows, pd.DataFrame):
+            yield _arranged(rows, inputs, source, self.origin.name)
+        elif takes_sparse and not (inputs.named and strict):
+            _check_width(rows.shape[1], inputs, source, self.origin.name)
+            yield SparseRows(rows)
+        else:
+            size = max(_DENSE_CELLS // rows.shape[1], 1)
+            for start in range(0, rows.shape[0], size):
+                dense = _dense(rows[start : start + size], core)
+                yield _arranged(pd.DataFrame(dense), inputs, source, self.origin.name)
+
+
+def taken_by(stage: Stage, rows: Any) -> Any:
+    """The columns of `rows` that the stage's step takes. None if it has nothing to do."""
+    step = stage.step
+    if step.optional and stage.partial and min(_places(rows, step.takes)) < 0:
+        return None
+    if step.kind is Kind.FUNCTION:
+        return rows
+    if not isinstance(rows, pd.DataFrame):
+        if not step.inputs.named:
+            return rows
+        rows = pd.DataFrame(rows.toarray())
+    if stage.partial or step.inputs.named:
+        return _arranged(rows, step.inputs, "The step before", step.file, complete=True)
+    return rows
+
+
+def passed_on(stage: Stage, rows: Any, output: Any) -> Any:
+    """What the next stage gets: a frame, or a sparse matrix."""
+    step = stage.step
+    sparse = hasattr(output, "tocsr")
+    if sparse and not stage.partial:
+        return output.tocsr()
+    made = _as_frame(output.toarray() if sparse else output, rows.shape[0], step)
+    if not stage.partial:
+        if step.gives is not None and len(step.gives) == made.shape[1]:
+            made = made.set_axis(range(made.shape[1]) if stage.then.named else step.gives, axis=1)
+        if stage.then.named and _numbered(made):
+            return _arranged(made, stage.then, step.file, "what follows it")
+        return made
+    made = made.set_axis(output_names(step, stage.then), axis=1)
+    if not stage.then.named:  # Position decides, so each column must stay where it is.
+        places = _places(rows, step.takes)
+        kept = rows.iloc[:, [at for at in range(rows.shape[1]) if at not in places]]
+        made = made.set_axis(rows.columns[places], axis=1)
+        return pd.concat([kept, made], axis=1)[rows.columns]
+    if isinstance(rows, pd.DataFrame):
+        return pd.concat([rows.loc[:, ~rows.columns.isin(made.columns)], made], axis=1)
+    return made
+
+
+def _as_frame(output: Any, rows: int, step: Step) -> pd.DataFrame:
+    if output is None or isinstance(output, tuple):
+        what = "nothing" if output is None else "a tuple"
+        raise InputError(f"{step.file} returns {what}. It must return the prepared rows alone.")
+    if not isinstance(output, pd.DataFrame | pd.Series):
+        output = pd.DataFrame(np.asarray(output, dtype=object if type(output) is list else None))
+        output = output.infer_objects() if (output.dtypes == "object").any() else output
+    frame = output.to_frame() if isinstance(output, pd.Series) else output
+    if len(frame) != rows:
+        raise InputError(
+            f"{step.file} returns {count(len(frame), 'row')} for {rows:,}. It must keep every "
+            "row: leave those that the model is not for out of the file instead."
+        )
+    # Rows that were sorted must meet their own true values again.
+    shuffled = frame.index.dtype.kind == "i" and not frame.index.is_monotonic_increasing
+    if shuffled and frame.index.sort_values().equals(pd.RangeIndex(rows)):
+        frame = frame.sort_index()
+    return frame.reset_index(drop=True)
+
+
+def _numbered(rows: pd.DataFrame) -> bool:
+    return rows.columns.dtype.kind == "i"
+
+
+def _places(rows: pd.DataFrame, names: Sequence[str]) -> list[int]:
+    """Where each name is among the columns, or -1."""
+    exact = {str(name): place for place, name in enumerate(rows.columns)}
+    if all(name in exact for name in names):
+        return [exact[name] for name in names]
+    loose = {loosen(name): place for name, place in exact.items()}
+    return [exact.get(name, loose.get(loosen(name), -1)) for name in names]
+
+
+def _arranged(
+    rows: pd.DataFrame, inputs: Inputs, source: str, taker: str, *, complete: bool = False
+) -> pd.DataFrame:
+    """The columns of `inputs`: by name where both sides have names, or else by position.
+
+    With `complete`, those that the taker drops unread are put back, empty.
+    """
+    if inputs.columns is None:
+        return rows
+    names = [spec.name for spec in inputs.columns]
+    if not inputs.named or _numbered(rows):
+        _check_width(rows.shape[1], inputs, source, taker)
+        return rows.set_axis(names, axis=1)
+    found = {name: at for name, at in zip(names, _places(rows, names), strict=True) if at >= 0}
+    if missing := [name for name in names if name not in found and name not in inputs.unused]:
+        raise InputError(
+            f"{source} does not give {count(len(missing), 'column')} that {taker} takes: "
+            f"{quoted(missing)}. Check the files given to --preprocess, and their order."
+        )
+    taken = rows.iloc[:, list(found.values())].set_axis(list(found), axis=1)
+    return taken.reindex(columns=names) if complete and len(found) < len(names) else taken
+
+
+def _check_width(width: int, inputs: Inputs, source: str, taker: str) -> None:
+    if inputs.columns is not None and width != len(inputs.columns):
+        raise InputError(
+            f"{source} gives {count(width, 'column')}, but {taker} takes "
+            f"{len(inputs.columns):,}. Check the files given to --preprocess, and their order."
+        )
+
+
+def _after_refit(stage: Stage, step: Step) -> Inputs:
+    """Fitted to other rows, a vectoriser or an encoder gives other columns."""
+    if step.gives == stage.step.gives:
+        return stage.then
+    if stage.partial:
+        raise ValueError(f"{step.file} gives other columns when it is fitted to fewer rows")
+    return Inputs(None, named=False)
+
+
+def _dense(matrix: Any, model: Model) -> np.ndarray:
+    if not is_xgboost(model):
+        return matrix.toarray()
+    # XGBoost reads an absent entry as missing, not as zero.
+    dense, entries = np.full(matrix.shape, np.nan), matrix.tocoo()
+    dense[entries.row, entries.col] = entries.data
+    return dense
+
+
+def _describe(step: Step) -> str | None:
+    if step.kind is Kind.TRANSFORMER:
+        text = describe(step.part)
+        return f"({text})" if "," in text else text
+    return {Kind.FUNCTION: "a function", Kind.CODES: "category codes"}.get(step.kind)

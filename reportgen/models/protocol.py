@@ -1,0 +1,109 @@
+"""The one interface that every kind of saved model is used through."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from reportgen.data.columns import ColumnSpec
+from reportgen.record.base import Task
+from reportgen.record.report import Strategy
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The columns that a model takes, in its order.
+
+    When not `named`, the specs stand for positions and their names mean nothing. `columns` is
+    None when the model does not even say how many it takes. `unused` names columns that it was
+    fitted with but drops, which a table may therefore lack. `hints` are the categories that a
+    step behind a custom one expects, by name: they apply to a column of unknown kind with that
+    name if its cells spell them.
+    """
+
+    columns: tuple[ColumnSpec, ...] | None
+    named: bool
+    unused: frozenset[str] = frozenset()
+    hints: tuple[ColumnSpec, ...] = ()
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """What a model predicts. None or empty where it does not say.
+
+    `classes` holds one tuple per output, in the order of the model's scores; for multilabel
+    each is (absent, present). `names` are the target columns, where the file records them.
+    `coded` says that the file keeps no labels, so that its classes are only positions from 0:
+    a target with any other value cannot be matched to them. `number` says what the one number
+    that the model computes is, where the target decides how to read it: a probability or fraction,
+    the sum of an objective that the file does not record, or a logarithm.
+    """
+
+    task: Task | None
+    count: int | None
+    classes: tuple[tuple[object, ...], ...] = ()
+    names: tuple[str, ...] = ()
+    coded: bool = False
+    number: Literal["probability", "raw", "log"] | None = None
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """A model's output for some rows.
+
+    `predicted` is (n,) or (n, outputs), in the model's own labels. `scores` is (n, classes) in
+    the order of `Outputs.classes[0]`, for two classes too (a margin m is given as -m, m), or
+    (n, labels) for multilabel.
+    """
+
+    predicted: np.ndarray
+    scores: np.ndarray | None = None
+    probabilities: bool = False
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a model came from. `file` is a name, never a path.
+
+    `version_mismatch` is a sentence for the report, set when another minor version of
+    scikit-learn saved the model. `parts` are the files that were applied with the model, and
+    `description` the model description that named them. `code` is what --code named, as it was
+    where the model ran. `environment` holds the versions of
+    Python and the packages that ran the model, if it ran in another environment.
+    """
+
+    name: str
+    file: str | None = None
+    sha256: str | None = None
+    size_bytes: int | None = None
+    version_mismatch: str | None = None
+    libraries: tuple[str, ...] = ()
+    parts: tuple["Origin", ...] = ()
+    code: tuple["Origin", ...] = ()
+    description: "Origin | None" = None
+    environment: dict[str, str] | None = None
+
+
+class Model(ABC):
+    origin: Origin
+    # The file that it was loaded from, to look for forgotten parts beside it. Never recorded.
+    path: Path | None = None
+    description: str
+    inputs: Inputs
+    outputs: Outputs
+    strategy: Strategy | None = None
+    # The threshold that the model's owner stated. Its labels already follow it.
+    threshold: float | None = None
+    refit_obstacle: str | None = "this kind of model file holds no recipe for training it again"
+    fits_training_rows_by_design: bool = False
+
+    @abstractmethod
+    def predict(self, features: pd.DataFrame, *, scores: bool = True) -> Prediction:
+        """Predict for a frame whose columns follow `inputs`. The frame is left unchanged."""
+
+    def refit(self, features: pd.DataFrame, target: np.ndarray, seed: int) -> "Model":
+        """A fresh copy fitted to these rows. Only for a model with no `refit_obstacle`."""
+        raise NotImplementedError(self.refit_obstacle)

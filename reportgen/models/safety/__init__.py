@@ -1,0 +1,1 @@
+"""The guard under which every saved object is read."""

@@ -1,0 +1,184 @@
+"""Turning the names in a model file into objects, and refusing those that no model needs."""
+
+from __future__ import annotations
+
+import sys
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from reportgen.models.files import ModelError
+from reportgen.models.inspection.structure import is_a
+from reportgen.models.safety import allowed
+from reportgen.models.safety.imports import require
+from reportgen.models.safety.stand_ins import StandIn, distribution
+from reportgen.models.safety.user_code import UserCode
+
+TRUST_REMEDY = "If you trust whoever made the file, pass --trust."
+_NEURAL_LIBRARIES = ("keras", "tensorflow", "tf_keras", "torch")
+NEURAL_REMEDY = (
+    "is a PyTorch, Keras or TensorFlow model, which reportgen does not run. Save its predictions "
+    "to a file and use `reportgen score`, or export it to ONNX."
+)
+
+# Some builds of scikit-learn record this compiled module without its package.
+_MISNAMED_MODULES = {"_loss": "sklearn._loss._loss"}
+
+
+class Guard:
+    """Decides what a file may refer to, and notes the libraries that it uses."""
+
+    def __init__(self, code: UserCode, trust: bool) -> None:
+        self.code = code
+        self.trust = trust
+        self.libraries: set[str] = set()
+
+    def resolve(self, module: str, name: str) -> Any:
+        own = self.code.find(module, name)
+        if own is not None:
+            return own
+        module = _MISNAMED_MODULES.get(module, module)
+        self.libraries.add(module.partition(".")[0])
+        if self.trust:
+            return _import_trusted(module, name)
+        if (module, name) == ("builtins", "getattr"):
+            return _method_of_estimator
+        if (module, name) == ("dill._dill", "_load_type"):
+            return self._dill_type
+        if (module, name) == ("dill._dill", "_create_array"):
+            return _dill_array
+        if (module, name) == ("numpy.core", "_ufunc_reconstruct"):
+            return _old_ufunc
+        if module in ("joblib.memory", "joblib._store_backends"):
+            return StandIn
+        if module in allowed.DISTRIBUTION_MODULES and name.endswith("_gen"):
+            return distribution(name)
+        if (module, name) in allowed.NAMES:
+            return getattr(require(module), name)
+        if "." not in name and _may_import(module):
+            found = getattr(require(module), name)
+            if _is_model_part(found, module, name):
+                return found
+        raise refusal(module, name)
+
+    def _dill_type(self, name: str) -> Any:
+        """dill has names of its own for Python's types."""
+        if name == "PartialType":
+            return partial
+        if ("builtins", name) not in allowed.NAMES:
+            raise refusal("dill", name)
+        return self.resolve("builtins", name)
+
+
+def _old_ufunc(module: str, name: str) -> Any:
+    """Before 1.20, NumPy saved a ufunc under the first module that happened to hold it."""
+    for home in ("numpy", "scipy.special"):
+        found = vars(require(home)).get(name)
+        if isinstance(found, np.ufunc):
+            return found
+    raise refusal(module, name)
+
+
+def _dill_array(make: Any, arguments: Any, state: Any, attributes: Any = None) -> Any:
+    array = make(*arguments)
+    if not isinstance(array, np.ndarray):
+        raise refusal("dill._dill", "_create_array")
+    array.__setstate__(state)
+    if attributes:
+        vars(array).update(attributes)
+    return array
+
+
+def refusal(module: str, name: str) -> ModelError:
+    library = module.partition(".")[0]
+    if library in _NEURAL_LIBRARIES:
+        return ModelError(NEURAL_REMEDY)
+    if library in ("cloudpickle", "dill"):
+        return ModelError(
+            f"holds Python code of its own, such as a lambda ({module}.{name}), so it was not "
+            f"loaded. {TRUST_REMEDY}"
+        )
+    if library == "__main__":
+        return _undefined(module, name)
+    cause = (
+        f"refers to {module}.{name}, which is not a known part of a model, so it was not loaded."
+    )
+    standard = getattr(sys, "stdlib_module_names", sys.builtin_module_names)
+    known = {*standard, *allowed.ESTIMATOR_LIBRARIES, "numpy", "pandas", "scipy"}
+    if library in known:
+        return ModelError(f"{cause} {TRUST_REMEDY}")
+    return ModelError(
+        f"{cause} If that is your own code, pass {_code_remedy(module)}. {TRUST_REMEDY}"
+    )
+
+
+def _code_remedy(module: str) -> str:
+    file = f"the file that defines it with --code {module.rpartition('.')[2]}.py"
+    if "." not in module:
+        return file
+    return f"its package's name or folder with --code {module.partition('.')[0]}, or {file}"
+
+
+def _undefined(module: str, name: str) -> ModelError:
+    return ModelError(
+        f"uses {name}, which the script that saved it defined ({module}.{name}). "
+        "Pass the file that defines it with --code FILE.py."
+    )
+
+
+def _import_trusted(module: str, name: str) -> Any:
+    try:
+        return reduce(getattr, name.split("."), require(module))
+    except AttributeError as error:
+        if module == "__main__":
+            raise _undefined(module, name) from error
+        raise
+    except ModelError as error:
+        library = module.partition(".")[0]
+        if library in _NEURAL_LIBRARIES:
+            raise ModelError(NEURAL_REMEDY) from error
+        if library in {*allowed.ESTIMATOR_LIBRARIES, "catboost", "statsmodels"}:
+            raise
+        raise ModelError(
+            f"uses {module}.{name}, which cannot be imported. Install its library or, if it is "
+            f"your own code, pass {_code_remedy(module)}."
+        ) from error
+
+
+def _within(module: str, packages: tuple[str, ...]) -> bool:
+    return any(module == package or module.startswith(f"{package}.") for package in packages)
+
+
+def _may_import(module: str) -> bool:
+    parts = module.split(".")
+    return allowed.CLOSED_PACKAGES.isdisjoint(parts) and (
+        parts[0] in allowed.ESTIMATOR_LIBRARIES
+        or module in allowed.UFUNC_MODULES
+        or _within(module, allowed.PART_MODULES + allowed.FUNCTION_MODULES)
+    )
+
+
+def _is_model_part(found: object, module: str, name: str) -> bool:
+    """Judged by where the object is defined, as modules also hold whatever they import."""
+    if isinstance(found, np.ufunc):
+        return module in allowed.UFUNC_MODULES
+    home = getattr(found, "__module__", None) or ""
+    home = _MISNAMED_MODULES.get(home, home)
+    if not callable(found) or not _may_import(home):
+        return False
+    if isinstance(found, type):
+        bases = {(base.__module__, base.__name__) for base in found.__mro__}
+        return ("sklearn.base", "BaseEstimator") in bases or _within(home, allowed.PART_MODULES)
+    if name == "newObj" or name.startswith("__pyx_unpickle_"):  # Rebuild compiled classes.
+        return _within(home, allowed.PART_MODULES)
+    return not name.startswith("_") and _within(home, allowed.FUNCTION_MODULES)
+
+
+def _method_of_estimator(owner: object, name: str) -> Any:
+    """Pickles fetch bound methods with getattr, which would otherwise reach anything."""
+    if isinstance(owner, StandIn):
+        return None
+    if name in allowed.METHODS and is_a(owner, "BaseEstimator"):
+        return getattr(owner, name)
+    raise refusal("builtins", f"getattr({type(owner).__name__}, {name!r})")

@@ -1,0 +1,1 @@
+"""Plots: how they are described, styled and drawn."""

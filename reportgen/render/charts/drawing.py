@@ -1,0 +1,122 @@
+"""Draws a Plot with matplotlib.
+
+Lines and areas become SVG. Text is handed to the page instead: WeasyPrint sets SVG text letter
+by letter, which is slow and breaks joined scripts, and matplotlib's ticks cost more than the rest
+of a plot together.
+"""
+
+import base64
+import io
+import re
+import warnings
+from functools import cache
+from typing import Any
+
+import matplotlib
+from matplotlib import font_manager
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from reportgen.render import fonts
+from reportgen.render.charts.plot import Drawing, Label, Plot
+from reportgen.render.charts.style import GREY, GRID, INK
+from reportgen.render.charts.ticks import ticks, uncrowded
+
+_LINE = 12
+_GAP = 4
+_RASTER_DPI = 200
+_NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+_NEEDLESS = re.compile(r"<defs>\s*<style.*?</defs>|<g id=\"[^\"]*\"/>", re.DOTALL)
+
+
+def draw(plot: Plot) -> Drawing:
+    with matplotlib.rc_context(), warnings.catch_warnings():
+        dict.update(matplotlib.rcParams, _settings())
+        # The page's fonts supply what the measuring font lacks.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure = Figure(figsize=(plot.width / 72, plot.height / 72), dpi=72, frameon=False)
+        canvas = FigureCanvasSVG(figure)
+        axes = figure.add_axes((0, 0, 1, 1))
+        plot.draw(axes)
+        labels = _frame(figure, axes, plot) if axes.axison else []
+        labels += _lift_text(axes)
+        figure.set_dpi(_RASTER_DPI)
+        output = io.StringIO()
+        canvas.print_svg(output, metadata=_NO_METADATA)
+    svg = output.getvalue()
+    svg = " ".join(_NEEDLESS.sub("", svg[svg.index("<svg") :]).split())
+    svg = svg.replace("<svg", '<svg stroke-linejoin="round"', 1)
+    return Drawing("data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode(), labels)
+
+
+@cache
+def _settings() -> dict[Any, Any]:
+    """Every setting, so that no matplotlibrc or notebook style changes the report."""
+    font_manager.fontManager.addfont(fonts.FILES[400])
+    ours = {
+        "font.family": fonts.FAMILY,
+        "font.size": fonts.SMALL,
+        "text.parse_math": False,
+        "svg.hashsalt": "reportgen",
+        "lines.solid_capstyle": "butt",
+        "image.interpolation": "none",
+    }
+    settings: dict[Any, Any] = {**matplotlib.rcParamsDefault, **matplotlib.RcParams(ours)}
+    return {key: value for key, value in settings.items() if not key.startswith("backend")}
+
+
+def _frame(figure: Figure, axes: Axes, plot: Plot) -> list[Label]:
+    """Make room for the axes' labels, rule the grid, and say where the labels go."""
+    axes.set_axis_off()
+    x_label, y_label = axes.get_xlabel(), axes.get_ylabel()
+    x_ticks = ticks(axes.xaxis, plot.width / 48)
+    y_ticks = ticks(axes.yaxis, plot.height / 26)
+    left = max((fonts.width(text) + _GAP + 1 for _, text in y_ticks), default=_GAP)
+    right = max([_GAP, *(fonts.width(text) / 2 for _, text in x_ticks[-1:])])
+    bottom = 2 + _LINE * (bool(x_ticks) + bool(x_label))
+    top = _LINE + _GAP + 1 if y_label else _GAP + 1
+    width, height = plot.width - left - right, plot.height - bottom - top
+    axes.set_position(
+        (left / plot.width, bottom / plot.height, width / plot.width, height / plot.height)
+    )
+    box = axes.get_position().transformed(figure.transFigure).frozen()
+    across = [(axes.get_xaxis_transform().transform((x, 0))[0], text) for x, text in x_ticks]
+    up = [(axes.get_yaxis_transform().transform((0, y))[1], text) for y, text in y_ticks]
+
+    def rule(segments: list[tuple[float, float, float, float]], colour: str) -> None:
+        gap = float("nan")
+        x = [end / plot.width for x0, _, x1, _ in segments for end in (x0, x1, gap)]
+        y = [end / plot.height for _, y0, _, y1 in segments for end in (y0, y1, gap)]
+        figure.add_artist(Line2D(x, y, color=colour, linewidth=0.6, zorder=-1))
+
+    if plot.grid != "none":
+        upright = [(x, box.y0, x, box.y1) for x, _ in across if plot.grid != "y"]
+        level = [(box.x0, y, box.x1, y) for y, _ in up if plot.grid != "x"]
+        rule(upright + level, GRID)
+        rule([(box.x0, box.y0, box.x1, box.y0)], GREY)
+    labels = [Label(text, x, box.y0 - 8, "center") for x, text in uncrowded(across)]
+    labels += [Label(text, box.x0 - _GAP, y, "right") for y, text in up]
+    labels.append(Label(x_label, (box.x0 + box.x1) / 2, box.y0 - bottom + 6, "center", INK))
+    labels.append(Label(y_label, box.x0 - left, box.y1 + _LINE, "left", INK))
+    return [label for label in labels if label.text]
+
+
+def _lift_text(axes: Axes) -> list[Label]:
+    """Take the level text off the axes, a label for each line. Rotated text stays as outlines."""
+    axes.apply_aspect()
+    labels = []
+    for text in axes.texts:
+        if text.get_rotation() or not text.get_text():
+            continue
+        box = text.get_window_extent()
+        align = text.get_horizontalalignment()
+        x = {"left": box.x0, "right": box.x1}.get(align, (box.x0 + box.x1) / 2)
+        lines = text.get_text().split("\n")
+        colour = matplotlib.colors.to_hex(text.get_color())
+        for index, line in enumerate(lines):
+            y = box.y1 - box.height * (index + 0.5) / len(lines)
+            labels.append(Label(line, x, y, align, colour))
+        text.set_text("")
+    return labels

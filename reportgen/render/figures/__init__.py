@@ -1,1 +1,0 @@
-"""The plots and tables of the performance section, which the kinds of task share."""

@@ -1,0 +1,73 @@
+"""A history as HTML, PDF and JSON."""
+
+from functools import cached_property
+from typing import Any
+
+from reportgen.history.record import History, dumps
+from reportgen.render.assembly import Documents
+from reportgen.render.charts import style
+from reportgen.render.charts.plot import Drawing, Plot
+from reportgen.render.history import plots as history_plots
+from reportgen.render.history.summary import Overview
+from reportgen.render.page import _CONTROL, Page, print_css
+from reportgen.render.summary import UNLIMITED, Room
+from reportgen.render.templating import environment
+from reportgen.text.catalogue import in_language
+from reportgen.text.localise import localised
+
+
+class HistoryPage(Page):
+    """The report's style sheets, script and macros, around a history's own templates."""
+
+    def __init__(self, history: History) -> None:
+        self.language = history.look.language
+        self.history = localised(history, self.language)
+        self.templates = None
+
+    @cached_property
+    def plots(self) -> dict[str, Plot]:
+        with in_language(self.language):
+            return history_plots.plots(self.history)
+
+    @cached_property
+    def drawings(self) -> dict[str, Drawing]:
+        from reportgen.render.charts.drawing import draw
+
+        with in_language(self.language):
+            return {name: draw(plot) for name, plot in self.plots.items()}
+
+    def _fill(self, medium: str, room: Room, *, summary_only: bool = False, **extra: Any) -> str:
+        env = environment(self.templates)
+        shared: dict[str, Any] = {
+            "history": self.history,
+            "report": self.history,  # where the filters look for the metrics' definitions
+            "overview": Overview(self.history),
+            "medium": medium,
+            "plots": self.plots,
+            "drawings": self.drawings,
+            "legend": history_plots.legend(self.history),
+            "series": style.series,
+            "styles": style,
+        }
+        shared["m"] = env.get_template("macros.html").make_module(shared)
+        shared["h"] = env.get_template("history/macros.html").make_module(shared)
+        return _CONTROL.sub("", env.get_template("history/base.html").render(shared | extra))
+
+
+def documents(history: History) -> Documents:
+    """history.html, history.json and, unless Pango is missing, history.pdf."""
+    from reportgen.render.pdf import NoPangoError, archival_pdf, lay_out
+
+    page, record = HistoryPage(history), dumps(history)
+    made = Documents({"history.html": page.for_screen().encode()})
+    try:
+        made.files["history.pdf"], made.warnings = archival_pdf(
+            lambda: lay_out(page.for_print(UNLIMITED), print_css(None, page.language)),
+            record,
+            "history",
+            history.latest.created,
+        )
+    except NoPangoError as error:
+        made.failure = str(error)
+    made.files["history.json"] = record
+    return made

@@ -1,0 +1,258 @@
+"""What a history comes to, in words and in runs of releases."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby, pairwise
+from typing import TypeVar
+
+from reportgen.history.record import FindingState, History, Release, Signer
+from reportgen.record.base import Code, Estimate, Finding
+from reportgen.record.message import Text
+from reportgen.record.verdict import Ruling, Status
+from reportgen.render.charts.plot import shorten
+from reportgen.render.kinds import KINDS
+from reportgen.render.sections.findings import _CHECKS
+from reportgen.text import numbers
+from reportgen.text.catalogue import ENGLISH, current
+from reportgen.text.messages import gettext as _
+from reportgen.text.messages import ngettext, quantity
+
+T = TypeVar("T")
+_MOST_RUNS = 8
+
+
+def runs(states: Iterable[T]) -> list[tuple[T, int, int]]:
+    """Each stretch of equal states, with the numbers of its first and last release."""
+    found: list[tuple[T, int, int]] = []
+    last = 0
+    for state, group in groupby(states):
+        first, last = last + 1, last + len(list(group))
+        found.append((state, first, last))
+    return found
+
+
+def check_name(code: Code) -> str:
+    return _(_CHECKS[code]) if code in _CHECKS else str(code)
+
+
+@dataclass(frozen=True)
+class Course:
+    """One kind of finding through the releases. `last` is its most recent instance."""
+
+    name: str
+    states: list[FindingState]
+    last: Finding
+
+    @property
+    def runs(self) -> list[tuple[FindingState, int, int]]:
+        return runs(self.states)
+
+    @property
+    def message(self) -> str:
+        """Nothing, where only English was stored and the page is in another language."""
+        readable = isinstance(self.last.message, Text) or current().locale.language == ENGLISH
+        return self.last.message if readable else ""
+
+    def numbers(self, state: FindingState) -> str:
+        """The releases in a state, as "1 to 3 and 7"."""
+        spans = [
+            numbers.plain(first)
+            if first == last
+            else _("{first} to {last}", first=first, last=last)
+            for each, first, last in self.runs
+            if each == state
+        ]
+        return numbers.listing(spans, _MOST_RUNS) if spans else ""
+
+
+@dataclass(frozen=True)
+class Overview:
+    history: History
+
+    @property
+    def task(self) -> str:
+        return _(KINDS[self.history.task].name)
+
+    @property
+    def test_sets(self) -> str:
+        releases = self.history.releases
+        count = len({release.test_set for release in releases})
+        if any(release.test_rows_are == "unknown" for release in releases):
+            return _("Up to {count} test sets", count=count)
+        return ngettext("{count} test set", "{count} test sets", count)
+
+    def column(self, key: str) -> list[Estimate | None]:
+        return [release.metrics.get(key) for release in self.history.releases]
+
+    @property
+    def unreliable(self) -> list[str]:
+        """The first few reasons why a figure that is shown has an unreliable interval."""
+        shown = (each for key in self.history.headline for each in self.column(key))
+        return list(dict.fromkeys(e.unreliable for e in shown if e and e.unreliable))[:3]
+
+    @property
+    def lede(self) -> str:
+        """The leading metric at both ends. It claims no difference, as none was tested."""
+        releases, key = self.history.releases, self.history.headline[0]
+        info = self.history.definitions[key]
+        measured = [r for r in releases if key in r.metrics and r.metrics[key].value is not None]
+        if not measured:
+            return _("No release has a figure for {metric:the}.", metric=info)
+        first, last = measured[0], measured[-1]
+        now = quantity(last.metrics[key], info)
+        if first is last:
+            return _(
+                "{metric:the|cap} is {now:with_interval} in {last}.",
+                metric=info,
+                now=now,
+                last=self._title(last),
+            )
+        return _(
+            "{metric:the|cap} is {now:with_interval} in {last}, and was {then:with_interval} in "
+            "{first}.",
+            metric=info,
+            now=now,
+            then=quantity(first.metrics[key], info),
+            first=self._title(first),
+            last=self._title(last),
+        )
+
+    def _title(self, release: Release) -> str:
+        """Its name or, if that is long or not its own, its number."""
+        releases = self.history.releases
+        if len(release.name) <= 24 and sum(each.name == release.name for each in releases) == 1:
+            return shorten(release.name)
+        number = next(n for n, each in enumerate(releases, 1) if each is release)
+        return _("release {number}", number=number)
+
+    @property
+    def comparability(self) -> str:
+        """Whether the releases were tested on the same rows, and what follows from that."""
+        likeness = {release.test_rows_are for release in self.history.releases}
+        if likeness == {None}:
+            return _("There is one release, and so nothing to compare it with.")
+        if "different" in likeness:
+            return _(
+                "The test sets differ, so a figure can move because the rows changed and not the "
+                "model. This is not a paired comparison."
+            )
+        if "unknown" in likeness:
+            return _(
+                "The test sets may differ: no checksum shows that their rows are the same. This "
+                "is not a paired comparison."
+            )
+        return _(
+            "Every release was tested on the same rows. Each interval is that of one release, and "
+            "does not test the difference between two."
+        )
+
+    @property
+    def reason(self) -> str:
+        """The rules that the latest release did not meet, waived or not."""
+        unmet = [
+            check_name(rule.finding) if rule.finding else rule.subject
+            for rule in self.history.latest.verdict.rules
+            if rule.status is not Status.PASS
+        ]
+        names = [shorten(name, 60) for name in dict.fromkeys(unmet)]
+        return _("Not met: {rules:and2}.", rules=names) if names else ""
+
+    @property
+    def verdicts(self) -> str:
+        releases = self.history.releases
+        counts = Counter(release.verdict.status for release in releases)
+        waived = sum(r.verdict.status is Status.PASS and r.verdict.waivers > 0 for r in releases)
+        outright, failed = counts[Status.PASS] - waived, counts[Status.FAIL]
+        in_doubt, unjudged = counts[Status.INCONCLUSIVE], counts[Status.NONE]
+        if unjudged == len(releases):
+            return _("No release was judged by a policy.")
+        parts = [
+            outright and ngettext("{count} passed", "{count} passed", outright),
+            waived
+            and ngettext("{count} passed with a waiver", "{count} passed with a waiver", waived),
+            failed and ngettext("{count} failed", "{count} failed", failed),
+            in_doubt
+            and ngettext("{count} was inconclusive", "{count} were inconclusive", in_doubt),
+            unjudged and ngettext("{count} had no policy", "{count} had no policy", unjudged),
+        ]
+        return ngettext(
+            "Of {count} release, {parts}.",
+            "Of {count} releases, {parts}.",
+            len(releases),
+            parts=[part for part in parts if part],
+        )
+
+    @cached_property
+    def courses(self) -> list[Course]:
+        """Those that stand in the latest release first."""
+        releases = self.history.releases
+        # A report lists its gravest findings first, and the gravest should stand for its code.
+        last = {found.code: found for release in releases for found in reversed(release.findings)}
+        courses = [
+            Course(check_name(code), [release.state(code) for release in releases], last[code])
+            for code in Code
+            if code in last
+        ]
+        return sorted(
+            courses, key=lambda each: ("found", "unknown", "clear").index(each.states[-1])
+        )
+
+    @property
+    def findings(self) -> str:
+        if not self.courses:
+            return _("No release has a finding.")
+        standing = sum(course.states[-1] == "found" for course in self.courses)
+        if not standing:
+            return _("The latest release has no finding.")
+        return ngettext(
+            "The latest release has {count} kind of finding.",
+            "The latest release has {count} kinds of finding.",
+            standing,
+        )
+
+    @cached_property
+    def events(self) -> list[dict[FindingState, list[str]]]:
+        """For each release, the findings that came, went, or were no longer settled."""
+        events: list[dict[FindingState, list[str]]] = [{} for release in self.history.releases]
+        for course in self.courses:
+            stands = course.states[0] == "found"
+            for at, (before, after) in enumerate(pairwise(course.states), 1):
+                if before != after and (stands or after == "found"):
+                    events[at].setdefault(after, []).append(course.name)
+                stands = stands if after == "unknown" else after == "found"
+        return events
+
+    @property
+    def changes(self) -> str:
+        releases = self.history.releases
+        counts = Counter(area for each in releases for area in {c.area for c in each.changes})
+        model, data, policy = counts["model"], counts["data"], counts["policy"]
+        if not (model or data or policy):
+            return _("The reports show no change to the model, the data or the policy.")
+        parts = [
+            model and ngettext("the model changed once", "the model changed {count} times", model),
+            data and ngettext("the data changed once", "the data changed {count} times", data),
+            policy
+            and ngettext("the policy changed once", "the policy changed {count} times", policy),
+        ]
+        return _("Since the first release, {parts}.", parts=[p for p in parts if p])
+
+    @staticmethod
+    def rule(ruling: Ruling) -> str:
+        """A rule in a line. One on a finding goes by its code, which every format version has."""
+        if ruling.finding:
+            return check_name(ruling.finding)
+        return _(
+            "{subject}, {requirement}: {observed}",
+            subject=ruling.subject,
+            requirement=ruling.requirement,
+            observed=ruling.observed,
+        )
+
+    @staticmethod
+    def trust(signer: Signer) -> str:
+        if signer.trusted is None:
+            return _("identity not checked")
+        return _("trusted") if signer.trusted else _("not trusted")

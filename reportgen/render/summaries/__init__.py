@@ -1,0 +1,1 @@
+"""The short forms of a report: terminal, Markdown, JUnit and mail."""

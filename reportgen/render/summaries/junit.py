@@ -1,0 +1,57 @@
+"""The verdict as JUnit XML, so that a CI system lists each rule as a test."""
+
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from reportgen.record.report import Report
+from reportgen.record.verdict import Ruling, Status
+from reportgen.render.summaries.brief import one_line
+from reportgen.text.localise import showing
+from reportgen.text.messages import gettext as _
+
+
+def junit(report: Report) -> bytes:
+    """An inconclusive rule stops a release, so it is a failure here. A waived one is skipped."""
+    with showing(report, report.look.language) as shown:
+        return _junit(shown)
+
+
+def _junit(report: Report) -> bytes:
+    root = Element("testsuites", name="reportgen")
+    suite = SubElement(root, "testsuite", name=one_line(report.title))
+    properties = SubElement(suite, "properties")
+    facts = {
+        "report": report.id,
+        "verdict": report.verdict.status,
+        "policy": report.verdict.policy,
+        "model_sha256": report.candidate.sha256,
+    }
+    for name, value in facts.items():
+        if value:
+            SubElement(properties, "property", name=name, value=one_line(value))
+
+    group = one_line(f"reportgen.{report.candidate.name}")
+    for rule in report.verdict.rules:
+        name = one_line(_("{name}: {text}", name=rule.subject, text=rule.requirement))
+        _describe(rule, SubElement(suite, "testcase", classname=group, name=name))
+    if not report.verdict.rules:
+        case = SubElement(suite, "testcase", classname=group, name=_("Policy"))
+        SubElement(case, "skipped", message=_("No policy was set."))
+
+    for total, tag in {"tests": "testcase", "failures": "failure", "errors": "error"}.items():
+        for element in (root, suite):
+            element.set(total, str(len(suite.findall(f".//{tag}"))))
+    suite.set("skipped", str(len(suite.findall(".//skipped"))))
+    indent(root)
+    return tostring(root, encoding="utf-8", xml_declaration=True) + b"\n"
+
+
+def _describe(rule: Ruling, case: Element) -> None:
+    detail = one_line(
+        _("Observed: {observed}. {reason}", observed=rule.observed, reason=rule.reason)
+    )
+    if rule.waiver:
+        waiver = _("Waived by {by}: {reason}", by=rule.waiver.by, reason=rule.waiver.reason)
+        SubElement(case, "skipped", message=one_line(waiver))
+    elif rule.status is not Status.PASS:
+        SubElement(case, "failure", type=rule.status.value, message=detail).text = detail
+    SubElement(case, "system-out").text = detail

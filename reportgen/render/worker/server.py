@@ -1,0 +1,94 @@
+"""The second process of a RenderWorker. Messages are pickles, over standard input and output."""
+
+import gc
+import os
+import pickle
+import shutil
+import signal
+import tempfile
+import threading
+from contextlib import suppress
+from pathlib import Path
+from queue import SimpleQueue
+from typing import IO, NoReturn
+
+from reportgen.render import assembly
+
+
+def main() -> None:
+    gc.disable()  # a sixth of the time, in a process that lives for seconds
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides when to stop
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    requests, replies = _take_over(0, "rb"), _take_over(1, "wb")
+    scratch = tempfile.tempdir = tempfile.mkdtemp(prefix="reportgen-")  # for WeasyPrint's fonts
+    inbox: SimpleQueue[bytes] = SimpleQueue()
+    threading.Thread(target=_listen, args=(requests, inbox, scratch), daemon=True).start()
+    try:
+        _serve(inbox, replies)
+    finally:
+        _leave(scratch)
+
+
+def _serve(inbox: SimpleQueue[bytes], replies: IO[bytes]) -> None:
+    def reply(message: object) -> None:
+        pickle.dump(message, replies)
+        replies.flush()
+
+    wants_pdf, templates = pickle.loads(inbox.get())
+    _warm_up(wants_pdf, templates)
+    from reportgen.render.page import Page
+
+    while True:
+        page = Page(pickle.loads(inbox.get()), templates)
+        if wants_pdf:
+            reply(page.drawings)
+            reply(assembly.pdf(page, pickle.loads(inbox.get())))
+        else:
+            reply(assembly.html(page))
+
+
+def _warm_up(wants_pdf: bool, templates: Path | None) -> None:
+    """Do everything that needs no record: imports, templates, fonts and CSS."""
+    from reportgen.render import outline, page, pdf, templating
+    from reportgen.render.charts import drawing
+    from reportgen.render.charts.plot import Plot
+
+    outline.load()
+    templating.compile_all(templates)
+    drawing.draw(Plot("", "", lambda axes: axes.set_xlim(0, 1)))
+    if wants_pdf:
+        with suppress(pdf.NoPangoError):
+            sample = "<h2>0</h2><table><tr><th>0<td>0</table>"
+            pdf.lay_out(sample, page.print_css(templates)).write_pdf()
+
+
+def _take_over(descriptor: int, mode: str) -> IO[bytes]:
+    """Move a pipe out of the libraries' reach.
+
+    A stray print would corrupt a reply, and on Windows, loading a DLL waits for any pending read
+    of standard input.
+    """
+    pipe = os.fdopen(os.dup(descriptor), mode)
+    os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
+    return pipe
+
+
+def _listen(requests: IO[bytes], inbox: SimpleQueue[bytes], scratch: str) -> None:
+    """Read at all times, so that the parent never blocks and its end is noticed at once.
+
+    Each message is bytes that hold a pickle: opening it here would import beside the main thread.
+    """
+    try:
+        while True:
+            inbox.put(pickle.load(requests))
+    finally:
+        _leave(scratch)
+
+
+def _leave(scratch: str) -> NoReturn:
+    shutil.rmtree(scratch, ignore_errors=True)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

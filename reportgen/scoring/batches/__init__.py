@@ -1,0 +1,1 @@
+"""Scoring a table batch by batch, in bounded memory."""

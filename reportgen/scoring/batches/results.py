@@ -1,0 +1,122 @@
+"""What is kept of a stretch of rows, and how stretches are joined."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from reportgen.scoring.batches.sampling import join_columns
+from reportgen.scoring.batches.traces import Traces, join_traces
+from reportgen.scoring.labels.labels import LabelColumn
+
+# One column of labels per output or, for regression, a (rows, outputs) array.
+Outputs = tuple[LabelColumn, ...] | np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class ModelOutput:
+    """What one model said, in its own labels and its own order of classes."""
+
+    predicted: Outputs | None
+    scores: np.ndarray | None
+    probabilities: bool
+    seconds: float = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """For each of the candidate's inputs: what it was read as, and its odd cells."""
+
+    kinds: tuple[str, ...] = ()
+    missing: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    unseen: np.ndarray = field(default_factory=lambda: np.zeros(0))
+
+
+@dataclass(frozen=True, eq=False)
+class BatchResult:
+    """`positions` are those of the rows that have a target and a weight above zero.
+
+    Every array follows them, but `left_out`, which holds each --slice column for the other rows.
+    """
+
+    rows_read: int
+    positions: np.ndarray = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
+    truth: Outputs = ()
+    model_output: tuple[ModelOutput, ...] = ()
+    weights: np.ndarray | None = None
+    group_hashes: np.ndarray | None = None
+    feature_hashes: np.ndarray | None = None
+    slices: tuple[pd.Series, ...] = ()
+    tally: Tally = field(default_factory=Tally)
+    notes: tuple[str, ...] = ()
+    rows_without_weight: int = 0
+    left_out: dict[str, pd.Series] = field(default_factory=dict)
+    traces: Traces = field(default_factory=Traces)
+
+    @property
+    def rows_without_target(self) -> int:
+        return self.rows_read - len(self.positions) - self.rows_without_weight
+
+
+def join(pieces: Sequence[BatchResult], file: str, targets: Sequence[str]) -> BatchResult:
+    rows_read = sum(piece.rows_read for piece in pieces)
+    notes = tuple(dict.fromkeys(note for piece in pieces for note in piece.notes))
+    filled = [piece for piece in pieces if len(piece.positions)]
+    weightless = sum(piece.rows_without_weight for piece in pieces)
+    gaps = [piece.left_out for piece in pieces if piece.left_out]
+    columns = zip(*(gap.values() for gap in gaps), strict=True)
+    left_out = dict(zip(gaps[0], map(join_columns, columns), strict=True)) if gaps else {}
+    if not filled:
+        return BatchResult(
+            rows_read, notes=notes, rows_without_weight=weightless, left_out=left_out
+        )
+    if len(pieces) == 1:
+        return pieces[0]
+    sources = [f"The target {name!r} in {file}" for name in targets]
+    return BatchResult(
+        rows_read=rows_read,
+        positions=np.concatenate([piece.positions for piece in filled]),
+        truth=_join_outputs([piece.truth for piece in filled], sources),
+        model_output=tuple(
+            _join_model_outputs(turns, [f"The predictions for {file}"] * len(targets))
+            for turns in zip(*(piece.model_output for piece in filled), strict=True)
+        ),
+        weights=_join_arrays([piece.weights for piece in filled]),
+        group_hashes=_join_arrays([piece.group_hashes for piece in filled]),
+        feature_hashes=_join_arrays([piece.feature_hashes for piece in filled]),
+        slices=tuple(map(join_columns, zip(*(piece.slices for piece in filled), strict=True))),
+        tally=Tally(
+            filled[0].tally.kinds,
+            np.sum([piece.tally.missing for piece in filled], axis=0),
+            np.sum([piece.tally.unseen for piece in filled], axis=0),
+        ),
+        notes=notes,
+        rows_without_weight=weightless,
+        left_out=left_out,
+        traces=join_traces([piece.traces for piece in filled]),
+    )
+
+
+def _join_model_outputs(turns: Sequence[ModelOutput], sources: Sequence[str]) -> ModelOutput:
+    predicted = [turn.predicted for turn in turns if turn.predicted is not None]
+    return ModelOutput(
+        _join_outputs(predicted, sources) if predicted else None,
+        _join_arrays([turn.scores for turn in turns]),
+        all(turn.probabilities for turn in turns),
+        sum(turn.seconds for turn in turns),
+    )
+
+
+def _join_outputs(pieces: Sequence[Outputs], sources: Sequence[str]) -> Outputs:
+    if isinstance(pieces[0], np.ndarray):
+        return np.concatenate([np.asarray(piece) for piece in pieces])
+    columns = zip(*pieces, strict=True)
+    return tuple(
+        LabelColumn.join(column, source) for column, source in zip(columns, sources, strict=True)
+    )
+
+
+def _join_arrays(pieces: Sequence[np.ndarray | None]) -> np.ndarray | None:
+    present = [piece for piece in pieces if piece is not None]
+    return np.concatenate(present) if len(present) == len(pieces) else None

@@ -1,0 +1,146 @@
+"""What a test file shows of its rows beyond the model's inputs: who they are about, and when."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from reportgen.data.columns import ColumnKind, ColumnSpec
+from reportgen.data.tables.table import Table
+from reportgen.errors import InputError
+from reportgen.scoring.batches.hashing import row_hashes, text_hashes
+
+MOST_LEADING_ROWS = 100_000
+_MOST_HASHED = 24
+_MOST_IDENTIFIERS = 4
+_MOST_INSPECTED = 50
+_MOST_DATES = 4
+_ROWS_INSPECTED = 200
+
+PERSON = (
+    "user|customer|cust|client|patient|member|employee|student|person|account|applicant|subject"
+    "|participant|respondent|household"
+)
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_SUBJECT = re.compile(
+    rf" ({PERSON}) ?(id|no|nbr|num|number|ref|key) $| (mrn|ssn) $"
+    rf"|^ (id|uuid|guid|e ?mail|{PERSON}) $"
+)
+_KEY = re.compile(r" (id|uuid|guid) ")
+_TIME = re.compile(r" (date|day|time|timestamp|datetime|month|week|period|ds) ")
+_DATE = re.compile(
+    r"\s*([a-z]+,? +)?(\d{1,4}[-/. ]\w{1,9}[-/. ,]+\d{1,4}|[a-z]{3,9}\.? \d\d?,? \d{4}"
+    r"|(19|20)\d\d-\d\d$|(19|20)\d\d[01]\d[0-3]\d$)",
+    re.IGNORECASE,
+)
+_CODE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w-]{2,40}$")
+
+
+@dataclass(frozen=True, eq=False)
+class Traces:
+    """`fingerprints` and `identifiers` hold a hash for each scored row; 0 is a blank identifier.
+
+    `dates` and `codes` (hashes of columns such as "C-1042") cover the first scored rows only.
+    `unread_dates` names columns that look like dates and could not be read as such.
+    """
+
+    fingerprints: np.ndarray | None = None
+    identifiers: dict[str, np.ndarray] = field(default_factory=dict)
+    codes: dict[str, np.ndarray] = field(default_factory=dict)
+    dates: dict[str, pd.Series] = field(default_factory=dict)
+    unread_dates: tuple[str, ...] = ()
+
+
+def words(name: object) -> str:
+    """A column's name as lower-case words, with a space on either side of each."""
+    return f" {' '.join(_WORD.findall(str(name))).lower()} "
+
+
+def names_subjects(name: str) -> bool:
+    """Whether a column's name says that it identifies the people, or the rows themselves."""
+    return bool(_SUBJECT.search(words(name)))
+
+
+def identifier_specs(table: Table, taken: Collection[str | None]) -> tuple[ColumnSpec, ...]:
+    """The columns that are named like identifiers, those of people first."""
+    free = [name for name in table.columns if name not in taken]
+    named = [name for name in free if names_subjects(name) or _KEY.search(words(name))]
+    named.sort(key=lambda name: not names_subjects(name))
+    readable = _first_cells(table, named[:_MOST_IDENTIFIERS])
+    return tuple(ColumnSpec(name, ColumnKind.TEXT) for name in readable)
+
+
+def fingerprints(features: pd.DataFrame) -> np.ndarray:
+    """A hash of each row, from evenly spaced columns if there are many."""
+    step = -(-features.shape[1] // _MOST_HASHED) or 1
+    return row_hashes(features.iloc[:, ::step])
+
+
+def leading_columns(table: Table, names: Sequence[str], rows: np.ndarray) -> Traces:
+    """The dates and codes among `names`, for those of the table's `rows` that come early."""
+    rows = rows[rows < MOST_LEADING_ROWS]
+    names = sorted(names, key=lambda name: not _TIME.search(words(name)))[:_MOST_INSPECTED]
+    cells = _first_cells(table, names) if len(rows) else {}
+    dated = [name for name in cells if _mostly(_DATE, cells[name])][:_MOST_DATES]
+    coded = [name for name in cells if name not in dated and _mostly(_CODE, cells[name])]
+    dates = {name: _read(table, ColumnSpec(name, ColumnKind.DATETIME), rows) for name in dated}
+    codes = {
+        name: _read(table, ColumnSpec(name, ColumnKind.TEXT), rows)
+        for name in coded[:_MOST_IDENTIFIERS]
+    }
+    return Traces(
+        codes={name: text_hashes(column) for name, column in codes.items() if column is not None},
+        dates={name: column for name, column in dates.items() if column is not None},
+        unread_dates=tuple(name for name, column in dates.items() if column is None),
+    )
+
+
+def join_traces(pieces: Sequence[Traces]) -> Traces:
+    """The traces of consecutive stretches of rows. Dates and codes are the first one's."""
+    first = pieces[0]
+    if first.fingerprints is None:
+        return first
+    return Traces(
+        np.concatenate([np.asarray(piece.fingerprints) for piece in pieces]),
+        {
+            name: np.concatenate([piece.identifiers[name] for piece in pieces])
+            for name in first.identifiers
+            if all(name in piece.identifiers for piece in pieces)
+        },
+        first.codes,
+        first.dates,
+        first.unread_dates,
+    )
+
+
+def _first_cells(table: Table, names: Sequence[str]) -> dict[str, list[object]]:
+    """Some cells of each column that reads as text. An unused one must not stop the evaluation."""
+    if not names:
+        return {}
+    try:
+        head = next(table.read([ColumnSpec(name, ColumnKind.TEXT) for name in names]))
+    except InputError:
+        half = len(names) // 2
+        return _first_cells(table, names[:half]) | _first_cells(table, names[half:]) if half else {}
+    return {
+        name: column.head(_ROWS_INSPECTED).dropna().tolist()
+        for name, column in zip(names, head.columns, strict=True)
+    }
+
+
+def _mostly(pattern: re.Pattern[str], cells: list[object]) -> bool:
+    return sum(bool(pattern.match(str(cell))) for cell in cells) > 0.9 * len(cells)
+
+
+def _read(table: Table, spec: ColumnSpec, rows: np.ndarray) -> pd.Series | None:
+    pieces = []
+    try:
+        for batch in table.read([spec]):
+            pieces.append(batch.columns[0])
+            if batch.start + len(batch) > rows[-1]:
+                break
+    except InputError:
+        return None
+    return pd.concat(pieces, ignore_index=True).iloc[rows].reset_index(drop=True)

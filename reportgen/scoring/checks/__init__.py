@@ -1,0 +1,1 @@
+"""Refusals of outputs and inputs that would give a wrong figure."""

@@ -1,0 +1,73 @@
+"""What a table of scores holds, judged by its range and its sums, whatever it is called."""
+
+import numpy as np
+
+from reportgen.data.binding.recorded import Recorded, ScoreMeaning
+from reportgen.scoring.batches.results import ModelOutput
+from reportgen.scoring.labels.classes import Classes
+
+_FEWEST_ROWS = 10
+
+
+def without_rounding(scores: np.ndarray) -> np.ndarray:
+    """Single-precision arithmetic leaves probabilities such as 1.0000001."""
+    beyond = max(-scores.min(), scores.max() - 1)
+    return scores.clip(0, 1) if 0 < beyond < 1e-6 else scores
+
+
+def are_probabilities(scores: np.ndarray, *, of_all_classes: bool, rounded: bool) -> bool:
+    """Whether they lie from 0 to 1 and, if there is one for each class, add up to 1.
+
+    `rounded` allows for probabilities that were saved with two decimals.
+    """
+    if scores.min() < 0 or scores.max() > 1:
+        return False
+    slack = min(0.005 * scores.shape[1], 0.05) + 1e-9 if rounded else 1e-3
+    return not of_all_classes or bool(np.abs(scores.sum(axis=1) - 1).max() <= slack)
+
+
+def find_meaning(
+    model: Recorded, model_output: ModelOutput, classes: Classes | None, lower: bool
+) -> ScoreMeaning:
+    """What a bare --score holds. `classes` are those of a binary task, and None in any other."""
+    if model_output.scores is None or model.own.classes:
+        return "as given"
+    scores = without_rounding(model_output.scores)
+    if lower:
+        within = are_probabilities(scores, of_all_classes=False, rounded=True)
+        return "complement" if within else "negated"
+    if classes is not None and isinstance(model_output.predicted, tuple):
+        (labels,) = model_output.predicted
+        positive = labels.recode([classes.find(label) == 1 for label in labels.values], 2) == 1
+        if _is_confidence(scores[:, 0], positive):
+            return "confidence"
+    return "as given"
+
+
+def for_the_positive_class(
+    scores: np.ndarray, meaning: ScoreMeaning, predicted: np.ndarray | None
+) -> np.ndarray:
+    """Scores that rise with the positive class. `predicted` is 1 where that is predicted."""
+    if meaning == "negated":
+        return -scores
+    if meaning == "complement":
+        return 1 - scores
+    if meaning == "confidence":
+        shares = scores / 100 if scores.max() > 1 else scores
+        return np.where(np.asarray(predicted).reshape(-1, 1) == 1, shares, 1 - shares)
+    return scores
+
+
+def in_upper_half(scores: np.ndarray) -> bool:
+    """Whether all lie from 0.5 to 1, or from 50 to 100, as the likelier class's share does."""
+    return any(full / 2 <= scores.min() and scores.max() <= full for full in (1, 100))
+
+
+def _is_confidence(scores: np.ndarray, positive: np.ndarray) -> bool:
+    """A score for one class decides the labels. A confidence is high on both sides."""
+    if len(scores) < _FEWEST_ROWS or positive.all() or not in_upper_half(scores):
+        return False
+    if not positive.any():
+        return bool(scores.max() <= 1)
+    noes, yeses = scores[~positive], scores[positive]
+    return bool(np.median(noes) > yeses.min() and yeses.max() > noes.min())

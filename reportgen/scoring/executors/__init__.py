@@ -1,0 +1,1 @@
+"""Where scoring runs: in this process, or on a Dask cluster."""

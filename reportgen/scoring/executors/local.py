@@ -1,0 +1,91 @@
+"""Where the scoring runs: in this process, or on a Dask cluster."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from reportgen.data.binding.rebind import rebind
+from reportgen.data.dataset import Dataset, file_checksum
+from reportgen.progress import Progress
+from reportgen.scoring.batches.results import BatchResult
+from reportgen.scoring.batches.sampling import Draw, merge
+from reportgen.scoring.batches.score import Job, score_batches
+
+
+@dataclass(frozen=True)
+class DatasetResult:
+    """What a data set's parts yielded, in their order."""
+
+    parts: list[BatchResult]
+    sample: Draw | None
+    checksums: list[str]
+
+
+class Workers(Protocol):
+    def score_dataset(self, dataset: Dataset, job: Job, progress: Progress) -> DatasetResult: ...
+
+    def map(self, function: Callable[[Any], Any], items: list[Any]) -> Iterable[Any]: ...
+
+
+def score_part(
+    dataset: Dataset,
+    index: int,
+    job: Job,
+    offset: int,
+    on_batch: Callable[[float], None] | None = None,
+) -> tuple[BatchResult, Draw | None]:
+    """Score one part. Its columns may be in another order or spelling than the first part's."""
+    table = dataset.part(index)
+    if table is None:
+        return BatchResult(rows_read=0), None
+    if table is not dataset.head:
+        job = job.on(rebind(job.binding, table, beside=dataset.head))
+    return score_batches(table, job, offset, on_batch)
+
+
+def merge_samples(samples: list[Draw | None], size: int) -> Draw | None:
+    drawn = [sample for sample in samples if sample is not None]
+    return merge(drawn, size) if drawn else None
+
+
+class Local:
+    def score_dataset(self, dataset: Dataset, job: Job, progress: Progress) -> DatasetResult:
+        parts: list[BatchResult] = []
+        sample, offset = None, 0
+
+        def on_batch(done: float) -> None:
+            progress(f"Scoring {dataset.name}", (len(parts) + done) / dataset.parts)
+
+        # Hashing releases the interpreter's lock, so it overlaps with the scoring.
+        with ThreadPoolExecutor(max_workers=1) as hasher:
+            checksums = hasher.map(file_checksum, dataset.paths)
+            try:
+                for index in range(dataset.parts):
+                    on_batch(0)
+                    part, drawn = score_part(dataset, index, job, offset, on_batch)
+                    parts.append(part)
+                    sample = merge_samples([sample, drawn], job.sample_size)
+                    offset += part.rows_read
+                return DatasetResult(parts, sample, list(checksums))
+            finally:
+                hasher.shutdown(cancel_futures=True)
+                # A file that was rewritten is also the true cause of any error in reading it.
+                dataset.check_unchanged()
+
+    def map(self, function: Callable[[Any], Any], items: list[Any]) -> Iterable[Any]:
+        from joblib import Parallel, delayed
+
+        return Parallel(n_jobs=-1, return_as="generator")(delayed(function)(i) for i in items)
+
+
+@contextmanager
+def workers(scheduler: str | None) -> Iterator[Workers]:
+    if scheduler is None:
+        yield Local()
+        return
+    from reportgen.scoring.executors.cluster import connect
+
+    with connect(scheduler) as cluster:
+        yield cluster

@@ -1,0 +1,1 @@
+"""From labels as files and models spell them to codes in one order."""

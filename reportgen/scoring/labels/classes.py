@@ -1,0 +1,176 @@
+"""Settling what the classes of one target are, and in which order."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from reportgen.data.parsing.spellings import OPPOSITES
+from reportgen.data.selection import quoted
+from reportgen.errors import InputError
+from reportgen.scoring.labels.labels import LabelColumn, in_natural_order, meaning, text
+
+STRAY = "(other)"
+_OPPOSITES = [(meaning(no), meaning(yes)) for no, yes in OPPOSITES]
+
+
+@dataclass(frozen=True)
+class Classes:
+    """Labels in the report's order. `names` gives the display name of any that has one.
+
+    `strays` are labels that no model knows. They may be anything that slipped into the column, so
+    they share the class of the first of them, which is shown under a name that quotes none.
+    `unquoted` are classes that may be strays: each keeps its own figures, but not its name.
+    """
+
+    values: tuple[Any, ...]
+    names: Mapping[str, str] = field(default_factory=dict)
+    strays: tuple[Any, ...] = ()
+    unquoted: tuple[Any, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @cached_property
+    def _spellings(self) -> tuple[dict[str, int], dict[float | str, list[int]]]:
+        alike = defaultdict(list)
+        for code, value in enumerate(self.values):
+            alike[meaning(value)].append(code)
+        exact = {text(value): code for code, value in enumerate(self.values)}
+        return exact | {text(label): exact[text(self.strays[0])] for label in self.strays}, alike
+
+    def find(self, label: Any) -> int | None:
+        """The class spelled exactly so, or else the only one that means the same."""
+        exact, alike = self._spellings
+        if text(label) in exact:
+            return exact[text(label)]
+        matches = alike.get(meaning(label), [])
+        return matches[0] if len(matches) == 1 else None
+
+    def require(self, label: Any, option: str) -> int:
+        code = self.find(label)
+        if code is None:
+            raise InputError(
+                f"{option} names {text(label)!r}, which is not a class. "
+                f"Use one of {quoted(map(text, self.values))}."
+            )
+        return code
+
+    def including(self, labels: Sequence[Any]) -> "Classes":
+        """These classes, followed by any of `labels` that they lack."""
+        new = {text(label): label for label in labels if self.find(label) is None}
+        return replace(self, values=(*self.values, *in_natural_order(new.values())))
+
+    def with_strays(self, labels: Sequence[Any]) -> "Classes":
+        """These classes, followed by a single one for all of `labels` that they lack."""
+        strays = self.including(labels).values[len(self) :]
+        return replace(self, values=(*self.values, *strays[:1]), strays=strays)
+
+    def encode(self, column: LabelColumn) -> np.ndarray:
+        return column.recode([self.require(v, "A model") for v in column.values], len(self))
+
+    def ordered(self, first: Sequence[str]) -> "Classes":
+        codes = [self.require(label, "--class-order") for label in first]
+        order = dict.fromkeys([*codes, *range(len(self))])
+        return replace(self, values=tuple(self.values[code] for code in order))
+
+    def with_positive(self, positive: Any) -> "Classes":
+        """Two classes, the positive one last."""
+        if positive is None or self.require(positive, "--positive") == 1:
+            return self
+        return replace(self, values=self.values[::-1])
+
+    def named(self, names: Sequence[tuple[str, str]]) -> "Classes":
+        given = {text(self.values[self.require(k, "--class-name")]): name for k, name in names}
+        renamed = replace(self, names=given)
+        if len(set(renamed.shown)) < len(self):
+            raise InputError("--class-name gives two classes the same name. Name them apart.")
+        return renamed
+
+    @cached_property
+    def shown(self) -> tuple[str, ...]:
+        hidden = enumerate((*self.strays[:1], *self.unquoted), 1)
+        names = {text(label): STRAY if n == 1 else f"(other {n})" for n, label in hidden}
+        names |= self.names
+        return tuple(names.get(text(value), text(value)) for value in self.values)
+
+
+def of_model(labels: Sequence[Any]) -> Classes:
+    """A model's own order, except that numbers kept as text sort as numbers."""
+    numeric = len(labels) > 2 and not any(isinstance(meaning(label), str) for label in labels)
+    return Classes(tuple(in_natural_order(labels) if numeric else labels))
+
+
+def in_order_of(classes: Classes, order: Sequence[Any]) -> Classes:
+    """The classes as an ordered categorical lists them, then any that it lacks."""
+    return classes.ordered([text(label) for label in order if classes.find(label) is not None])
+
+
+def observed(
+    truths: Sequence[LabelColumn],
+    predictions: Sequence[LabelColumn],
+    declared: Sequence[str],
+    source: str,
+) -> Classes:
+    """The classes of a target for which no model lists them.
+
+    Spellings that differ only in case or spaces are one class, unless both the truth and the
+    predictions use several of them: then they may be different classes, as a and A are.
+    """
+    frequency: Counter[Any] = Counter()
+    for column in (*truths, *predictions):
+        frequency.update(dict(zip(column.values, column.counts(), strict=True)))
+    spellings = defaultdict(list)
+    for label, _ in frequency.most_common():
+        spellings[meaning(label)].append(label)
+    true, model_output = (
+        {v for column in side for v in column.values} for side in (truths, predictions)
+    )
+
+    values = []
+    for sense, labels in spellings.items():
+        listed = [label for label in labels if text(label) in declared]
+        on_both_sides = {text(label).strip() for label in labels if label in true & model_output}
+        if listed:
+            values += listed
+        elif isinstance(sense, str) and len(on_both_sides) > 1:
+            raise InputError(
+                f"{source} and its predictions both hold {quoted(sorted(on_both_sides))}. List "
+                "each class once in --class-order: one spelling joins them, both keep them apart."
+            )
+        elif not isinstance(sense, str) and _padded_apart(labels, true):
+            values += [label for label in labels if label in true]
+        else:
+            values.append(next((label for label in labels if label in true), labels[0]))
+    values = in_natural_order(values)
+    # As text, Yes sorts before no.
+    backwards = tuple(map(meaning, values[::-1])) in _OPPOSITES
+    return Classes(tuple(values[::-1] if backwards else values))
+
+
+def completed(classes: Classes, positive: Any) -> Classes:
+    """Two classes, where the rows happen to show only one."""
+    (only,) = classes.values
+    if positive is not None and classes.find(positive) is None:
+        return Classes((only, positive))
+    for pair in _OPPOSITES:
+        if meaning(only) in pair:
+            side = pair.index(meaning(only))
+            other: Any = pair[1 - side]
+            other = bool(other) if isinstance(only, bool) else other
+            return Classes((other, only) if side else (only, other))
+    return Classes((f"not {text(only)}", only))
+
+
+def is_yes_or_no(classes: Classes) -> bool:
+    senses = {meaning(value) for value in classes.values}
+    return any(senses <= set(pair) for pair in _OPPOSITES)
+
+
+def _padded_apart(labels: Sequence[Any], true: set[Any]) -> bool:
+    """Codes such as 01 and 001, or 1.1 and 1.10, are different classes when kept as text."""
+    codes = {label.strip() for label in labels if isinstance(label, str) and label in true}
+    return sum(code[:1].isdigit() for code in codes) > 1

@@ -1,0 +1,220 @@
+"""From labels and scores as each model gives them to Predictions in the report's one order."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from reportgen.data.binding.recorded import Recorded
+from reportgen.data.selection import quoted
+from reportgen.errors import InputError
+from reportgen.metrics.predictions import Predictions
+from reportgen.models.protocol import Model
+from reportgen.record.base import Task
+from reportgen.scoring.batches.results import ModelOutput, Outputs
+from reportgen.scoring.checks.score_kinds import (
+    are_probabilities,
+    for_the_positive_class,
+    without_rounding,
+)
+from reportgen.scoring.labels.labels import code_type, text
+from reportgen.scoring.labels.scheme import Scheme
+
+T = TypeVar("T")
+EVEN_ODDS = 0.5
+Scores = tuple[np.ndarray | None, bool]
+
+
+def truth_only(scheme: Scheme, truth: Outputs) -> Predictions:
+    """The true values, with nothing predicted yet."""
+    outputs = scheme.targets if len(scheme.targets) > 1 else ()
+    bare = Predictions(scheme.task, _array(scheme, truth), None, outputs=outputs)
+    return _with_classes(scheme, bare, scheme.known)
+
+
+def with_model_output(
+    scheme: Scheme, like: Predictions, model: Model, model_output: ModelOutput, *, candidate: bool
+) -> tuple[Predictions, float | None]:
+    """`like` with this model's output, and the threshold that we made its labels with, if any."""
+    if isinstance(model_output.predicted, tuple):
+        # A model that lists no classes may come up with a new one at any time.
+        seen = zip(scheme.classes, model_output.predicted, strict=True)
+        scheme = replace(scheme, classes=tuple(c.including(new.values) for c, new in seen))
+    predicted = None if model_output.predicted is None else _array(scheme, model_output.predicted)
+    scores, probabilities = None, False
+    if model_output.scores is not None:
+        model_output = _checked(scheme, model, model_output, predicted)
+    if model_output.scores is not None and scheme.task in _SCORES:
+        scores, probabilities = _SCORES[scheme.task](
+            scheme, model, model_output.scores, model_output.probabilities
+        )
+    elif model_output.scores is not None and isinstance(model, Recorded):
+        raise InputError(f"A {scheme.task} task has no scores. Give its columns as --prediction.")
+
+    # Another model keeps its own labels if its owner stated its threshold, or it has no scores.
+    follows = candidate or (model.threshold is None and scores is not None)
+    threshold = scheme.threshold if follows else None
+    if threshold is not None:
+        _check_threshold(threshold, model, scores, probabilities)
+    elif predicted is None and probabilities and scheme.task is not Task.MULTICLASS:
+        threshold = EVEN_ODDS
+    if scores is not None and threshold is not None:
+        predicted = (scores >= np.float64(threshold)).astype(np.int8)
+    elif scores is not None and predicted is None and scheme.task is Task.MULTICLASS:
+        predicted = _highest(scheme, model, model_output)
+
+    known = scheme.known
+    if scheme.task is Task.MULTICLASS:
+        known = (max(known[0], *(code + 1 for code in _score_codes(scheme, model)), 0),)
+    result = replace(like, predicted=predicted, scores=scores, probabilities=probabilities)
+    return _with_classes(scheme, result, known), threshold
+
+
+def _checked(
+    scheme: Scheme, model: Model, model_output: ModelOutput, predicted: np.ndarray | None
+) -> ModelOutput:
+    """Its scores, which count as probabilities only if their range and sums bear that out."""
+    assert model_output.scores is not None
+    scores, recorded = without_rounding(model_output.scores), isinstance(model, Recorded)
+    if isinstance(model, Recorded):
+        scores = for_the_positive_class(scores, model.meaning, predicted)
+    claimed = (
+        model.meaning != "negated" if isinstance(model, Recorded) else model_output.probabilities
+    )
+    whole = scheme.task is Task.MULTICLASS or (scheme.task is Task.BINARY and scores.shape[1] > 1)
+    shares = claimed and are_probabilities(scores, of_all_classes=whole, rounded=recorded)
+    return replace(model_output, scores=scores, probabilities=shares)
+
+
+def on_common_classes(models: Sequence[Predictions]) -> tuple[Predictions, ...]:
+    """Give every model the classes that any of them needs, so that their tables line up."""
+    widest = max(models, key=lambda predictions: len(predictions.classes))
+    shown = _longest_of_each([predictions.output_classes for predictions in models])
+    values = _longest_of_each([predictions.output_values for predictions in models])
+    return tuple(
+        replace(
+            predictions,
+            classes=widest.classes,
+            class_values=widest.class_values,
+            output_classes=shown,
+            output_values=values,
+            unknown_classes=predictions.unknown_classes
+            + len(widest.classes)
+            - len(predictions.classes),
+        )
+        for predictions in models
+    )
+
+
+def _longest_of_each(lists: Sequence[Sequence[tuple[T, ...]]]) -> tuple[tuple[T, ...], ...]:
+    return tuple(max(each, key=len) for each in zip(*lists, strict=True))
+
+
+def _array(scheme: Scheme, outputs: Outputs) -> np.ndarray:
+    if isinstance(outputs, np.ndarray):
+        return outputs[:, 0] if outputs.shape[1] == 1 else outputs
+    codes = [each.encode(column) for each, column in zip(scheme.classes, outputs, strict=True)]
+    return codes[0] if len(codes) == 1 else np.column_stack(codes)
+
+
+def _with_classes(scheme: Scheme, predictions: Predictions, known: Sequence[int]) -> Predictions:
+    """Name the known classes, and the others as far as these rows use them."""
+    if not scheme.classes:
+        return predictions
+    arrays = [a for a in (predictions.truth, predictions.predicted) if a is not None]
+    used = np.max([a.reshape(len(a), -1).max(axis=0) for a in arrays], axis=0).astype(int) + 1
+    sizes = np.maximum(used, known)
+    if len(scheme.classes) > 1:
+        shown = tuple(each.shown[:size] for each, size in zip(scheme.classes, sizes, strict=True))
+        values = tuple(
+            each.values[: len(names)] for each, names in zip(scheme.classes, shown, strict=True)
+        )
+        return replace(predictions, output_classes=shown, output_values=values)
+    classes, size = scheme.classes[0], max(int(sizes[0]), len(predictions.classes))
+    return replace(
+        predictions,
+        classes=classes.shown[:size],
+        class_values=classes.values[:size],
+        unknown_classes=size - known[0],
+    )
+
+
+def _score_codes(scheme: Scheme, model: Model) -> list[int]:
+    """The class that each of the model's score columns is for."""
+    if isinstance(model, Recorded):
+        return [scheme.classes[0].require(label, "--probability") for label in model.own.classes]
+    listed = model.outputs.classes[0] if model.outputs.classes else ()
+    return [scheme.classes[0].require(label, model.origin.name) for label in listed]
+
+
+def _binary_scores(scheme: Scheme, model: Model, scores: np.ndarray, shares: bool) -> Scores:
+    codes = _score_codes(scheme, model)
+    if isinstance(model, Recorded):
+        codes = codes or [1]
+    if len(codes) != scores.shape[1]:
+        return None, False
+    if 1 in codes:
+        return np.ascontiguousarray(scores[:, codes.index(1)]), shares
+    return (1 - scores[:, 0] if shares else -scores[:, 0]), shares
+
+
+def _multiclass_scores(scheme: Scheme, model: Model, scores: np.ndarray, shares: bool) -> Scores:
+    codes, classes = _score_codes(scheme, model), scheme.classes[0]
+    width = max(scheme.known[0], *(code + 1 for code in codes), 0)
+    if isinstance(model, Recorded):
+        lacking = [text(classes.values[code]) for code in range(width) if code not in codes]
+        if not codes:
+            raise InputError(
+                f"--score is for two classes, but {scheme.targets[0]!r} holds {quoted(lacking)}. "
+                "Correct any stray label, or give --probability CLASS=COLUMN for each class. If "
+                "there are only predicted labels and their confidence, give just --prediction."
+            )
+        if lacking and not shares:
+            raise InputError(
+                f"{scheme.targets[0]!r} has {width:,} classes, and there is no score for "
+                f"{quoted(lacking)}. Give --probability CLASS=COLUMN for each class."
+            )
+    if len(codes) != scores.shape[1]:
+        return None, False
+    if codes == list(range(width)):
+        return scores, shares
+    ordered = np.full((len(scores), width), 0 if shares else scores.min() - 1, dtype=scores.dtype)
+    ordered[:, codes] = scores
+    return ordered, shares
+
+
+def _multilabel_scores(scheme: Scheme, model: Model, scores: np.ndarray, shares: bool) -> Scores:
+    if isinstance(model, Recorded):
+        return scores, shares
+    if not model.outputs.classes:
+        return None, False
+    own = zip(scheme.classes, model.outputs.classes, strict=True)
+    flipped = np.array([each.find(listed[-1]) == 0 for each, listed in own])
+    return (np.where(flipped, shares - scores, scores) if flipped.any() else scores), shares
+
+
+_SCORES: dict[Task, Callable[[Scheme, Model, np.ndarray, bool], Scores]] = {
+    Task.BINARY: _binary_scores,
+    Task.MULTICLASS: _multiclass_scores,
+    Task.MULTILABEL: _multilabel_scores,
+}
+
+
+def _highest(scheme: Scheme, model: Model, model_output: ModelOutput) -> np.ndarray:
+    """Ties go to the first column given, so that the order of display changes no figure."""
+    codes = np.array(_score_codes(scheme, model), dtype=code_type(len(scheme.classes[0])))
+    return codes[np.argmax(np.asarray(model_output.scores), axis=1)]
+
+
+def _check_threshold(
+    threshold: float, model: Model, scores: np.ndarray | None, probabilities: bool
+) -> None:
+    name = model.origin.name
+    if scores is None:
+        raise InputError(f"--threshold needs scores, and {name} gives none. Leave it out.")
+    if probabilities and not 0 <= threshold <= 1:
+        raise InputError(
+            f"--threshold {threshold:g} cannot cut the scores of {name}, which are probabilities. "
+            "Give a value from 0 to 1."
+        )

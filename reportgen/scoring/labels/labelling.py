@@ -1,0 +1,174 @@
+"""Classifiers whose codes are not the target's labels: one class against the rest, or coded."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from reportgen.data.binding.bind import Binding
+from reportgen.data.binding.column_search import value_counts
+from reportgen.data.dataset import Dataset
+from reportgen.data.parsing.spellings import NEVER_LABELS, is_missing
+from reportgen.data.selection import quoted
+from reportgen.errors import InputError
+from reportgen.models.adjusted import Relabelled, says_yes_or_no, unwrapped
+from reportgen.models.parts.labels import codes_fit, encoder_labels, place_among
+from reportgen.models.parts.prepared import Prepared
+from reportgen.models.parts.steps import Kind
+from reportgen.models.protocol import Model
+from reportgen.options import Options
+from reportgen.scoring.batches.results import BatchResult
+from reportgen.scoring.labels.classes import Classes, is_yes_or_no
+from reportgen.scoring.labels.labels import LabelColumn, in_natural_order, meaning, text
+
+_MOST_TYPED = 40
+_FOR_TARGET = re.compile(r"target|label|class|(^|[\W_])y([\W_]|$)", re.IGNORECASE)
+
+
+class AgainstTheRest(Relabelled):
+    """A yes-or-no model, judged on one label of a target that has many."""
+
+    def __init__(self, inner: Model, positive: str) -> None:
+        super().__init__(inner, (f"not {positive}", positive), inner.outputs.classes[0])
+
+
+def with_target_labels(binding: Binding, data: Dataset, options: Options) -> Binding:
+    """The binding, with models that speak of the target as the options given imply."""
+    if len(binding.targets) > 1:
+        return binding
+    models = [
+        _by_own_encoder(model_binding.model, binding.targets[0], data)
+        for model_binding in binding.model_bindings
+    ]
+    if options.positive is not None and says_yes_or_no(models[0]):
+        held = _held(data, binding.targets[0])
+        gaps = {value: held.pop(value) for value in list(held) if is_missing(value)}
+        positive = _one_of_many(models[0], held, options.positive)
+        if positive is not None:
+            if unclear := sorted(set(gaps) - NEVER_LABELS):
+                raise InputError(
+                    f"{binding.targets[0]!r} in {data.name} holds {quoted(unclear)}, which would "
+                    f"count as not {positive}. If that means missing, leave those cells blank. "
+                    "If it is a class, rename it."
+                )
+            models = [AgainstTheRest(m, positive) if says_yes_or_no(m) else m for m in models]
+    model_bindings = (
+        replace(model_binding, model=m)
+        for model_binding, m in zip(binding.model_bindings, models, strict=True)
+    )
+    return replace(binding, model_bindings=tuple(model_bindings))
+
+
+def against_the_rest(model: Model, rows: BatchResult) -> BatchResult:
+    """The rows, with every label but the positive one joined, if the model is judged so."""
+    found = next((each for each in unwrapped(model) if isinstance(each, AgainstTheRest)), None)
+    if found is None or not isinstance(rows.truth, tuple):
+        return rows
+    (truth,), classes = rows.truth, found.outputs.classes[0]
+    lookup = [int(meaning(value) == meaning(classes[1])) for value in truth.values]
+    joined = LabelColumn.of(np.array(classes, dtype=object)[truth.recode(lookup, 2)], "The target")
+    return replace(rows, truth=(joined,))
+
+
+def _held(data: Dataset, target: str) -> Counter[str]:
+    held: Counter[str] = Counter()
+    for _, table in data.tables():
+        if (name := table.find(target)) is not None:
+            held += value_counts(table, [name])[name] or Counter()
+    return held
+
+
+def _one_of_many(model: Model, held: Counter[str], positive: Any) -> str | None:
+    """The target's spelling of `positive`, if the model tells that label from several others."""
+    spelt = next((value for value in held if meaning(value) == meaning(positive)), None)
+    if spelt is None or len(set(map(meaning, held))) < 3:
+        return None
+    own = Classes(model.outputs.classes[0])
+    strange = sum(rows for value, rows in held.items() if own.find(value) is None)
+    # Beside the model's own two labels, a few others are strays and not the rest.
+    plain = own.find(positive) is None or strange > held.total() / 2
+    return text(meaning(spelt) if isinstance(meaning(spelt), float) else spelt) if plain else None
+
+
+def _by_own_encoder(model: Model, target: str, data: Dataset) -> Model:
+    """A dict with an encoder for each column often has one for the target too."""
+    steps = [step for each in unwrapped(model) if isinstance(each, Prepared) for step in each.steps]
+    for step in steps:
+        if step.kind is not Kind.CODES or data.head.find(step.takes[0]) != target:
+            continue
+        labels, codes = list(step.part), list(step.part.values())
+        classes = model.outputs.classes
+        fits = len(classes) == 1 and set(classes[0]) <= set(codes)
+        spelt = (place_among(labels, value) is not None for value in _held(data, target))
+        if fits and len(set(codes)) == len(codes) and any(spelt):
+            return Relabelled(model, labels, codes)
+    return model
+
+
+def label_options(
+    model: Model,
+    truth: LabelColumn,
+    predicted: LabelColumn,
+    neighbours: Callable[[], dict[Path, Any]],
+) -> tuple[str, list[str], str] | None:
+    """For a model of codes and a target of other labels: what is wrong, options, and a caution.
+
+    `neighbours` is called, if need be, for the objects that lie beside the model.
+    """
+    own = Classes(model.outputs.classes[0])
+    labels = in_natural_order(truth.values)
+    if any(isinstance(meaning(code), str) for code in own.values):
+        return None
+    found = [own.find(label) for label in labels]
+    # Labels 1 and 2 against codes 0 and 1 share a label, but not its meaning.
+    renumbered = len(labels) == len(own) and None in found and min(truth.counts()) >= 10
+    if any(place is not None for place in found) and not renumbered:
+        return None
+    cause = f"holds {quoted(map(text, labels))}, but {model.origin.name} predicts the codes "
+    cause += f"{quoted(map(text, own.values))}."
+    if encoder := _encoder_among(neighbours(), model, labels):
+        return (
+            f"{cause} {encoder.name} beside it has those labels.",
+            ["--label-encoder", str(encoder)],
+            "",
+        )
+    if len(labels) != len(own) or len(own) > _MOST_TYPED:
+        return None
+    pairs = zip(own.values, _likeliest_order(own, labels, truth, predicted), strict=True)
+    arguments = [
+        word for code, label in pairs for word in ("--label", f"{text(code)}={text(label)}")
+    ]
+    caution = "The pairing of codes and labels is a guess: check it against the training code."
+    return cause, arguments, caution
+
+
+def _encoder_among(neighbours: dict[Path, Any], model: Model, labels: list[Any]) -> Path | None:
+    fitting = [
+        path
+        for path, part in neighbours.items()
+        if (known := encoder_labels(part))
+        and codes_fit(model, known)
+        and all(place_among(known, label) is not None for label in labels)
+    ]
+    return min(fitting, key=lambda path: not _FOR_TARGET.search(path.stem), default=None)
+
+
+def _likeliest_order(
+    own: Classes, labels: list[Any], truth: LabelColumn, predicted: LabelColumn
+) -> list[Any]:
+    """A label for each code: no before yes, or else the pairing that fits the predictions best."""
+    from scipy.optimize import linear_sum_assignment
+
+    if is_yes_or_no(Classes(tuple(labels))):
+        return sorted(labels, key=lambda label: text(label).casefold())
+    rows = np.zeros((len(own), len(labels)))
+    places = truth.recode([labels.index(value) for value in truth.values], len(labels))
+    np.add.at(rows, (own.encode(predicted), places), 1)
+    best = linear_sum_assignment(rows, maximize=True)
+    # Predictions that say little leave the order that a LabelEncoder gives.
+    telling = rows[best].sum() > rows.sum(axis=0).max() + np.sqrt(rows.sum())
+    return [labels[place] for place in best[1]] if telling else labels

@@ -1,0 +1,103 @@
+"""Labels beyond the candidate's classes: those of compared models, and strays in the truth."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from reportgen.data.binding.bind import Binding
+from reportgen.data.binding.recorded import Recorded
+from reportgen.data.selection import quoted
+from reportgen.errors import InputError
+from reportgen.record.base import Task
+from reportgen.scoring.batches.results import BatchResult, Outputs
+from reportgen.scoring.labels.classes import Classes
+from reportgen.scoring.labels.labels import LabelColumn, text
+
+_FEWEST_ROWS = 50
+
+
+def labels(outputs: Outputs | None, at: int) -> list[LabelColumn]:
+    """The labels of one output, if there are any."""
+    return [outputs[at]] if isinstance(outputs, tuple) else []
+
+
+def with_rivals(
+    known: Classes, binding: Binding, files: Sequence[tuple[str, BatchResult]], at: int, task: Task
+) -> Classes:
+    """The known classes, then those of other models."""
+    classes = known
+    for model_binding, model_output in zip(
+        binding.model_bindings[1:], files[0][1].model_output[1:], strict=True
+    ):
+        listed = model_binding.model.outputs.classes
+        own = (
+            listed[at]
+            if listed
+            else [v for c in labels(model_output.predicted, at) for v in c.values]
+        )
+        classes = classes.including(own)
+        shared = np.array([known.find(label) is not None for label in own], dtype=bool)
+        exact = task in (Task.BINARY, Task.MULTILABEL)
+        if len(own) and not (shared.all() if exact else shared.any()):
+            raise InputError(
+                f"{model_binding.name} predicts {quoted(map(text, own))}, but the candidate "
+                f"predicts {quoted(map(text, known.values))}. Compare models of the same classes."
+            )
+    return classes
+
+
+def with_strays(
+    classes: Classes,
+    files: Sequence[tuple[str, BatchResult]],
+    at: int,
+    display: Sequence[tuple[str, str]],
+) -> Classes:
+    """Add the true labels that no model lists. Those predicted or given a name stay apart."""
+    true = [label for _, rows in files for label in labels(rows.truth, at)[0].values]
+    model_output = [
+        v for _, rows in files for c in labels(rows.model_output[0].predicted, at) for v in c.values
+    ]
+    public = Classes(tuple(dict.fromkeys([*model_output, *(label for label, _ in display)])))
+    return classes.including([v for v in true if public.find(v) is not None]).with_strays(true)
+
+
+def with_unquoted(
+    classes: Classes,
+    binding: Binding,
+    files: Sequence[tuple[str, BatchResult]],
+    at: int,
+    named: Sequence[str],
+) -> Classes:
+    """Where no model lists the classes, a word found once and never predicted may be anything."""
+    model = binding.model_bindings[0].model
+    if model.outputs.classes or len(files[0][1].positions) < _FEWEST_ROWS:
+        return classes
+    rows: Counter[int | None] = Counter()
+    vouched = [*named, *(model.own.classes if isinstance(model, Recorded) else ())]
+    for _, file in files:
+        (truth,) = labels(file.truth, at)
+        for label, held in zip(truth.values, truth.counts(), strict=True):
+            rows[classes.find(label)] += held
+        vouched += [
+            v
+            for model_output in file.model_output
+            for c in labels(model_output.predicted, at)
+            for v in c.values
+        ]
+    public = {classes.find(label) for label in vouched}
+    once = [v for code, v in enumerate(classes.values) if rows[code] == 1 and code not in public]
+    return replace(classes, unquoted=tuple(v for v in once if isinstance(v, str)))
+
+
+def check_two_each(
+    known: Sequence[Classes], targets: Sequence[str], files: Sequence[tuple[str, BatchResult]]
+) -> None:
+    for name, rows in files:
+        for at, (pair, target) in enumerate(zip(known, targets, strict=True)):
+            for stray in pair.including(labels(rows.truth, at)[0].values).values[2:3]:
+                raise InputError(
+                    f"{target!r} in {name} holds {text(stray)!r}, but a label is either "
+                    f"{text(pair.values[0])!r} or {text(pair.values[1])!r}. Correct it."
+                )

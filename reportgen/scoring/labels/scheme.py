@@ -1,0 +1,209 @@
+"""Settling the task and its classes, once every file has been read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from reportgen.data.binding.bind import Binding
+from reportgen.data.binding.recorded import Recorded
+from reportgen.data.selection import quoted
+from reportgen.data.tables.table import Table
+from reportgen.errors import InputError
+from reportgen.models.protocol import Model
+from reportgen.options import Options, pairs
+from reportgen.record.base import Task
+from reportgen.scoring.batches.results import BatchResult
+from reportgen.scoring.checks.score_kinds import find_meaning, for_the_positive_class
+from reportgen.scoring.labels import checks
+from reportgen.scoring.labels import classes as settling
+from reportgen.scoring.labels.classes import Classes
+from reportgen.scoring.labels.labels import text
+from reportgen.scoring.labels.other_labels import (
+    check_two_each,
+    labels,
+    with_rivals,
+    with_strays,
+    with_unquoted,
+)
+from reportgen.text.numbers import count
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """For each output, its classes: first the `known` that the candidate has, then any others."""
+
+    task: Task
+    targets: tuple[str, ...]
+    classes: tuple[Classes, ...] = ()
+    known: tuple[int, ...] = ()
+    threshold: float | None = None
+
+
+def settle(
+    binding: Binding,
+    files: Sequence[tuple[str, BatchResult]],
+    options: Options,
+    classification: bool,
+    table: Table | None = None,
+) -> Scheme:
+    """`files` holds each file's name and rows, the test file first, and `table` is that file."""
+    targets, several = binding.targets, len(binding.targets) > 1
+    if classification:
+        _check_coding(binding, files)
+    known = [_known(binding, files, options, at) for at in range(len(targets)) if classification]
+    if classification and table is not None:
+        known = [_in_own_order(each, binding, table, at) for at, each in enumerate(known)]
+    if classification:
+        task = _classification_task(binding.model_bindings[0].model, known, options)
+    else:
+        task = Task.MULTIOUTPUT_REGRESSION if several else Task.REGRESSION
+    _check_options(task, binding, known, options)
+
+    if task in (Task.BINARY, Task.MULTILABEL):
+        known = [each.with_positive(options.positive) for each in known]
+    if task is Task.MULTICLASS:
+        known = [known[0].ordered(options.order)]
+    display = pairs(options.class_name, "--class-name CLASS=NAME")
+    classes = [
+        with_strays(with_rivals(each, binding, files, at, task), files, at, display)
+        for at, each in enumerate(known)
+    ]
+    if task in (Task.MULTICLASS, Task.MULTIOUTPUT_CLASSIFICATION):
+        named = [*options.order, *(label for label, _ in display)]
+        classes = [
+            with_unquoted(each, binding, files, at, named) for at, each in enumerate(classes)
+        ]
+    if task is Task.MULTILABEL:
+        check_two_each(known, targets, files)
+    if display:
+        if len(classes) != 1:
+            raise InputError(f"--class-name is for the classes of one target, not a {task} task.")
+        classes = [classes[0].named(display)]
+    binary = classes[0] if task is Task.BINARY else None
+    for model_binding, model_output in zip(
+        binding.model_bindings, files[0][1].model_output, strict=True
+    ):
+        if isinstance(model := model_binding.model, Recorded):
+            model.read_as(find_meaning(model, model_output, binary, options.lower_is_positive))
+    threshold = _threshold(binding.model_bindings[0].model, options)
+    return Scheme(task, targets, tuple(classes), tuple(map(len, known)), threshold)
+
+
+def _threshold(model: Model, options: Options) -> float | None:
+    """--threshold is on the scale of the file's scores, and is turned round with them."""
+    if options.threshold is None or not (options.lower_is_positive and isinstance(model, Recorded)):
+        return options.threshold
+    return float(for_the_positive_class(np.array(options.threshold), model.meaning, None))
+
+
+def _check_coding(binding: Binding, files: Sequence[tuple[str, BatchResult]]) -> None:
+    """Every model must write the labels as every file does."""
+    for name, rows in files:
+        truths = [labels(rows.truth, at)[0] for at in range(len(binding.targets))]
+        sources = [f"{target!r} in {name}" for target in binding.targets]
+        checks.check_blanks_are_missing(truths, rows.rows_without_target, sources[0])
+        for model_binding, model_output in zip(
+            binding.model_bindings, rows.model_output, strict=False
+        ):
+            for at, (truth, source) in enumerate(zip(truths, sources, strict=True)):
+                model, candidate = model_binding.model, model_binding is binding.model_bindings[0]
+                listed, own = _listed(model, at), model.origin.name
+                if listed and (candidate or isinstance(model, Recorded)):
+                    checks.check_overlap(listed, truth, source, model)
+                for column in labels(model_output.predicted, at):
+                    if not model.outputs.classes:
+                        checks.check_alike(truth, column, source, f"{own} predicts")
+                    possible = listed or Classes(column.values)
+                    checks.check_numbering(truth, column, possible, source, own)
+
+
+def _listed(model: Model, at: int) -> Classes:
+    """The classes that a model says it has, if it does."""
+    if isinstance(model, Recorded):
+        return Classes(model.own.classes if len(model.own.classes) > 1 else ())
+    return settling.of_model(model.outputs.classes[at] if model.outputs.classes else ())
+
+
+def _known(
+    binding: Binding, files: Sequence[tuple[str, BatchResult]], options: Options, at: int
+) -> Classes:
+    model = binding.model_bindings[0].model
+    if model.outputs.classes:
+        known = _listed(model, at)
+        return settling.completed(known, options.positive) if len(known) == 1 else known
+
+    sources = [f"{binding.targets[at]!r} in {name}" for name, _ in files]
+    truths = [column for _, rows in files for column in labels(rows.truth, at)]
+    model_output = [
+        c for _, rows in files for each in rows.model_output for c in labels(each.predicted, at)
+    ]
+    scored = model.own.classes if isinstance(model, Recorded) else ()
+    for truth, source in zip(truths, sources, strict=True):
+        checks.check_alike(truths[0], truth, sources[0], f"{source} holds")
+        if options.task not in (Task.MULTICLASS, Task.MULTIOUTPUT_CLASSIFICATION) and not scored:
+            checks.check_not_identifiers(truth, source)
+            checks.check_no_gaps(truth, model_output, source)
+    known = settling.observed(truths, model_output, options.order, sources[0])
+    if len(scored) == 1 and len(known) > 1:
+        known.require(scored[0], "--probability")
+    known = known.including(scored)
+    if len(scored) == 1 and len(known) == 2 and not settling.is_yes_or_no(known):
+        return known.with_positive(scored[0])
+    if len(known) == 1:
+        _check_lone_class(known, model, options, sources[0])
+        return settling.completed(known, options.positive)
+    if len(known) > 2 and model_output and _must_be_binary(model, options):
+        predicted = settling.observed([], model_output, options.order, sources[0])
+        return predicted if len(predicted) == 2 else known
+    return known
+
+
+def _in_own_order(known: Classes, binding: Binding, table: Table, at: int) -> Classes:
+    """Follow an ordered categorical, unless that would change a positive class that is stated."""
+    model = binding.model_bindings[0].model
+    stated = model.own.classes if isinstance(model, Recorded) else model.outputs.classes
+    if len(known) == 2 and (stated or settling.is_yes_or_no(known)):
+        return known
+    return settling.in_order_of(known, table.category_order(binding.targets[at]))
+
+
+def _check_lone_class(known: Classes, model: Model, options: Options, source: str) -> None:
+    bare_score = isinstance(model, Recorded) and model.own.scores and not model.own.classes
+    if bare_score and options.positive is None and not settling.is_yes_or_no(known):
+        raise InputError(
+            f"{source} holds only {text(known.values[0])!r}, so the class that the scores are for "
+            "is unknown. Name it with --positive."
+        )
+
+
+def _must_be_binary(model: Model, options: Options) -> bool:
+    one_score = isinstance(model, Recorded) and len(model.own.scores) == 1
+    return one_score or options.positive is not None or options.task == Task.BINARY
+
+
+def _classification_task(model: Model, known: Sequence[Classes], options: Options) -> Task:
+    two_each = all(len(each) == 2 for each in known)
+    if len(known) == 1:
+        binary = two_each and options.task != Task.MULTICLASS
+        return Task.BINARY if binary else Task.MULTICLASS
+    asked = options.task or model.outputs.task
+    flags = asked == Task.MULTILABEL or options.positive is not None
+    flags = flags or (asked is None and all(map(settling.is_yes_or_no, known)))
+    return Task.MULTILABEL if two_each and flags else Task.MULTIOUTPUT_CLASSIFICATION
+
+
+def _check_options(
+    task: Task, binding: Binding, known: Sequence[Classes], options: Options
+) -> None:
+    found = f"the target is {count(len(binding.targets), 'column')}"
+    if known:
+        widest = max(known, key=len)
+        found += f" with the classes {quoted(map(text, widest.values))}"
+    if options.task not in (None, task):
+        raise InputError(
+            f"--task {options.task} does not fit: {found}. Leave it out, or use {task}."
+        )
+    for flag, value in (("--positive", options.positive), ("--threshold", options.threshold)):
+        if value is not None and task not in (Task.BINARY, Task.MULTILABEL):
+            raise InputError(f"{flag} is for yes-or-no tasks, but {found}. Leave it out.")

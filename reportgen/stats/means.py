@@ -1,0 +1,92 @@
+"""Intervals for plain shares, means and ratios, under weights and groups."""
+
+import numpy as np
+
+from reportgen.metrics.declaration import Figures, Metric, Sample
+from reportgen.metrics.predictions import Predictions
+from reportgen.metrics.totals import effective_count
+from reportgen.record.base import Estimate, MetricInfo, Task
+from reportgen.stats import confidence_intervals
+from reportgen.stats.estimation import Reading
+from reportgen.stats.reliability import FEWEST_OF_A_SHARE, SMALL_SHARE
+from reportgen.stats.resampling import Resampling, renumbered
+
+_NO_ROWS = "There are no rows to count among."
+
+
+def wilson(successes: float, total: float) -> Estimate:
+    """Wilson's interval for a share of independent rows."""
+    if total <= 0:
+        return Estimate.undefined(_NO_ROWS)
+    return _wilson(successes / total, total, "Wilson", total)
+
+
+def share(
+    hits: np.ndarray,
+    among: np.ndarray | None = None,
+    weights: np.ndarray | None = None,
+    groups: np.ndarray | None = None,
+    counted: bool = False,
+) -> Estimate:
+    """The share of the rows marked `among`, or of all rows, that are marked `hits`.
+
+    With `counted`, each weight is a number of identical cases.
+    """
+    rows = slice(None) if among is None else np.asarray(among, bool)
+    hits = np.asarray(hits, bool)[rows]
+    if weights is None and groups is None:
+        return wilson(int(np.count_nonzero(hits)), len(hits))
+    weight = np.ones(len(hits)) if weights is None else np.asarray(weights[rows], float)
+    if not weight.any():
+        return Estimate.undefined(_NO_ROWS)
+    if counted and groups is None:
+        return wilson(float(weight @ hits), float(weight.sum()))
+    value = (weight * hits).sum() / weight.sum()
+    influence, unit_weight = weight * (hits - value) / weight.sum(), weight
+    if groups is not None:
+        codes = renumbered(groups[rows])[0]
+        influence, unit_weight = np.bincount(codes, influence), np.bincount(codes, weight)
+    cases = weight.sum() if counted else effective_count(weight)
+    counts = np.array(cases), np.array(effective_count(unit_weight))
+    grouped = counted or len(influence) < len(hits)
+    count = confidence_intervals.design_count(value, influence, *counts, grouped=grouped)
+    return _wilson(value, float(count), "Wilson on the effective count", float(counts[1]))
+
+
+def _wilson(value: float, count: float, method: str, units: float) -> Estimate:
+    low, high = confidence_intervals.wilson(np.array(value), np.array(count))
+    why = SMALL_SHARE if units < FEWEST_OF_A_SHARE - 0.5 else None
+    return Estimate(
+        value=float(value), low=float(low), high=float(high), method=method, unreliable=why
+    )
+
+
+def mean(
+    values: np.ndarray,
+    resampling: Resampling,
+    *,
+    lowest: float | None = None,
+    highest: float | None = None,
+) -> Estimate:
+    """The weighted mean of a value per row, with a studentised bootstrap interval."""
+    return ratio(values, np.ones(len(values)), resampling, lowest=lowest, highest=highest)
+
+
+def ratio(
+    numerators: np.ndarray,
+    denominators: np.ndarray,
+    resampling: Resampling,
+    *,
+    lowest: float | None = None,
+    highest: float | None = None,
+) -> Estimate:
+    """The ratio of two weighted sums over the rows, with a studentised bootstrap interval."""
+    top, bottom = resampling.sum(numerators.__getitem__), resampling.sum(denominators.__getitem__)
+    if not bottom[0, 0]:
+        return Estimate.undefined(_NO_ROWS)
+    with np.errstate(all="ignore"):
+        figures = Figures(top / bottom)
+    info = MetricInfo(label="", meaning="", direction="zero", lowest=lowest, highest=highest)
+    declared = Metric("ratio", info, "", lambda sample: figures)
+    sample = Sample(Predictions(Task.REGRESSION, denominators, numerators), resampling)
+    return Reading(declared, declared.figures(sample), sample, resampling).estimates()[0]
