@@ -25,6 +25,7 @@ from reportgen.delivery.swapping import locked
 from reportgen.delivery.verification.integrity import require_earned_verdict, require_intact
 from reportgen.errors import InputError, ReportgenError
 from reportgen.render.summaries.brief import one_line
+from reportgen.text.catalogue import in_language
 
 PASSWORD_VARIABLE = "REPORTGEN_KEY_PASSWORD"
 
@@ -91,7 +92,8 @@ def sign(
         require_earned_verdict(artefact.record, path)
         place = approval.free_box(artefact.pdf)
         try:
-            pdf = _with_signature(artefact.pdf, key, role, comment, authority, place)
+            with in_language(artefact.record.look.language):
+                pdf = _with_signature(artefact.pdf, key, role, comment, authority, place)
         except SigningError as error:
             raise InputError(f"{path} cannot take this signature: {error}") from None
 

@@ -8,6 +8,7 @@ from reportgen.render import fonts
 from reportgen.render.charts import style
 from reportgen.render.pdf import NoPangoError, lay_out, unprintable
 from reportgen.render.system import install_line
+from reportgen.text.messages import gettext as _
 
 _SIZES = (8, 7, 6, 5)
 _COMMENT_SHOWN = 120  # characters
@@ -24,9 +25,10 @@ b {{ font-size: 1.2em; font-weight: 600 }}
 def stamp(name: str, role: str, time: str, comment: str = "") -> bytes:
     """A one-page PDF the size of an approval box, with its fonts embedded."""
     if len(comment) > _COMMENT_SHOWN:
-        comment = f"{comment[:_COMMENT_SHOWN]}… (continued in the signature)"
+        comment = _("{start}… (continued in the signature)", start=comment[:_COMMENT_SHOWN])
+    signed_by = _("Digitally signed by")
     lines = (
-        f'<div class="aside">Digitally signed by</div><div><b>{escape(name)}</b></div>'
+        f'<div class="aside">{signed_by}</div><div><b>{escape(name)}</b></div>'
         f'<div>{escape(role)}</div><div class="aside">{time}</div>'
         f"<div>{escape(comment)}</div>"
     )
