@@ -6,6 +6,8 @@ from typing import Literal
 from pydantic import Field, JsonValue
 
 from reportgen.record.base import Record
+from reportgen.record.message import TermName, Words
+from reportgen.record.worded import Worded
 
 Role = Literal[
     "model",
@@ -54,13 +56,13 @@ class ColumnReading(Record):
     """`unseen` counts rows with a category that the model never met."""
 
     name: str
-    role: str
-    kind: str
+    role: TermName
+    kind: TermName
     missing: int = 0
     unseen: int = 0
 
 
-class Reading(Record):
+class Reading(Worded):
     """How one data file was read. `notes` are sentences, such as on its separator."""
 
     role: Role
@@ -70,4 +72,4 @@ class Reading(Record):
     rows_without_weight: int = 0
     columns: list[ColumnReading]
     ignored: list[str] = Field(default_factory=list)
-    notes: list[str] = Field(default_factory=list)
+    notes: list[Words] = Field(default_factory=list)

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from reportgen.record.base import Code, Finding, MetricInfo, Record, Skipped, Task, Undecided
+from reportgen.record.message import Words
 from reportgen.record.provenance import Provenance, Reading
 from reportgen.record.sections.calibration import Calibration
 from reportgen.record.sections.comparison import Comparison, Leaderboard
@@ -17,6 +18,7 @@ from reportgen.record.sections.slices import Slices, WeakSlices
 from reportgen.record.sections.soundness import Soundness
 from reportgen.record.sections.threshold import OperatingPoint, TradeOff
 from reportgen.record.verdict import Verdict
+from reportgen.record.worded import Worded
 
 
 class Splits(Record):
@@ -38,12 +40,12 @@ class Step(Record):
     settings: dict[str, str] = Field(default_factory=dict)
 
 
-class ModelResult(Record):
+class ModelResult(Worded):
     """One model. `seconds_per_1000_rows` is left out when SOURCE_DATE_EPOCH is set."""
 
     name: str
     sha256: str | None
-    description: str
+    description: Words
     steps: list[Step] = Field(default_factory=list)
     size_bytes: int | None = None
     strategy: Strategy | None = None
@@ -68,7 +70,7 @@ class Theme(Record):
     class_names: dict[str, str] = Field(default_factory=dict)
 
 
-class Report(Record):
+class Report(Worded):
     """The result of one evaluation. Every document is rendered from this alone.
 
     `headline` lists the leading metrics, the most telling first. `checked` lists the finding
@@ -78,7 +80,7 @@ class Report(Record):
 
     format_version: Literal[1, 2] = 2
     id: str
-    title: str
+    title: Words
     task: Task
     targets: list[str]
     classes: list[str] = Field(default_factory=list)
