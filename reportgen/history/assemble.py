@@ -125,7 +125,7 @@ def _release(source: Source, previous: Report | None, test_set: int) -> Release:
     report = source.report
     open_questions = {each.code for each in report.findings} | {u.code for u in report.undecided}
     return Release(
-        name=report.candidate.name,
+        name=str(report.provenance.options.get("name") or report.candidate.name),
         report_id=report.id,
         report_format_version=report.format_version,
         created=report.provenance.created,
@@ -137,7 +137,7 @@ def _release(source: Source, previous: Report | None, test_set: int) -> Release:
         not_found=[code for code in report.checked if code not in open_questions],
         rows=report.candidate.splits.test.rows,
         test_set=test_set,
-        test_rows_are=previous and _likeness(previous, report),
+        test_rows_are=_likeness(previous, report) if previous else None,
         files=report.provenance.files,
         changes=changes(previous, report) if previous else [],
     )

@@ -96,10 +96,15 @@ def _settings_by_step(model: ModelResult) -> dict[str, dict[str, str]]:
 
 
 def _data(old: Report, new: Report) -> Iterator[Change]:
-    yield from _files("data", msg("history.test_file"), old, new, "test", "labels")
-    yield from _differing("data", msg("history.test_rows"), *map(_test_rows, (old, new)))
+    if old.provenance.command == new.provenance.command == "score":
+        # Such a file changes with the model as well as with the rows, so it is put down to neither.
+        yield from _files("predictions", msg("history.test_file"), old, new, "test")
+        yield from _files("data", msg("history.labels_file"), old, new, "labels")
+    else:
+        yield from _files("data", msg("history.test_file"), old, new, "test", "labels")
+    yield from _differing("data", msg("history.test_rows"), _test_rows(old), _test_rows(new))
     yield from _files("data", msg("history.train_file"), old, new, "train", "train-labels")
-    yield from _differing("data", msg("history.train_rows"), *map(_train_rows, (old, new)))
+    yield from _differing("data", msg("history.train_rows"), _train_rows(old), _train_rows(new))
     yield from _files("data", msg("history.validation_file"), old, new, "validation")
     yield from _members(msg("history.features"), _features(old), _features(new))
     yield from _members(msg("history.classes"), old.classes, new.classes)
@@ -173,8 +178,8 @@ def _evaluation(old: Report, new: Report) -> Iterator[Change]:
         if name not in _SHOWN_ELSEWHERE:
             flag = "--" + name.replace("_", "-")
             yield from _differing("evaluation", flag, before.get(name), after.get(name), _as_typed)
-    releases = (each.provenance.versions.get("reportgen") for each in (old, new))
-    yield from _differing("evaluation", "reportgen", *releases)
+    was, now = (each.provenance.versions.get("reportgen") for each in (old, new))
+    yield from _differing("evaluation", "reportgen", was, now)
 
 
 def _as_typed(value: object) -> str:

@@ -14,7 +14,7 @@ from reportgen.record.report import Theme
 from reportgen.record.verdict import Verdict
 from reportgen.record.worded import Worded
 
-Area = Literal["model", "data", "policy", "evaluation"]
+Area = Literal["model", "predictions", "data", "policy", "evaluation"]
 FindingState = Literal["found", "clear", "unknown"]
 Likeness = Literal["same", "different", "unknown"]
 

@@ -77,6 +77,10 @@ def test_a_renamed_class_or_reordered_targets_are_the_same_problem():
     assert len(history_of(*both).releases) == 2
 
 
+def test_a_release_of_predictions_goes_by_its_given_name_and_not_by_its_column():
+    assert history_of(release("score", command="score", options={"name": "r1"})).latest.name == "r1"
+
+
 def test_a_report_given_twice_counts_once_and_keeps_its_signer():
     signer = record.Signer(name="Model validator")
     copies = [Source("json", release()), *[Source("pdf", release(), [signer])] * 2]

@@ -71,6 +71,11 @@ def test_the_latest_verdict_comes_with_its_reason():
     assert "Not met" not in shown(page(release(policy=rule("min = 0.1"))), "summary")
 
 
+def test_a_new_file_of_predictions_is_not_called_a_change_of_data():
+    html = page(release(command="score"), release("v2", test="b", command="score"))
+    assert "Since the first release, the predictions changed once." in shown(html, "changes")
+
+
 def test_a_finding_goes_only_once_it_is_looked_for_again():
     html = page(release(found=["drift"]), release("v2"), release("v3", checked=["drift"]))
     assert "v2 Findings No longer judged Drift 3 v3 Findings Went Drift" in shown(html, "changes")
@@ -117,7 +122,9 @@ def test_undefined_and_unreliable_figures_are_shown_as_such():
     undefined = with_recall("v1", Estimate.undefined("No positive rows."))
     assert "No release has a figure for recall." in shown(page(undefined))
     shaky = with_recall("v2", Estimate(value=0.5, low=0.2, high=0.8, unreliable="few cases"))
-    metrics = shown(page(undefined, shaky), "metrics")
+    html = page(undefined, shaky)
+    assert "Some intervals are unreliable" in shown(html, "summary")
+    metrics = shown(html, "metrics")
     assert "undefined" in metrics
     assert "† The interval is unreliable. Few cases." in metrics
 

@@ -227,17 +227,28 @@ class Overview:
     @property
     def changes(self) -> str:
         releases = self.history.releases
-        counts = Counter(area for each in releases for area in {c.area for c in each.changes})
-        model, data, policy = counts["model"], counts["data"], counts["policy"]
-        if not (model or data or policy):
-            return _("The reports show no change to the model, the data or the policy.")
-        parts = [
-            model and ngettext("the model changed once", "the model changed {count} times", model),
-            data and ngettext("the data changed once", "the data changed {count} times", data),
-            policy
-            and ngettext("the policy changed once", "the policy changed {count} times", policy),
-        ]
-        return _("Since the first release, {parts}.", parts=[p for p in parts if p])
+        counts: Counter[str] = Counter(
+            area for each in releases for area in {c.area for c in each.changes}
+        )
+        phrases = {
+            "model": ngettext(
+                "the model changed once", "the model changed {count} times", counts["model"]
+            ),
+            "predictions": ngettext(
+                "the predictions changed once",
+                "the predictions changed {count} times",
+                counts["predictions"],
+            ),
+            "data": ngettext(
+                "the data changed once", "the data changed {count} times", counts["data"]
+            ),
+            "policy": ngettext(
+                "the policy changed once", "the policy changed {count} times", counts["policy"]
+            ),
+        }
+        if parts := [phrase for area, phrase in phrases.items() if counts[area]]:
+            return _("Since the first release, {parts}.", parts=parts)
+        return _("The reports show no change to the model, the data or the policy.")
 
     @staticmethod
     def rule(ruling: Ruling) -> str:
