@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from reportgen.analyses import (
     baseline,
@@ -28,27 +28,36 @@ from reportgen.metrics.declaration import Metric
 from reportgen.options import GOALS, Options
 from reportgen.progress import Progress
 from reportgen.record.base import Code, Finding, Severity, Skipped, Task, Undecided
+from reportgen.record.message import Text
 from reportgen.record.provenance import Provenance
 from reportgen.record.report import ModelResult, Report, Splits, Theme
 from reportgen.scoring.run import Scoring
-from reportgen.text.numbers import listing
+from reportgen.text.messages import msg
 
 T = TypeVar("T")
 
-# The field of the record that each analysis fills, and what to tell whoever is waiting.
-_SECTIONS: dict[str, tuple[Callable[[Evidence], Outcome[Any] | Skipped | None], str]] = {
-    "trade_off": (threshold.analyse, "Weighing thresholds"),
-    "generalisation": (generalisation.analyse, "Comparing training and test rows"),
-    "cross_validation": (cross_validation.analyse, "Cross-validating"),
-    "leaderboard": (comparison.analyse, "Comparing models"),
-    "calibration": (calibration.analyse, "Checking calibration"),
-    "slices": (slices.analyse, "Measuring slices"),
-    "weak_slices": (weak_slices.analyse, "Searching for weak slices"),
-    "soundness": (soundness.analyse, "Checking the test itself"),
-    "importance": (importance.analyse, "Shuffling columns"),
-    "robustness": (images.analyse, "Shifting images"),
-    "examples": (examples.analyse, "Picking examples"),
-}
+
+class Analysis(NamedTuple):
+    """The field of the record that `analyse` fills, and the progress message meanwhile."""
+
+    field: str
+    analyse: Callable[[Evidence], Outcome[Any] | Skipped | None]
+    doing: str
+
+
+ANALYSES = (
+    Analysis("trade_off", threshold.analyse, "Weighing thresholds"),
+    Analysis("generalisation", generalisation.analyse, "Comparing training and test rows"),
+    Analysis("cross_validation", cross_validation.analyse, "Cross-validating"),
+    Analysis("leaderboard", comparison.analyse, "Comparing models"),
+    Analysis("calibration", calibration.analyse, "Checking calibration"),
+    Analysis("slices", slices.analyse, "Measuring slices"),
+    Analysis("weak_slices", weak_slices.analyse, "Searching for weak slices"),
+    Analysis("soundness", soundness.analyse, "Checking the test itself"),
+    Analysis("importance", importance.analyse, "Shuffling columns"),
+    Analysis("robustness", images.analyse, "Shifting images"),
+    Analysis("examples", examples.analyse, "Picking examples"),
+)
 _GRAVEST_FIRST = [Severity.CRITICAL, Severity.WARNING, Severity.INFO]
 
 
@@ -80,7 +89,7 @@ def assemble(
     options: Options,
     custom: Sequence[Metric],
     provenance: Provenance,
-    look: Theme,
+    theme: Theme,
     progress: Progress,
     *,
     timed: bool,
@@ -97,8 +106,8 @@ def assemble(
     sections: dict[str, Any] = {
         "performance": ledger.enter(performance.analyse(evidence, models[0].splits.test, trivial))
     }
-    for done, (field, (analyse, doing)) in enumerate(_SECTIONS.items()):
-        progress(doing, done / len(_SECTIONS))
+    for done, (field, analyse, doing) in enumerate(ANALYSES):
+        progress(doing, done / len(ANALYSES))
         sections[field] = ledger.enter_any(analyse(evidence))
     models[0] = models[0].model_copy(
         update={
@@ -129,7 +138,7 @@ def assemble(
         definitions=evidence.definitions,
         readings=scoring.readings,
         provenance=provenance,
-        look=look.model_copy(update={"class_names": display}),
+        look=theme.model_copy(update={"class_names": display}),
         **sections,
     )
 
@@ -176,7 +185,9 @@ def _model(scoring: Scoring, evidence: Evidence, at: int, timed: bool) -> ModelR
     return ModelResult(
         name=evidence.names[at],
         sha256=model.origin.sha256 or (None if scoring.probe else scoring.files[0].sha256),
-        description=model.description + ("" if cut is None else f", at a threshold of {cut!r}"),
+        description=model.description
+        if cut is None
+        else msg("model.at_cut", model=model.description, threshold=cut),
         size_bytes=model.origin.size_bytes,
         strategy=model.strategy,
         scores="none" if predictions.scores is None else scores,
@@ -186,11 +197,14 @@ def _model(scoring: Scoring, evidence: Evidence, at: int, timed: bool) -> ModelR
     )
 
 
-def _title(evidence: Evidence) -> str:
+def _title(evidence: Evidence) -> Text:
     targets = evidence.targets
-    subject = listing(list(targets)) if len(targets) <= 3 else f"{len(targets):,} outputs"
+    if len(targets) > 3:
+        return msg("title.of_outputs", outputs=len(targets))
     # A target called "y" or "label" says nothing about the model.
-    return "Model evaluation" + ("" if subject.casefold() in TARGET_NAMES else f": {subject}")
+    if len(targets) == 1 and targets[0].casefold() in TARGET_NAMES:
+        return msg("title.plain")
+    return msg("title.of_targets", targets=targets)
 
 
 def _versions(scoring: Scoring) -> Outcome[None]:

@@ -18,11 +18,11 @@ from reportgen.analyses.evidence import Evidence, Outcome
 from reportgen.metrics.frequency_weights import as_cases
 from reportgen.metrics.predictions import Predictions
 from reportgen.record.base import Code, Finding, Severity, Skipped, Task, Undecided
+from reportgen.record.message import Text
 from reportgen.record.sections.calibration import Calibration, CalibrationBin
 from reportgen.stats.means import share
-from reportgen.text import numbers
+from reportgen.text.messages import msg
 
-TOPIC = "Calibration"
 BINS = 10
 MOST_ROWS = 200_000
 MOST_PROBABILITIES = 1_000_000
@@ -40,12 +40,12 @@ class Claims:
     """Stated probabilities, whether each came true, and the rate of the event, if there is one."""
 
     subject: Literal["positive class", "likeliest class", "every label"]
-    about: str
     stated: np.ndarray
     came_true: np.ndarray
     weights: np.ndarray
     groups: np.ndarray | None
     rate: float | None = None
+    positive: str | None = None
 
     @property
     def limit(self) -> float:
@@ -75,11 +75,11 @@ def analyse(evidence: Evidence) -> Outcome[Calibration | None] | Skipped | None:
     if read_claims is None:
         return None
     if candidate.scores is None or not candidate.probabilities:
-        return Skipped(topic=TOPIC, reason="The model gives no probabilities.")
+        return _skipped(msg("calibration.no_probabilities"))
     candidate = as_cases(candidate)
     assert candidate.scores is not None
     if len(candidate) < FEWEST_ROWS:
-        skipped = Skipped(topic=TOPIC, reason=f"It needs {FEWEST_ROWS} test rows or more.")
+        skipped = _skipped(msg("skipped.fewest_test_rows", rows=FEWEST_ROWS))
         too_few = Undecided(code=Code.MISCALIBRATED, reason=skipped.reason)
         return Outcome(None, skipped=(skipped,), undecided=(too_few,))
 
@@ -90,9 +90,9 @@ def analyse(evidence: Evidence) -> Outcome[Calibration | None] | Skipped | None:
     claims = read_claims(judged, judged.scores.astype(float))
     bins = _bins(claims, EDGES)
     if not bins:
-        return Skipped(topic=TOPIC, reason="The sampled rows have no weight.")
+        return _skipped(msg("calibration.no_weight"))
 
-    answer, finding, doubt = _conclude(claims, _bins(claims, _finer_edges(claims)))
+    answer, finding, undecided = _conclude(claims, _bins(claims, _finer_edges(claims)))
     estimates = evidence.measured[0].estimates
     section = Calibration(
         answer=answer,
@@ -101,7 +101,11 @@ def analyse(evidence: Evidence) -> Outcome[Calibration | None] | Skipped | None:
         metrics={key: estimates[key] for key in METRICS if key in estimates},
         sampled_rows=len(rows) if len(rows) < len(candidate) else None,
     )
-    return outcome(section, Code.MISCALIBRATED, finding, doubt)
+    return outcome(section, Code.MISCALIBRATED, finding, undecided)
+
+
+def _skipped(reason: Text) -> Skipped:
+    return Skipped(topic=msg("calibration.topic"), reason=reason)
 
 
 def _error(bins: list[JudgedBin]) -> float:
@@ -110,15 +114,15 @@ def _error(bins: list[JudgedBin]) -> float:
 
 def _positive_class(rows: Predictions, scores: np.ndarray) -> Claims:
     came_true, weights = rows.truth == 1, weights_of(rows)
-    about = f" for “{rows.classes[1]}”"
     rate = mean_of(came_true, weights).value
-    return Claims("positive class", about, scores, came_true, weights, groups_of(rows), rate)
+    return Claims(
+        "positive class", scores, came_true, weights, groups_of(rows), rate, rows.classes[1]
+    )
 
 
 def _likeliest_class(rows: Predictions, scores: np.ndarray) -> Claims:
     return Claims(
         "likeliest class",
-        "",
         scores.max(axis=1),
         scores.argmax(axis=1) == rows.truth,
         weights_of(rows),
@@ -133,7 +137,7 @@ def _every_label(rows: Predictions, scores: np.ndarray) -> Claims:
     units = np.repeat(np.arange(len(rows)) if groups is None else groups, labels)
     came_true, weights = rows.truth.ravel() == 1, np.repeat(weights_of(rows), labels)
     rate = mean_of(came_true, weights).value
-    return Claims("every label", " for a label", scores.ravel(), came_true, weights, units, rate)
+    return Claims("every label", scores.ravel(), came_true, weights, units, rate)
 
 
 _CLAIMS: dict[Task, Callable[[Predictions, np.ndarray], Claims]] = {
@@ -204,32 +208,27 @@ def _largest_error(bins: list[JudgedBin]) -> float:
     return sum(each.share * abs(each.gap) for each in bins) + Z_ONE_SIDED * _standard_error(bins)
 
 
-def _conclude(claims: Claims, bins: list[JudgedBin]) -> tuple[str, Finding | None, str | None]:
+def _conclude(claims: Claims, bins: list[JudgedBin]) -> tuple[Text, Finding | None, Text | None]:
     """The answer, the finding if there is one, and else why it is not ruled out, if it is not."""
     bins = _as_clustered(claims, bins)
     clearly_off = _p_value(bins) < SIGNIFICANCE
     if clearly_off and max(_error(bins), abs(_overall_gap(bins))) >= claims.limit:
         worst = max(bins, key=lambda each: each.error * abs(each.gap))
-        answer = f"Its probabilities mislead: {_in_words(claims, worst)}."
-        message = (
-            f"{answer} {_in_all(claims)}Recalibrate it before anyone reads its scores as chances."
-        )
+        answer = msg("calibration.misleads", example=_in_words(claims, worst))
+        message = msg("calibration.found", evidence=[answer, *_overall_rates(claims)])
         finding = Finding(code=Code.MISCALIBRATED, severity=Severity.WARNING, message=message)
         return answer, finding, None
     firm = [each for each in bins if each.record.count >= FEWEST_ROWS_TO_QUOTE]
     example = _in_words(claims, firm[-1] if firm else max(bins, key=lambda each: each.record.count))
     largest = _largest_error(bins)
     if largest < claims.limit:
-        opening = "are slightly off" if clearly_off else "hold up"
-        return f"Its probabilities {opening}: {example}.", None, None
-    opening = "Too few rows to be sure of its probabilities"
+        if clearly_off:
+            return msg("calibration.slightly_off", example=example), None, None
+        return msg("calibration.holds", example=example), None, None
+    reason = msg("calibration.could_be", error=min(100 * largest, 99), limit=100 * claims.limit)
     if clearly_off:
-        opening = "Its probabilities are off, perhaps by enough to matter"
-    doubt = (
-        f"On these rows the calibration error could be {min(100 * largest, 99):.2g} points, and "
-        f"{100 * claims.limit:.2g} would matter."
-    )
-    return f"{opening}: {example}.", None, doubt
+        return msg("calibration.off", example=example), None, reason
+    return msg("calibration.few_rows", example=example), None, reason
 
 
 def _as_clustered(claims: Claims, bins: list[JudgedBin]) -> list[JudgedBin]:
@@ -241,17 +240,18 @@ def _as_clustered(claims: Claims, bins: list[JudgedBin]) -> list[JudgedBin]:
     return [replace(each, variance=each.variance * effect) for each in bins]
 
 
-def _in_all(claims: Claims) -> str:
+def _overall_rates(claims: Claims) -> list[Text]:
     """The overall rates, if they alone show the fault."""
     stated = mean_of(claims.stated, claims.weights).value
     if claims.rate is None or abs(stated - claims.rate) < claims.limit:
-        return ""
-    expected, seen = (numbers.percent(share, 1) for share in (stated, claims.rate))
-    return f"In all it expects {expected}, and {seen} came true. "
+        return []
+    return [msg("calibration.in_all", expected=stated, observed=claims.rate)]
 
 
-def _in_words(claims: Claims, judged: JudgedBin) -> str:
-    stated = numbers.percent(judged.record.stated)
-    observed = numbers.percent(judged.record.observed.value or 0)
-    outcome = "it is right" if claims.subject == "likeliest class" else "that comes true"
-    return f"when it says {stated}{claims.about}, {outcome} {observed} of the time"
+def _in_words(claims: Claims, judged: JudgedBin) -> Text:
+    facts = {"stated": judged.record.stated, "observed": judged.record.observed.value or 0}
+    if claims.subject == "likeliest class":
+        return msg("calibration.of_likeliest", **facts)
+    if claims.subject == "every label":
+        return msg("calibration.of_label", **facts)
+    return msg("calibration.of_class", name=claims.positive, **facts)

@@ -7,8 +7,9 @@ import numpy as np
 from reportgen.analyses.evidence import Evidence, Outcome
 from reportgen.metrics.predictions import Predictions
 from reportgen.record.base import Code, Finding, Severity
+from reportgen.record.message import Text
 from reportgen.record.provenance import Reading
-from reportgen.text.numbers import count, listing, percent
+from reportgen.text.messages import msg
 
 # Below this share of the rows, an oddity is worth a line but not a warning.
 _NOTABLE = 0.05
@@ -31,31 +32,38 @@ def _classes(evidence: Evidence) -> Iterator[Finding]:
     test = evidence.test.candidate
     by_output = test.output_classes or ((test.classes,) if test.classes else ())
     truth = test.truth.reshape(len(test), -1)
-    absent, holders, strange_rows = [], [], np.zeros(len(test), dtype=bool)
+    absent: list[Text] = []
+    holders: list[str] = []
+    unknown_rows = np.zeros(len(test), dtype=bool)
     for at, classes in enumerate(by_output):
         known = evidence.known_classes[at] if evidence.known_classes else len(classes)
         rows = np.bincount(truth[:, at], minlength=len(classes))
-        where = f" in {test.outputs[at]}" if test.outputs else ""
-        absent += [f"“{classes[code]}”{where}" for code in range(known) if not rows[code]]
+        absent += [
+            msg("fit.class_in_output", name=classes[code], output=test.outputs[at])
+            if test.outputs
+            else msg("fit.class", name=classes[code])
+            for code in range(known)
+            if not rows[code]
+        ]
         holders += [test.outputs[at]] if test.outputs and rows[known:].any() else []
-        strange_rows |= truth[:, at] >= known
+        unknown_rows |= truth[:, at] >= known
     if absent:
-        message = (
-            f"No test row is {listing(absent).replace('” and “', '” or “')}, so the report cannot "
-            f"say how well the model recognises {'it' if len(absent) == 1 else 'them'}."
-        )
+        message = msg("fit.absent_classes", count=len(absent), classes=absent)
         yield Finding(code=Code.ABSENT_CLASS, severity=Severity.WARNING, message=message)
-    remarks = []
-    if strange_rows.any():
-        remarks.append(
-            f"The model does not know the label of {count(int(strange_rows.sum()), 'test row')}"
-            f"{f', in {listing(holders)}' if holders else ''}. Such rows count as errors."
+    remarks = list(_padding(test))
+    if unknown := int(unknown_rows.sum()):
+        remarks.insert(
+            0,
+            msg("fit.unknown_labels_in", rows=unknown, outputs=holders)
+            if holders
+            else msg("fit.unknown_labels", rows=unknown),
         )
-    if remarks := remarks + list(_padding(test)):
-        yield Finding(code=Code.UNKNOWN_LABEL, severity=Severity.WARNING, message=" ".join(remarks))
+    if remarks:
+        message = msg("text.sentences", sentences=remarks)
+        yield Finding(code=Code.UNKNOWN_LABEL, severity=Severity.WARNING, message=message)
 
 
-def _padding(test: Predictions) -> Iterator[str]:
+def _padding(test: Predictions) -> Iterator[Text]:
     """Deep-learning libraries mark the positions that they do not score with -100."""
     by_output = test.output_values or ((test.class_values,) if test.class_values else ())
     if test.predicted is None:
@@ -64,10 +72,7 @@ def _padding(test: Predictions) -> Iterator[str]:
     for at, values in enumerate(by_output):
         for code in (code for code, value in enumerate(values) if str(value) in _PADDING):
             if (truth[:, at] == code).any() and not (predicted[:, at] == code).any():
-                yield (
-                    "The label -100 is never predicted. If it marks padding, remove its rows, "
-                    "which now count as errors."
-                )
+                yield msg("fit.padding")
                 return
 
 
@@ -75,20 +80,17 @@ def _unseen_categories(reading: Reading) -> Iterator[Finding]:
     columns = sorted((c for c in reading.columns if c.unseen), key=lambda column: -column.unseen)
     if not columns:
         return
-    places = listing([f"{column.name} ({count(column.unseen, 'row')})" for column in columns], 4)
+    places = [msg("fit.column_rows", column=each.name, rows=each.unseen) for each in columns]
     yield Finding(
         code=Code.UNSEEN_CATEGORY,
         severity=_by_share(columns[0].unseen / reading.rows),
-        message=f"The test rows hold categories that the model never saw in training, in {places}.",
+        message=msg("fit.unseen_categories", columns=places),
     )
 
 
 def _missing_targets(reading: Reading) -> Iterator[Finding]:
     if share := reading.rows_without_target / reading.rows:
-        message = (
-            f"The figures leave out {count(reading.rows_without_target, 'test row')} "
-            f"({percent(share, 1)}) with no true value."
-        )
+        message = msg("fit.missing_targets", rows=reading.rows_without_target, share=share)
         yield Finding(code=Code.MISSING_TARGET, severity=_by_share(share), message=message)
 
 

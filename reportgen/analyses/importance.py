@@ -12,12 +12,12 @@ from reportgen.analyses.evidence import Evidence, Outcome
 from reportgen.errors import InputError
 from reportgen.metrics.predictions import Predictions
 from reportgen.record.base import Skipped, Task
+from reportgen.record.message import Text
 from reportgen.record.sections.importance import Importance, Reliance
 from reportgen.scoring.perturbations import Shape, check_pixels, predict_shuffled, prediction_width
 from reportgen.scoring.probe import Predictor
-from reportgen.text import numbers
+from reportgen.text.messages import msg
 
-TOPIC = "What it relies on"
 MOST_PREDICTIONS = 20_000
 FEWEST_PREDICTIONS = 6_000
 PER_ROW = 15
@@ -57,7 +57,7 @@ class Shuffler:
         repeats = min(each // len(rows), MOST_REPEATS)
         chances = weights_of(self.sampled)
         donors = self.random.choice(len(chances), len(rows) * repeats, p=chances / chances.sum())
-        answers = predict_shuffled(
+        shuffles = predict_shuffled(
             self.predictor,
             self.features,
             self.sampled,
@@ -66,7 +66,7 @@ class Shuffler:
             [[], *blocks.values()],
             scores=self.scale.needs_scores,
         )
-        plain, *shuffled = (self.scale.of(one).reshape(repeats, -1).mean(axis=0) for one in answers)
+        plain, *shuffled = (self.scale.of(p).reshape(repeats, -1).mean(axis=0) for p in shuffles)
         groups = None if self.sampled.groups is None else pd.factorize(self.sampled.groups[rows])[0]
         rises = [mean_of(losses - plain, weights, groups) for losses in shuffled]
         return Trial(
@@ -96,14 +96,14 @@ class Shuffler:
 
 def analyse(evidence: Evidence) -> Outcome[Importance] | Skipped | None:
     if evidence.probe is None:
-        return Skipped(topic=TOPIC, reason="It needs the model itself.", option="reportgen build")
+        return _skipped(msg("importance.needs_model"), "reportgen build")
     features = evidence.test.sample.features
     if features.shape[1] < 2:
         return None
     sampled = evidence.test.candidate.take(evidence.test.sample.rows)
     pool = np.flatnonzero(weights_of(sampled))
     if len(pool) < FEWEST_ROWS:
-        return Skipped(topic=TOPIC, reason=f"It needs {FEWEST_ROWS} test rows or more.")
+        return _skipped(msg("skipped.fewest_test_rows", rows=FEWEST_ROWS))
 
     scale, random = loss_scale(evidence), generator(evidence.seed, "importance")
     shuffler = Shuffler(evidence.probe.predictors[0], features, sampled, scale, random)
@@ -122,7 +122,7 @@ def analyse(evidence: Evidence) -> Outcome[Importance] | Skipped | None:
             blocks, spent = _screen(shuffler, names, choosing, budget // 2)
         trial = shuffler.run(blocks, pool, budget - spent)
     except InputError:
-        return Skipped(topic=TOPIC, reason="The model rejects rows in which a column is shuffled.")
+        return _skipped(msg("importance.rejected"))
 
     ranked = sorted(trial.rises.items(), key=lambda pair: -pair[1].value)
     inputs = [Reliance(name=name, rise=rise.estimate()) for name, rise in ranked]
@@ -139,6 +139,10 @@ def analyse(evidence: Evidence) -> Outcome[Importance] | Skipped | None:
     return Outcome(section)
 
 
+def _skipped(reason: Text, option: str | None = None) -> Skipped:
+    return Skipped(topic=msg("importance.topic"), reason=reason, option=option)
+
+
 def _singly(names: list[str], places: range | list[int]) -> Blocks:
     return {names[place]: [place] for place in places}
 
@@ -148,14 +152,14 @@ def _regions(shape: Shape) -> Blocks:
     pixels = np.arange(np.prod(shape)).reshape(shape)
     bands = (np.array_split(np.arange(side), min(side, REGIONS_PER_SIDE)) for side in shape[:2])
     return {
-        f"{_band('row', y)}, {_band('column', x)}": pixels[np.ix_(y, x)].ravel().tolist()
-        for y, x in product(*bands)
+        _region(y + 1, x + 1): pixels[np.ix_(y, x)].ravel().tolist() for y, x in product(*bands)
     }
 
 
-def _band(noun: str, places: np.ndarray) -> str:
-    first, last = places[0] + 1, places[-1] + 1
-    return f"{noun} {first}" if first == last else f"{noun}s {first}–{last}"
+def _region(y: np.ndarray, x: np.ndarray) -> Text:
+    rows = msg("importance.pixel_rows", count=len(y), first=y[0], last=y[-1])
+    columns = msg("importance.pixel_columns", count=len(x), first=x[0], last=x[-1])
+    return msg("importance.region", rows=rows, columns=columns)
 
 
 def _screen(
@@ -176,7 +180,7 @@ def _screen(
     return _singly(names, sorted(places)), spent
 
 
-def _answer(inputs: list[Reliance], *, of_image: bool) -> str:
+def _answer(inputs: list[Reliance], *, of_image: bool) -> Text:
     largest = inputs[0].rise.value or 0
     clear = [
         each.name
@@ -184,7 +188,8 @@ def _answer(inputs: list[Reliance], *, of_image: bool) -> str:
         if (each.rise.low or 0) > 0 and (each.rise.value or 0) > largest / 10
     ]
     if not clear:
-        return f"No single {'region' if of_image else 'column'} makes a clear difference to it."
-    leading = clear == [each.name for each in inputs[: len(clear)]]
-    named = f"the pixels in {clear[0]}" if of_image else numbers.listing(clear)
-    return f"It {'relies most' if leading else 'clearly relies'} on {named}."
+        return msg("importance.no_region") if of_image else msg("importance.no_column")
+    named = msg("importance.pixels", region=clear[0]) if of_image else clear
+    if clear == [each.name for each in inputs[: len(clear)]]:
+        return msg("importance.most", inputs=named)
+    return msg("importance.clearly", inputs=named)

@@ -11,16 +11,15 @@ from reportgen.errors import InputError
 from reportgen.metrics.predictions import Predictions
 from reportgen.models.parts.ranges import Fit, fit_to_ranges, is_linear
 from reportgen.record.base import Code, Finding, Severity, Task, Undecided
+from reportgen.record.message import Text
 from reportgen.scoring.predict import model_frame
 from reportgen.scoring.probe import Predictor
-from reportgen.text.numbers import listing, percent
+from reportgen.text.messages import msg
 
 _MOST_ROWS, _FEWEST_ROWS = 1000, 10
 # Log-odds, or margins, that no row near the training rows gets.
 _SATURATED = 20
-_LIVELY = 0.05
-_REMEDY = "The figures may not be the model's own: give its preprocessing with --preprocess."
-_NO_SCALER = "Most likely it was trained on scaled values, and the scaler is missing."
+_LEAST_SCORE_SPREAD = 0.05
 
 
 def analyse(evidence: Evidence) -> Outcome[None] | None:
@@ -43,23 +42,19 @@ def analyse(evidence: Evidence) -> Outcome[None] | None:
             or (_saturated(own, given) if is_linear(model_binding.model) and not fit else None)
         )
         if cause:
-            subject = f"The rows do not suit {evidence.names[at] if at else 'the model'}"
-            message = f"{subject}: {cause} {_REMEDY}"
+            model = evidence.names[at] if at else msg("mismatch.the_model")
+            message = msg("mismatch.found", model=model, cause=cause)
             findings.append(
                 Finding(code=Code.INPUT_MISMATCH, severity=Severity.CRITICAL, message=message)
             )
     if findings or judged:
         return Outcome(None, tuple(findings), (Code.INPUT_MISMATCH,))
-    reason = (
-        "There are too few rows to compare with what the model learnt from."
-        if len(features) < _FEWEST_ROWS
-        else "The model takes no measurements whose scale could be checked."
-    )
+    reason = msg("mismatch.few_rows") if len(features) < _FEWEST_ROWS else msg("mismatch.no_scale")
     return Outcome(None, undecided=(Undecided(code=Code.INPUT_MISMATCH, reason=reason),))
 
 
-def _outside(fit: Fit | None, model_binding: ModelBinding) -> str | None:
-    """One column that has moved on, such as a date, is drift unless the model rests on it."""
+def _outside(fit: Fit | None, model_binding: ModelBinding) -> Text | None:
+    """The cause, if enough inputs lie outside their training range. One alone may be drift."""
     if fit is None or fit.share < (0.2 if fit.scaled else 0.5):
         return None
     own = dict(zip(model_binding.known_as, model_binding.columns, strict=True))
@@ -67,11 +62,8 @@ def _outside(fit: Fit | None, model_binding: ModelBinding) -> str | None:
         names = [model_binding.columns[place] for place in fit.outside]
     else:
         names = [own.get(name, name) for name in fit.names]
-    likely = "They may be in other units, in another order, or scaled once too often."
-    return (
-        f"the values of {listing(names, 4)} lie far outside its {fit.basis}. "
-        f"{_NO_SCALER if fit.scaled else likely}"
-    )
+    likely = msg("mismatch.no_scaler") if fit.scaled else msg("mismatch.other_units")
+    return msg("mismatch.outside", columns=names, basis=fit.basis, likely=likely)
 
 
 def _measurements(features: pd.DataFrame) -> list[str]:
@@ -80,15 +72,15 @@ def _measurements(features: pd.DataFrame) -> list[str]:
     return [str(name) for name, column in numbers.items() if column.nunique() > 2]
 
 
-def _rescaled(features: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+def _rescaled(features: pd.DataFrame) -> Iterator[tuple[Text, pd.DataFrame]]:
     """The rows as the usual scalers would leave them."""
     numbers = features.select_dtypes(["number", "bool"]).astype(float)
     spread, width = numbers.std(ddof=0), numbers.max() - numbers.min()
     standard = (numbers - numbers.mean()) / spread.where(spread > 0, 1)
     unit = (numbers - numbers.min()) / width.where(width > 0, 1)
-    ways = [("standardised", standard), ("scaled to run from 0 to 1", unit)]
+    ways = [(msg("mismatch.standardised"), standard), (msg("mismatch.min_max"), unit)]
     if len(measured := _measurements(features)) < numbers.shape[1]:
-        ways.append(("standardised", standard[measured]))
+        ways.append((msg("mismatch.standardised"), standard[measured]))
     for way, scaled in ways:
         yield (
             way,
@@ -96,8 +88,8 @@ def _rescaled(features: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
         )
 
 
-def _better_scaled(predictor: Predictor, features: pd.DataFrame, given: Predictions) -> str | None:
-    """A model that does far better on scaled rows was fitted to scaled rows. A bad one does not."""
+def _better_scaled(predictor: Predictor, features: pd.DataFrame, given: Predictions) -> Text | None:
+    """The cause, if the model errs far less on scaled rows, and so was fitted to such rows."""
     if given.predicted is None or not _measurements(features):
         return None
     errors, trivial = _errors(given), _trivial_error(given)
@@ -109,7 +101,7 @@ def _better_scaled(predictor: Predictor, features: pd.DataFrame, given: Predicti
         except InputError:  # A model may read a number as a category, or refuse a negative one.
             continue
         # Weights that were fitted to large raw values hardly tell scaled rows apart.
-        if other.scores is not None and other.scores.std(axis=0).max() < _LIVELY:
+        if other.scores is not None and other.scores.std(axis=0).max() < _LEAST_SCORE_SPREAD:
             continue
         gains = errors - _errors(other)
         left = _errors(other).mean()
@@ -117,10 +109,10 @@ def _better_scaled(predictor: Predictor, features: pd.DataFrame, given: Predicti
         useful = left + 2 * _errors(other).std() / np.sqrt(len(gains)) < trivial
         if clear and useful and gains.mean() > 0.15 * max(trivial, errors.mean()):
             if given.classes or given.output_classes:
-                change = f"from {percent(errors.mean(), 0)} to {percent(left, 0)}"
+                change = msg("mismatch.from_to", before=errors.mean(), after=left)
             else:
-                change = f"by {percent(min(gains.mean() / errors.mean(), 0.99), 0)}"
-            return f"its error falls {change} when their numbers are {way}. {_NO_SCALER}"
+                change = msg("mismatch.by", share=min(gains.mean() / errors.mean(), 0.99))
+            return msg("mismatch.better", change=change, way=way, likely=msg("mismatch.no_scaler"))
     return None
 
 
@@ -139,29 +131,29 @@ def _trivial_error(predictions: Predictions) -> float:
     return float(np.abs(truth - np.median(truth, axis=0)).mean())
 
 
-def _saturated(features: pd.DataFrame, given: Predictions) -> str | None:
-    """Weights that suit small inputs give absurd outputs on large ones."""
+def _saturated(features: pd.DataFrame, given: Predictions) -> Text | None:
+    """The cause, if a linear model gives extreme outputs, as it does on unscaled inputs."""
     measured = features[_measurements(features)].astype(float)
     if given.predicted is None or measured.empty or measured.abs().median().max() < 5:
         return None
     errors = _errors(given)
     if not (given.classes or given.output_classes):
         if np.median(errors) > 10 * _trivial_error(given) > 0 and _larger(given):
-            return f"its predictions lie far beyond every true value. {_NO_SCALER}"
+            return msg("mismatch.beyond", likely=msg("mismatch.no_scaler"))
         return None
     if given.scores is None or given.task not in (Task.BINARY, Task.MULTICLASS):
         return None
     scores = given.scores.reshape(len(given), -1)
     if given.probabilities:
-        doubt = 1 - (np.maximum(scores, 1 - scores) if given.task is Task.BINARY else scores).max(1)
-        certain = doubt < np.exp(-_SATURATED)
+        top = (np.maximum(scores, 1 - scores) if given.task is Task.BINARY else scores).max(1)
+        certain = 1 - top < np.exp(-_SATURATED)
     else:
         certain = np.abs(scores).max(axis=1) > _SATURATED
     # An overfitted model is also certain and wrong, but it still predicts each class.
     lopsided = np.bincount(given.predicted).max() - np.bincount(given.truth).max() > len(given) / 10
     same = np.bincount(given.predicted).max() > 0.95 * len(given)
     if certain.mean() > 0.8 and same and lopsided:
-        return f"it gives nearly all of them one class, with complete certainty. {_NO_SCALER}"
+        return msg("mismatch.certain", likely=msg("mismatch.no_scaler"))
     return None
 
 

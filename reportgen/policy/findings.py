@@ -2,9 +2,8 @@
 
 from collections.abc import Collection
 
-from reportgen.policy.rules import UNDERMINING
 from reportgen.record.base import Code, Finding, Severity
-from reportgen.record.message import Text
+from reportgen.record.message import Term, Text
 from reportgen.record.report import Report
 from reportgen.record.verdict import Ruling, Status
 from reportgen.text.messages import msg
@@ -44,7 +43,7 @@ def imposed(report: Report, besides: Collection[Code]) -> list[Ruling]:
 
 
 def _blocks_a_pass(finding: Finding) -> bool:
-    undermines = finding.code in UNDERMINING and finding.severity is not Severity.INFO
+    undermines = finding.code.check.undermines and finding.severity is not Severity.INFO
     return undermines or finding.severity is Severity.CRITICAL
 
 
@@ -64,13 +63,5 @@ def _ruling(
 
 
 def _not_assessed(code: Code) -> Text:
-    needs = {
-        Code.OVERFITTING: msg("needs.train_and_rows"),
-        Code.TRAIN_TEST_OVERLAP: msg("needs.train_and_model"),
-        Code.DRIFT: msg("needs.train_model_and_rows"),
-        Code.SHIFT_SENSITIVE: "--image",
-        Code.MISCALIBRATED: msg("needs.probabilities"),
-        Code.TARGET_LEAKAGE: msg("needs.model_and_rows"),
-        Code.WEAK_SLICE: msg("needs.columns_and_rows"),
-    }
-    return msg("finding.needs", need=needs[code]) if code in needs else msg("finding.not_assessed")
+    needs = code.check.needs
+    return msg("finding.needs", need=Term(term=needs)) if needs else msg("finding.not_assessed")

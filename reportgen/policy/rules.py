@@ -16,9 +16,6 @@ from reportgen.record.provenance import InputFile
 from reportgen.record.verdict import Bound, Waiver
 
 BOUNDS: tuple[Bound, ...] = get_args(Bound)
-# From a warning up, these cast doubt on the figures themselves.
-UNDERMINING = (Code.VERSION_MISMATCH, Code.INPUT_MISMATCH, Code.DEPENDENT_ROWS, Code.MISSING_TARGET)
-_MAY_BE_CRITICAL = (Code.NO_BETTER_THAN_BASELINE, Code.TARGET_LEAKAGE, Code.TRAIN_TEST_OVERLAP)
 
 _Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 _Limit = Annotated[float, Field(strict=True)]
@@ -76,7 +73,7 @@ class _Contents(Record):
             raise ValueError("the policy is empty. Add a [[rule]] or a forbid list")
         waived = [waiver.finding for waiver in self.waiver]
         for code in waived:
-            if code not in (*self.forbid, *UNDERMINING, *_MAY_BE_CRITICAL):
+            if not (code in self.forbid or code.check.undermines or code.check.may_be_critical):
                 raise ValueError(f"'{code}' is waived but not forbidden. Add it to forbid")
             if waived.count(code) > 1:
                 raise ValueError(f"'{code}' is waived twice. Keep one waiver")

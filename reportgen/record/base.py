@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from reportgen.record.codes import Code
 from reportgen.record.message import Record, TermName, Unit, Words
 from reportgen.record.worded import Worded
 
@@ -65,28 +66,6 @@ class Severity(StrEnum):
     INFO = "info"
     WARNING = "warning"
     CRITICAL = "critical"
-
-
-class Code(StrEnum):
-    """The stable name of a kind of finding."""
-
-    OVERFITTING = "overfitting"
-    NO_BETTER_THAN_BASELINE = "no-better-than-baseline"
-    IMBALANCE = "imbalance"
-    SMALL_SAMPLE = "small-sample"
-    ABSENT_CLASS = "absent-class"
-    UNKNOWN_LABEL = "unknown-label"
-    UNSEEN_CATEGORY = "unseen-category"
-    MISSING_TARGET = "missing-target"
-    VERSION_MISMATCH = "version-mismatch"
-    MISCALIBRATED = "miscalibrated"
-    WEAK_SLICE = "weak-slice"
-    TRAIN_TEST_OVERLAP = "train-test-overlap"
-    TARGET_LEAKAGE = "target-leakage"
-    DRIFT = "drift"
-    SHIFT_SENSITIVE = "shift-sensitive"
-    INPUT_MISMATCH = "input-mismatch"
-    DEPENDENT_ROWS = "dependent-rows"
 
 
 class Finding(Worded):

@@ -95,3 +95,8 @@ class Terminology:
 Words = Annotated[str, Wording()]
 # An English name that catalogues translate as it stands.
 TermName = Annotated[str, Terminology()]
+
+
+def N_(english: str) -> str:
+    """Mark a term for the catalogues. It is translated when it is shown."""
+    return english

@@ -1,11 +1,12 @@
 """The whole of report.json."""
 
-from typing import Literal
+from dataclasses import dataclass
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from reportgen.record.base import Code, Finding, MetricInfo, Record, Skipped, Task, Undecided
-from reportgen.record.message import Words
+from reportgen.record.message import N_, TermName, Words
 from reportgen.record.provenance import Provenance, Reading
 from reportgen.record.sections.calibration import Calibration
 from reportgen.record.sections.comparison import Comparison, Leaderboard
@@ -70,6 +71,17 @@ class Theme(Record):
     class_names: dict[str, str] = Field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Topic:
+    """Marks a field of `Report` as shown by templates/sections/NAME.html, in the fields' order."""
+
+    name: str
+    title: TermName
+
+
+_GROUPS = Topic("slices", N_("Groups of rows"))
+
+
 class Report(Worded):
     """The result of one evaluation. Every document is rendered from this alone.
 
@@ -99,17 +111,21 @@ class Report(Worded):
     baseline: Baseline
     comparisons: list[Comparison] = Field(default_factory=list)
 
-    performance: Performance
-    generalisation: Generalisation | None = None
-    leaderboard: Leaderboard | None = None
-    trade_off: TradeOff | None = None
-    calibration: Calibration | None = None
-    slices: Slices | None = None
-    weak_slices: WeakSlices | None = None
-    soundness: Soundness | None = None
-    importance: Importance | None = None
-    robustness: Robustness | None = None
-    examples: Examples | None = None
+    performance: Annotated[Performance, Topic("performance", N_("Performance"))]
+    leaderboard: Annotated[Leaderboard | None, Topic("comparison", N_("Comparison"))] = None
+    generalisation: Annotated[
+        Generalisation | None, Topic("generalisation", N_("Generalisation"))
+    ] = None
+    trade_off: Annotated[TradeOff | None, Topic("threshold", N_("Threshold"))] = None
+    calibration: Annotated[Calibration | None, Topic("calibration", N_("Calibration"))] = None
+    slices: Annotated[Slices | None, _GROUPS] = None
+    weak_slices: Annotated[WeakSlices | None, _GROUPS] = None
+    soundness: Annotated[Soundness | None, Topic("soundness", N_("Soundness of the test"))] = None
+    importance: Annotated[
+        Importance | None, Topic("importance", N_("What the model relies on"))
+    ] = None
+    robustness: Annotated[Robustness | None, Topic("images", N_("Images"))] = None
+    examples: Annotated[Examples | None, Topic("examples", N_("Examples"))] = None
 
     definitions: dict[str, MetricInfo]
     readings: list[Reading]
@@ -119,3 +135,13 @@ class Report(Worded):
     @property
     def candidate(self) -> ModelResult:
         return self.models[0]
+
+
+def topics() -> dict[Topic, tuple[str, ...]]:
+    """Each section of a report, in order, with the names of the fields that it shows."""
+    found: dict[Topic, tuple[str, ...]] = {}
+    for name, field in Report.model_fields.items():
+        for topic in field.metadata:
+            if isinstance(topic, Topic):
+                found[topic] = (*found.get(topic, ()), name)
+    return found

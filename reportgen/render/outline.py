@@ -1,16 +1,57 @@
-"""The report's sections, in order. Each is a partial and, where it needs one, a module."""
+"""The report's sections, in order: those that `Report` declares, then the appendices."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cache
-from importlib import import_module
-from importlib.util import find_spec
-from types import ModuleType
 from typing import Any
 
-from reportgen.record.report import Report
+from reportgen.record.report import Report, Topic, topics
 from reportgen.render.charts.plot import Plot
+from reportgen.render.sections import (
+    calibration,
+    comparison,
+    examples,
+    findings,
+    generalisation,
+    images,
+    performance,
+    reading,
+    reference,
+    slices,
+    threshold,
+)
 from reportgen.text.messages import N_
 from reportgen.text.messages import gettext as _
+
+
+@dataclass(frozen=True)
+class View:
+    """The Python behind a partial that needs some: its plots, variables or choice of heading."""
+
+    plots: Callable[[Report], Iterable[Plot]] = lambda report: ()
+    context: Callable[[Report], dict[str, Any]] = lambda report: {}
+    answer: Callable[[Report], str | None] = lambda report: None
+
+
+_VIEWS = {
+    "performance": View(performance.plots, performance.context),
+    "comparison": View(comparison.plots, comparison.context),
+    "generalisation": View(generalisation.plots, generalisation.context),
+    "threshold": View(threshold.plots, threshold.context),
+    "calibration": View(calibration.plots),
+    "slices": View(context=slices.context, answer=slices.answer),
+    "images": View(images.plots, images.context),
+    "examples": View(context=examples.context),
+    "findings": View(context=findings.context),
+    "reference": View(context=reference.context),
+    "reading": View(context=reading.context),
+}
+_APPENDICES = (
+    Topic("policy", N_("The policy in full")),
+    Topic("findings", N_("Checks and findings")),
+    Topic("reference", N_("Reference tables")),
+    Topic("reading", N_("How the files were read")),
+    Topic("provenance", N_("Provenance")),
+)
 
 
 @dataclass(frozen=True)
@@ -19,45 +60,22 @@ class Section:
 
     name: str
     english_title: str
-    fields: tuple[str, ...] = ()
+    fields: tuple[str, ...]
+    view: View
 
     @property
     def title(self) -> str:
         return _(self.english_title)
 
     def answer(self, report: Report) -> str | None:
-        """The result that heads the section: its module's choice, or else the first field's."""
-        choose = getattr(_module(self.name), "answer", None)
-        if chosen := choose and choose(report):
-            return chosen
+        """The result that heads the section: its view's choice, or else the first field's."""
         parts = (getattr(report, field) for field in self.fields)
-        return next((part.answer for part in parts if part is not None), None)
-
-    def context(self, report: Report) -> dict[str, Any]:
-        provide = getattr(_module(self.name), "context", None)
-        return provide(report) if provide else {}
-
-    def plots(self, report: Report) -> list[Plot]:
-        provide = getattr(_module(self.name), "plots", None)
-        return list(provide(report)) if provide else []
+        return self.view.answer(report) or next((part.answer for part in parts if part), None)
 
 
-SECTIONS = (
-    Section("performance", N_("Performance"), ("performance",)),
-    Section("comparison", N_("Comparison"), ("leaderboard",)),
-    Section("generalisation", N_("Generalisation"), ("generalisation",)),
-    Section("threshold", N_("Threshold"), ("trade_off",)),
-    Section("calibration", N_("Calibration"), ("calibration",)),
-    Section("slices", N_("Groups of rows"), ("slices", "weak_slices")),
-    Section("soundness", N_("Soundness of the test"), ("soundness",)),
-    Section("importance", N_("What the model relies on"), ("importance",)),
-    Section("images", N_("Images"), ("robustness",)),
-    Section("examples", N_("Examples"), ("examples",)),
-    Section("policy", N_("The policy in full")),
-    Section("findings", N_("Checks and findings")),
-    Section("reference", N_("Reference tables")),
-    Section("reading", N_("How the files were read")),
-    Section("provenance", N_("Provenance")),
+SECTIONS = tuple(
+    Section(topic.name, topic.title, fields, _VIEWS.get(topic.name, View()))
+    for topic, fields in (topics() | dict.fromkeys(_APPENDICES, ())).items()
 )
 
 
@@ -66,16 +84,8 @@ def sections(report: Report) -> list[Section]:
 
 
 def plots(report: Report) -> dict[str, Plot]:
-    return {plot.name: plot for section in sections(report) for plot in section.plots(report)}
+    return {plot.name: plot for each in sections(report) for plot in each.view.plots(report)}
 
 
 def load() -> None:
-    """Import every section's module now, rather than on first use."""
-    for section in SECTIONS:
-        _module(section.name)
-
-
-@cache
-def _module(name: str) -> ModuleType | None:
-    path = f"reportgen.render.sections.{name}"
-    return import_module(path) if find_spec(path) else None
+    """Importing this module loads every section."""

@@ -75,7 +75,7 @@ class Page:
         sections = []
         for section in [] if summary_only else outline.sections(report):
             partial = env.get_template(f"sections/{section.name}.html")
-            body = Markup(partial.render(shared | section.context(report)).strip())
+            body = Markup(partial.render(shared | section.view.context(report)).strip())
             if body or section.fields:
                 sections.append((section, body))
         html = env.get_template("base.html").render(shared | extra, sections=sections)

@@ -2,13 +2,15 @@
 
 from typing import Literal
 
-from reportgen.record.base import Estimate, MetricInfo, Record, Section
+from reportgen.record.base import Estimate, MetricInfo, Section
+from reportgen.record.message import Words
+from reportgen.record.worded import Worded
 
 
-class Reliance(Record):
+class Reliance(Worded):
     """How much the loss rises when one column, or one region of an image, is shuffled."""
 
-    name: str
+    name: Words
     rise: Estimate
 
 

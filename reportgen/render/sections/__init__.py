@@ -1,1 +1,1 @@
-"""One module per section, with any of `plots`, `context` and `answer`: see outline.Section."""
+"""The plots and variables of those partials that need some. outline.py lists them."""

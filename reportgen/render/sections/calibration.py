@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from reportgen.record.report import Report
 from reportgen.render.charts.plot import Key, Plot, unit_square, whiskers
 from reportgen.render.charts.style import PALE_BLUE, REFERENCE, Style, series
+from reportgen.text.messages import gettext as _
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,12 +29,12 @@ def plots(report: Report) -> Iterator[Plot]:
         axes.plot([0, 1], [0, 1], **REFERENCE.line)
         stated, observed = [each.stated for each in bins], [each.observed for each in bins]
         whiskers(axes, stated, observed, series(0), vertical=True)
-        unit_square(axes, "Stated probability", "Came true")
+        unit_square(axes, _("Stated probability"), _("Came true"))
 
     legend = [
-        Key("Observed", series(0), "dot"),
-        Key("Perfect", REFERENCE),
-        Key("Share of predictions", Style(PALE_BLUE), "area"),
+        Key(_("Observed"), series(0), "dot"),
+        Key(_("Perfect"), REFERENCE),
+        Key(_("Share of predictions"), Style(PALE_BLUE), "area"),
     ]
-    alt = f"Reliability diagram. {calibration.answer}"
+    alt = _("Reliability diagram. {answer}", answer=calibration.answer)
     yield Plot("calibration-curve", alt, draw, height=150, legend=legend)

@@ -5,28 +5,9 @@ from typing import Any
 from reportgen.record.base import Code, Severity
 from reportgen.record.report import Report
 from reportgen.render.kinds import KINDS
-from reportgen.text.messages import N_
 from reportgen.text.messages import gettext as _
 
-_CHECKS = {
-    Code.NO_BETTER_THAN_BASELINE: N_("No better than baseline"),
-    Code.OVERFITTING: N_("Overfitting"),
-    Code.MISCALIBRATED: N_("Miscalibration"),
-    Code.WEAK_SLICE: N_("A weak group of rows"),
-    Code.SHIFT_SENSITIVE: N_("Sensitivity to shifts"),
-    Code.TARGET_LEAKAGE: N_("Target leakage"),
-    Code.TRAIN_TEST_OVERLAP: N_("Train-test overlap"),
-    Code.DRIFT: N_("Drift"),
-    Code.SMALL_SAMPLE: N_("Too few rows"),
-    Code.IMBALANCE: N_("Imbalanced classes"),
-    Code.ABSENT_CLASS: N_("An absent class"),
-    Code.UNKNOWN_LABEL: N_("Unknown labels"),
-    Code.UNSEEN_CATEGORY: N_("Unseen categories"),
-    Code.MISSING_TARGET: N_("Rows with no target"),
-    Code.VERSION_MISMATCH: N_("Version mismatch"),
-    Code.INPUT_MISMATCH: N_("Inputs unlike training"),
-    Code.DEPENDENT_ROWS: N_("Dependent rows"),
-}
+_CHECKS = {code: code.check.title for code in Code}
 
 
 def context(report: Report) -> dict[str, Any]:
@@ -40,9 +21,10 @@ def context(report: Report) -> dict[str, Any]:
         if severity is Severity.INFO:
             outcomes |= open_questions
     unchecked = ("none", _("Not judged"))
-    shown = [code for code in _CHECKS if code in outcomes or code not in KINDS[report.task].moot]
+    moot = KINDS[report.task].moot
+    shown = [c for c in Code if c in outcomes or (c.check.always_listed and c not in moot)]
     undecided = [each for each in report.undecided if outcomes[each.code][0] == "inconclusive"]
     return {
-        "checks": [(_(_CHECKS[code]), *outcomes.get(code, unchecked)) for code in shown],
-        "undecided": [(_(_CHECKS[each.code]), each.reason) for each in undecided],
+        "checks": [(_(code.check.title), *outcomes.get(code, unchecked)) for code in shown],
+        "undecided": [(_(each.code.check.title), each.reason) for each in undecided],
     }

@@ -1,0 +1,83 @@
+"""The finding codes, each declared once with what policies and pages need to know of it."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Self
+
+from reportgen.record.message import N_, TermName
+
+
+@dataclass(frozen=True)
+class Check:
+    """`title` names the fault, and `needs` is what an evaluation must have to look for it.
+
+    A warning that `undermines` the figures keeps any policy from passing, as a critical finding
+    does. A check that is not `always_listed` appears only in reports that looked for it.
+    """
+
+    title: TermName
+    needs: TermName | None = None
+    undermines: bool = False
+    may_be_critical: bool = False
+    always_listed: bool = True
+
+
+class Code(StrEnum):
+    """The stable name of a kind of finding."""
+
+    check: Check
+
+    def __new__(cls, value: str, check: Check | None = None) -> Self:
+        code = str.__new__(cls, value)
+        code._value_ = value
+        code.check = check or Check(value)
+        return code
+
+    # Reports list the checks in this order.
+    NO_BETTER_THAN_BASELINE = (
+        "no-better-than-baseline",
+        Check(N_("No better than baseline"), may_be_critical=True),
+    )
+    OVERFITTING = "overfitting", Check(N_("Overfitting"), N_("--train, and enough rows to tell"))
+    MISCALIBRATED = (
+        "miscalibrated",
+        Check(
+            N_("Miscalibration"), N_("a model that gives probabilities, and enough rows to tell")
+        ),
+    )
+    WEAK_SLICE = (
+        "weak-slice",
+        Check(N_("A weak group of rows"), N_("columns to search, and enough rows")),
+    )
+    SHIFT_SENSITIVE = "shift-sensitive", Check(N_("Sensitivity to shifts"), "--image")
+    TARGET_LEAKAGE = (
+        "target-leakage",
+        Check(N_("Target leakage"), N_("the model itself, and enough rows"), may_be_critical=True),
+    )
+    TRAIN_TEST_OVERLAP = (
+        "train-test-overlap",
+        Check(N_("Train-test overlap"), N_("--train and the model itself"), may_be_critical=True),
+    )
+    DRIFT = "drift", Check(N_("Drift"), N_("--train, the model itself and enough rows"))
+    SCORE_DRIFT = (
+        "score-drift",
+        Check(
+            N_("Drift in the scores"), N_("--train, and enough rows to tell"), always_listed=False
+        ),
+    )
+    DECAY = (
+        "decay",
+        Check(N_("Decay over time"), N_("--time, and enough periods to tell"), always_listed=False),
+    )
+    SMALL_SAMPLE = "small-sample", Check(N_("Too few rows"))
+    IMBALANCE = "imbalance", Check(N_("Imbalanced classes"))
+    ABSENT_CLASS = "absent-class", Check(N_("An absent class"))
+    UNKNOWN_LABEL = "unknown-label", Check(N_("Unknown labels"))
+    UNSEEN_CATEGORY = "unseen-category", Check(N_("Unseen categories"))
+    MISSING_TARGET = "missing-target", Check(N_("Rows with no target"), undermines=True)
+    VERSION_MISMATCH = "version-mismatch", Check(N_("Version mismatch"), undermines=True)
+    INPUT_MISMATCH = (
+        "input-mismatch",
+        Check(N_("Inputs unlike training"), undermines=True, may_be_critical=True),
+    )
+    DEPENDENT_ROWS = "dependent-rows", Check(N_("Dependent rows"), undermines=True)
