@@ -5,20 +5,12 @@ import numpy as np
 from reportgen.analyses.common.outcomes import outcome
 from reportgen.analyses.evidence import Evidence, Outcome
 from reportgen.analyses.generalisation.scale import advantage, yardstick
-from reportgen.record.base import Code, Finding, Severity, Task
+from reportgen.record.base import Code, Finding, Severity
 from reportgen.record.sections.performance import Baseline
 from reportgen.stats.compare import paired
 from reportgen.stats.measure import Measurement
-from reportgen.text import numbers
+from reportgen.text.messages import msg, quantity
 
-# Guessing at random beats "always say no" on F1, so skill is judged on metrics that luck cannot
-# raise. The first that is defined counts; for regression, the leading metric does.
-_PROOF_OF_SKILL = {
-    Task.BINARY: ("roc_auc", "balanced_accuracy"),
-    Task.MULTICLASS: ("balanced_accuracy",),
-    Task.MULTILABEL: ("roc_auc_macro", "hamming_loss"),
-    Task.MULTIOUTPUT_CLASSIFICATION: ("hamming_loss",),
-}
 _CORRELATIONS = ("pearson", "spearman")
 # Rows that leave room for a lead this large are too few to say that the model has none.
 _POSSIBLE_LEAD = 0.1
@@ -33,10 +25,10 @@ def analyse(evidence: Evidence) -> Outcome[Baseline]:
     measured = evidence.measure(trivial, keys=tuple(evidence.measured[0].estimates))
     section = Baseline(name=name, description=description, metrics=measured.estimates)
     one_class = evidence.kind.is_classification and bool((test.truth == test.truth[0]).all())
-    keys = () if one_class else _PROOF_OF_SKILL.get(test.task, evidence.headline)
+    keys = () if one_class else evidence.kind.skill_keys or evidence.headline
     leads = {key: lead for key in keys if (lead := _lead(evidence, measured, key))}
     if not leads:
-        return outcome(section, _CODE, None, "These rows allow no comparison with the baseline.")
+        return outcome(section, _CODE, None, msg("baseline.no_comparison"))
     key, (least, gain, most) = next(iter(leads.items()))
     # One wild row can leave the squared error in doubt when the typical error is not.
     if least > 0 or (gain > 0 and "mae" in leads and leads["mae"][0] > 0):
@@ -54,25 +46,20 @@ def analyse(evidence: Evidence) -> Outcome[Baseline]:
 
 def _lead(evidence: Evidence, trivial: Measurement, key: str) -> tuple[float, float, float] | None:
     difference, info = paired(evidence.measured[0], trivial, key), evidence.definitions[key]
-    return advantage(difference.estimate, info) if difference and info.direction != "zero" else None
+    directed = info.direction in ("higher", "lower")
+    return advantage(difference.estimate, info) if difference and directed else None
 
 
 def _unproven(
     evidence: Evidence, trivial: Measurement, name: str, key: str, gain: float
 ) -> Finding:
     info, own = evidence.definitions[key], evidence.measured[0].estimates[key]
-    label, against = numbers.in_sentence(info.label), numbers.value(trivial.estimates[key], info)
+    value, against = quantity(own, info), quantity(trivial.estimates[key], info)
     if gain > 0:
-        # Its own interval is left out, as the test of the difference does not go by it.
-        message = (
-            f"These rows do not show that the model beats “{name}”: its {label} is "
-            f"{numbers.value(own, info)}, against {against}, a lead that could be chance."
-        )
+        # Its own interval is not shown, as the test of the difference does not go by it.
+        message = msg("baseline.unproven", name=name, metric=info, value=value, against=against)
         return Finding(code=_CODE, severity=Severity.WARNING, message=message)
-    message = (
-        f"The model is no better than “{name}”: its {label} is "
-        f"{numbers.with_interval(own, info)}, against {against}."
-    )
+    message = msg("baseline.no_better", name=name, metric=info, value=value, against=against)
     return Finding(code=_CODE, severity=Severity.CRITICAL, message=message)
 
 
@@ -81,10 +68,7 @@ def _does_not_follow(evidence: Evidence, name: str) -> Finding | None:
     estimates, truth = evidence.measured[0].estimates, evidence.test.candidate.truth
     if any((estimates[key].low or 0) > 0 for key in _CORRELATIONS) or (truth == truth[0]).all():
         return None
-    message = (
-        f"The model’s predictions do not clearly rise and fall with the true values, so its lead "
-        f"over “{name}” may be only that of a better fixed guess."
-    )
+    message = msg("baseline.does_not_follow", name=name)
     return Finding(code=_CODE, severity=Severity.WARNING, message=message)
 
 
@@ -93,8 +77,5 @@ def _never_varies(evidence: Evidence, name: str) -> Finding | None:
     test = evidence.test.candidate
     if test.scores is None or test.predicted is None or np.any(test.predicted != test.predicted[0]):
         return None
-    message = (
-        f"The model gives the same answer for every test row, so as it stands it is no better than "
-        f"“{name}”. Its scores do carry information: another threshold would use it."
-    )
+    message = msg("baseline.never_varies", name=name)
     return Finding(code=_CODE, severity=Severity.WARNING, message=message)

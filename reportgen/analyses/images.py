@@ -17,24 +17,17 @@ from reportgen.analyses.common.sampling import (
 from reportgen.analyses.evidence import Evidence, Outcome
 from reportgen.errors import InputError
 from reportgen.metrics.predictions import Predictions
-from reportgen.record.base import (
-    Code,
-    Estimate,
-    Finding,
-    MetricInfo,
-    Severity,
-    Skipped,
-    Task,
-    Undecided,
-)
+from reportgen.record.base import Code, Estimate, Finding, MetricInfo, Severity, Skipped, Undecided
+from reportgen.record.message import Quantity
 from reportgen.record.sections.images import PSNR, Change, ModelRobustness, Response, Robustness
 from reportgen.scoring import perturbations
 from reportgen.scoring.probe import Predictor
 from reportgen.stats.compare import paired
 from reportgen.stats.measure import values
+from reportgen.tasks.registry import kind_of
 from reportgen.text import numbers
+from reportgen.text.messages import msg, quantity
 
-TOPIC = "Images"
 MOST_ROWS = 1_000
 FEWEST_ROWS = 100
 MOST_PIXELS = 800_000
@@ -47,17 +40,7 @@ JUDGED_SHIFT = 2
 LEAD_LOST_THAT_MATTERS = 0.10
 SIGNIFICANCE = 0.005
 
-# Metrics of the predictions themselves, since a shift can ruin them and leave the ranking alone.
-_METRICS = {
-    Task.BINARY: "balanced_accuracy",
-    Task.MULTICLASS: "accuracy",
-    Task.MULTILABEL: "f1_micro",
-    Task.MULTIOUTPUT_CLASSIFICATION: "hamming_loss",
-    Task.REGRESSION: "rmse",
-    Task.MULTIOUTPUT_REGRESSION: "rmse",
-}
-
-Answers = dict[tuple[Change, float], Predictions]
+ByChange = dict[tuple[Change, float], Predictions]
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +70,7 @@ class Images:
 
 
 def is_denoiser(rows: Predictions, features: pd.DataFrame) -> bool:
-    return rows.task is Task.MULTIOUTPUT_REGRESSION and rows.truth.shape[1] == features.shape[1]
+    return not kind_of(rows.task).is_classification and rows.truth.shape[1:] == features.shape[1:]
 
 
 def analyse(evidence: Evidence) -> Outcome[Robustness] | Skipped | None:
@@ -103,17 +86,17 @@ def analyse(evidence: Evidence) -> Outcome[Robustness] | Skipped | None:
         perturbations.as_images(features, evidence.image),
         [each.take(sample.rows[picked]) for each in evidence.test.predictions],
     )
-    key = _METRICS[evidence.test.candidate.task]
+    key = evidence.kind.robustness_key
     if values(images.plain[0], (key,))[key] is None:
-        return Skipped(topic=TOPIC, reason="The sampled images hold too few classes to score.")
+        return Skipped(topic=msg("images.topic"), reason=msg("images.few_classes"))
 
-    answers, skipped = _ask(evidence, evidence.probe.predictors, images)
-    if 0 not in answers:
+    predicted, skipped = _predict_changed(evidence, evidence.probe.predictors, images)
+    if 0 not in predicted:
         return skipped[0]
     peak = _peak(images.plain[0].truth) if is_denoiser(images.plain[0], features) else None
     models = [
         _judge(evidence, key, model, images.plain[model], changed, peak)
-        for model, changed in answers.items()
+        for model, changed in predicted.items()
     ]
     noisy = replace(images.plain[0], predicted=images.pixels.reshape(len(picked), -1))
     input_psnr = None if peak is None else psnr(noisy, peak)
@@ -130,16 +113,13 @@ def analyse(evidence: Evidence) -> Outcome[Robustness] | Skipped | None:
     findings = (_finding(models, info),) if models[0].shift_sensitive else ()
     if findings or _ruled_out(models[0], images.plain[0], key, info):
         return Outcome(section, findings, (Code.SHIFT_SENSITIVE,), tuple(skipped))
-    reason = (
-        f"On {numbers.count(len(picked), 'image')}, we can neither show nor rule out that a "
-        "two-pixel shift costs a tenth of its lead over guessing."
-    )
+    reason = msg("images.undecided", count=len(picked))
     undecided = (Undecided(code=Code.SHIFT_SENSITIVE, reason=reason),)
     return Outcome(section, skipped=tuple(skipped), undecided=undecided)
 
 
 def _lead(plain: Predictions, key: str) -> float:
-    """The score less that of guesses. In random order, predictions one row out of step are such."""
+    """The score less that of guessing, which is simulated by pairing each row with another."""
     guesses = replace(plain, truth=np.roll(plain.truth, 1, axis=0))
     own, guessed = (values(rows, (key,))[key] or 0 for rows in (plain, guesses))
     return own - guessed
@@ -154,30 +134,30 @@ def _ruled_out(model: ModelRobustness, plain: Predictions, key: str, info: Metri
     return worst < LEAD_LOST_THAT_MATTERS * sign * _lead(plain, key)
 
 
-def _ask(
+def _predict_changed(
     evidence: Evidence, predictors: tuple[Predictor, ...], images: Images
-) -> tuple[dict[int, Answers], list[Skipped]]:
-    """The answers of each model that can be asked, by its place, and why the others cannot."""
+) -> tuple[dict[int, ByChange], list[Skipped]]:
+    """Each model's predictions for the changed images, by its place, and why any has none."""
     pixels = set(images.features.columns)
     obstacles = {
-        model: "takes columns other than the pixels"
+        model: msg("images.other_columns", model=evidence.names[model])
         for model, predictor in enumerate(predictors)
         if not pixels.issuperset(predictor.columns)
     }
-    answers: dict[int, Answers] = {m: {} for m in range(len(predictors)) if m not in obstacles}
+    predicted: dict[int, ByChange] = {m: {} for m in range(len(predictors)) if m not in obstacles}
     for change, amount, features, truth in images.changed(evidence.seed):
-        for model in list(answers):
+        for model in list(predicted):
             like = replace(images.plain[model], truth=truth)
             try:
-                answers[model][change, amount] = predictors[model].predict(
+                predicted[model][change, amount] = predictors[model].predict(
                     features, like, scores=False
                 )
             except InputError:
-                obstacles[model] = "rejects changed images"
-                del answers[model]
-    return answers, [
-        Skipped(topic=TOPIC, reason=f"{evidence.names[model]} {obstacle}.")
-        for model, obstacle in sorted(obstacles.items())
+                obstacles[model] = msg("images.rejected", model=evidence.names[model])
+                del predicted[model]
+    return predicted, [
+        Skipped(topic=msg("images.topic"), reason=obstacle)
+        for _, obstacle in sorted(obstacles.items())
     ]
 
 
@@ -186,11 +166,11 @@ def _judge(
     key: str,
     model: int,
     plain: Predictions,
-    answers: Answers,
+    predicted: ByChange,
     peak: float | None,
 ) -> ModelRobustness:
     unchanged = evidence.measure(plain, (key,))
-    changed = {how: evidence.measure(rows, (key,)) for how, rows in answers.items()}
+    changed = {how: evidence.measure(rows, (key,)) for how, rows in predicted.items()}
     before = unchanged.estimates[key]
     after = {how: measured.estimates[key] for how, measured in changed.items()}
     difference = paired(changed["shift", JUDGED_SHIFT], unchanged, key)
@@ -211,7 +191,9 @@ def _judge(
             for change, amounts in AMOUNTS.items()
         ],
         shifted=after["shift", JUDGED_SHIFT],
-        shift_change=difference.estimate if difference else Estimate.undefined("too few images"),
+        shift_change=difference.estimate
+        if difference
+        else Estimate.undefined(msg("images.too_few")),
         shift_sensitive=sensitive,
         psnr=None if peak is None else psnr(plain, peak),
     )
@@ -228,40 +210,35 @@ def psnr(rows: Predictions, peak: float) -> Estimate:
     squared = np.nan_to_num((rows.predicted - rows.truth) ** 2).mean(axis=1)
     mse = mean_of(squared, weights_of(rows), groups_of(rows))
     if not mse.value or not peak:
-        return Estimate.undefined("the images equal the clean ones, or those are blank")
+        return Estimate.undefined(msg("images.no_psnr"))
     decibels = 10 * math.log10(peak**2 / mse.value)
     return replace(mse, value=decibels, error=10 / math.log(10) * mse.error / mse.value).estimate()
 
 
-def _under_shift(model: ModelRobustness, info: MetricInfo) -> str:
-    return "from {} to {}".format(*_alike(info, model.responses[0].scores[0], model.shifted))
-
-
-def _alike(info: MetricInfo, *estimates: Estimate) -> list[str]:
+def _alike(info: MetricInfo, *estimates: Estimate) -> list[Quantity]:
     """Figures to be read side by side, and so with the same decimals."""
     places = min(numbers.decimals(each, info) for each in estimates)
-    return [
-        numbers.undefined() if each.value is None else numbers.number(each.value, info, places)
-        for each in estimates
-    ]
+    return [quantity(each, info, places) for each in estimates]
 
 
 def _shift_sentence(model: ModelRobustness, info: MetricInfo) -> str:
-    return f"A two-pixel shift takes {numbers.in_sentence(info.label)} {_under_shift(model, info)}."
+    before, after = _alike(info, model.responses[0].scores[0], model.shifted)
+    return msg("images.shift", metric=info, before=before, after=after)
 
 
 def _answer(candidate: ModelRobustness, info: MetricInfo, input_psnr: Estimate | None) -> str:
     if candidate.psnr and candidate.psnr.value is not None and input_psnr and input_psnr.value:
-        ours, theirs = _alike(PSNR, candidate.psnr, input_psnr)
-        return f"Its images reach a PSNR of {ours} dB, against {theirs} dB for the noisy input."
+        restored, noisy = _alike(PSNR, candidate.psnr, input_psnr)
+        return msg("images.psnr", restored=restored, noisy=noisy)
     return _shift_sentence(candidate, info)
 
 
 def _finding(models: list[ModelRobustness], info: MetricInfo) -> Finding:
-    message = _shift_sentence(models[0], info)
+    effects = [_shift_sentence(models[0], info)]
     if len(models) > 1:
         sign = 1 if info.direction == "higher" else -1
         best = max(models[1:], key=lambda model: sign * (model.shifted.value or 0))
-        message += f" For {best.name} it goes {_under_shift(best, info)}."
-    message += " Centre each image before predicting, or augment training with shifted copies."
+        before, after = _alike(info, best.responses[0].scores[0], best.shifted)
+        effects.append(msg("images.other_model", model=best.name, before=before, after=after))
+    message = msg("images.shift_sensitive", effects=effects)
     return Finding(code=Code.SHIFT_SENSITIVE, severity=Severity.WARNING, message=message)

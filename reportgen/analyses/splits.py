@@ -1,61 +1,58 @@
 """The record of one model on one set of rows: its metrics, confusion matrix and curves."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from reportgen.analyses.common.sampling import choose_rows
-from reportgen.metrics.kinds import kind_of
 from reportgen.metrics.predictions import Predictions
 from reportgen.metrics.scores.curves import curves
-from reportgen.record.base import Task
 from reportgen.record.sections.performance import Curves, Part, Split
 from reportgen.stats.measure import Measurement
+from reportgen.tasks.common.mistakes import confusion
+from reportgen.text.messages import msg
 
 _PARTS_WITH_CURVES = 12
 _MOST_POOLED_SCORES = 1_000_000
 _PART_POINTS = 60
-
-# Whether each row truly belongs to each of the given classes or labels.
-_MEMBERSHIP: dict[Task, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
-    Task.MULTICLASS: lambda truth, parts: truth[:, None] == parts,
-    Task.MULTILABEL: lambda truth, parts: truth[:, parts] == 1,
-}
 
 
 def split(predictions: Predictions, measured: Measurement, seed: int, *, in_detail: bool) -> Split:
     """`in_detail` adds curves for single classes or labels: the weakest, if there are many."""
     parts, notes = list(measured.parts), list(measured.notes)
     overall = None
-    if predictions.scores is not None and predictions.task not in _MEMBERSHIP:
+    if predictions.scores is not None and predictions.scores.ndim == 1:
         overall = curves(predictions.truth == 1, predictions.scores, predictions.weights)
     elif predictions.scores is not None:
         rows = max(_MOST_POOLED_SCORES // predictions.scores.shape[1], 1000)
-        overall = _pooled(_at_most(predictions, rows, seed))
+        overall = _pooled(at_most(predictions, rows, seed))
         if rows < len(predictions):
-            notes.append(f"The pooled curves are drawn from a random {rows:,} rows.")
+            notes.append(msg("performance.pooled_sample", rows=rows))
         if in_detail:
             parts = _with_curves(parts, predictions)
     return Split(
         rows=len(predictions),
         metrics=measured.estimates,
-        confusion=kind_of(predictions.task).confusion(predictions),
+        confusion=confusion(predictions, predictions.classes),
         curves=overall,
         parts=parts,
         notes=notes,
     )
 
 
-def _at_most(predictions: Predictions, rows: int, seed: int) -> Predictions:
+def at_most(predictions: Predictions, rows: int, seed: int) -> Predictions:
     if len(predictions) <= rows:
         return predictions
     return predictions.take(choose_rows(len(predictions), rows, np.random.default_rng(seed)))
 
 
+def _membership(truth: np.ndarray, parts: np.ndarray) -> np.ndarray:
+    """Whether each row truly has each of the given classes or labels."""
+    return truth[:, None] == parts if truth.ndim == 1 else truth[:, parts] == 1
+
+
 def _pooled(predictions: Predictions) -> Curves | None:
     scores = np.asarray(predictions.scores)
     width = scores.shape[1]
-    truth = _MEMBERSHIP[predictions.task](predictions.truth, np.arange(width))
+    truth = _membership(predictions.truth, np.arange(width))
     weights = None if predictions.weights is None else np.repeat(predictions.weights, width)
     return curves(truth.ravel(), scores.ravel(), weights)
 
@@ -66,7 +63,7 @@ def _with_curves(parts: list[Part], predictions: Predictions) -> list[Part]:
     ranked = sorted((value, at) for at, value in enumerate(precisions) if value is not None)
     drawn = list(parts)
     for _, at in ranked[:_PARTS_WITH_CURVES]:
-        truth = _MEMBERSHIP[predictions.task](predictions.truth, np.array([at])).ravel()
+        truth = _membership(predictions.truth, np.array([at])).ravel()
         own = curves(truth, scores[:, at], predictions.weights, points=_PART_POINTS)
         drawn[at] = parts[at].model_copy(update={"curves": own})
     return drawn

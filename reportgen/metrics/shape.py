@@ -6,7 +6,6 @@ import numpy as np
 
 from reportgen.metrics.predictions import Predictions
 from reportgen.metrics.totals import chunks
-from reportgen.record.base import Task
 
 RARE = 0.2
 _SPAN = 100
@@ -45,19 +44,19 @@ def true_rows(predictions: Predictions) -> np.ndarray:
     return np.count_nonzero(predictions.truth, axis=0)
 
 
+def all_rows(predictions: Predictions) -> np.ndarray:
+    """The number of rows, once for each output."""
+    return np.full(predictions.truth.shape[1], len(predictions))
+
+
 def _by_class(predictions: Predictions, weights: np.ndarray | None) -> np.ndarray:
-    """In chunks, as counting copies the codes to 64 bits."""
+    """The rows or weight of each class. Counted in chunks, as bincount copies to 64 bits."""
     truth, size = predictions.truth, len(predictions.classes)
     counts = (
         np.bincount(truth[rows], None if weights is None else weights[rows], size)
         for rows in chunks(len(truth))
     )
     return sum(counts, np.zeros(size, np.intp))
-
-
-def rare_positive(predictions: Predictions) -> bool:
-    """Whether this is a binary task with positives, but under a fifth of the weight."""
-    return predictions.task is Task.BINARY and bool(0 < class_shares(predictions)[1] < RARE)
 
 
 def spans_magnitudes(predictions: Predictions) -> bool:

@@ -1,81 +1,47 @@
-"""How each kind of task is shown. Its partial is templates/performance/TASK.html."""
-
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+"""What a page needs of its kind of task, read from the record. Its partial is performance/TASK."""
 
 from reportgen.record.base import Code, Task
+from reportgen.record.message import Message
 from reportgen.record.report import Report
-from reportgen.render.charts import confusion, curves, residuals
 from reportgen.render.charts.parts import Parts
-from reportgen.render.charts.plot import Plot
-from reportgen.text.messages import N_
 from reportgen.text.messages import gettext as _
+from reportgen.text.placeholders import words
 
-
-def _per_label(report: Report) -> Iterator[Plot]:
-    yield from curves.of_parts(report, parts(report).ranked)
-    yield from parts(report).plots()
-
-
-def _multiclass(report: Report) -> Iterator[Plot]:
-    matrix = report.candidate.splits.test.confusion
-    if matrix and not confusion.Matrix(matrix).fits_table:
-        yield confusion.picture(matrix)
-    yield from _per_label(report)
-
-
-def _per_output(report: Report) -> Iterator[Plot]:
-    return parts(report).plots()
-
-
-def _regression(report: Report) -> Iterator[Plot]:
-    if report.performance.residuals:
-        yield from residuals.plots(report.performance.residuals)
-    yield from _per_output(report)
-
-
-@dataclass(frozen=True)
-class Kind:
-    """`part` is what the task has several of, and `part_metrics` what their table shows.
-
-    `moot` lists the findings that cannot arise.
-    """
-
-    name: str
-    plots: Callable[[Report], Iterator[Plot]]
-    part: tuple[str, str] = (N_("output"), N_("outputs"))
-    part_metrics: tuple[str, ...] = ()
-    moot: tuple[Code, ...] = ()
-
-
+# Of a part's metrics, these come first. The first that it has ranks the parts.
+LEADING_PART_METRICS = (
+    *("f1", "precision", "recall", "roc_auc", "average_precision"),
+    *("accuracy", "balanced_accuracy", "rmse", "mae", "r2"),
+)
 _OF_CLASSES = (Code.MISCALIBRATED, Code.IMBALANCE, Code.ABSENT_CLASS, Code.UNKNOWN_LABEL)
-_BY_LABEL = ("f1", "precision", "recall", "roc_auc", "average_precision")
 
-KINDS = {
-    Task.BINARY: Kind(
-        N_("Binary classification"), curves.of_candidate, (N_("class"), N_("classes")), _BY_LABEL
-    ),
-    Task.MULTICLASS: Kind(
-        N_("Multiclass classification"), _multiclass, (N_("class"), N_("classes")), _BY_LABEL
-    ),
-    Task.MULTILABEL: Kind(
-        N_("Multilabel classification"), _per_label, (N_("label"), N_("labels")), _BY_LABEL
-    ),
-    Task.MULTIOUTPUT_CLASSIFICATION: Kind(
-        N_("Multi-output classification"),
-        _per_output,
-        part_metrics=("accuracy", "balanced_accuracy", "f1_macro", "mcc"),
-    ),
-    Task.REGRESSION: Kind(N_("Regression"), _regression, moot=_OF_CLASSES),
-    Task.MULTIOUTPUT_REGRESSION: Kind(
-        N_("Multi-output regression"),
-        _regression,
-        part_metrics=("rmse", "mae", "r2"),
-        moot=_OF_CLASSES,
-    ),
-}
+
+def task_name(task: Task) -> str:
+    """The catalogue's entry `task.TASK`, in the current language."""
+    return words(Message(id=f"task.{task}"))
+
+
+def moot_findings(report: Report) -> tuple[Code, ...]:
+    """The findings that cannot arise: those about classes, where the target is a quantity."""
+    return _OF_CLASSES if report.performance.residuals else ()
 
 
 def parts(report: Report) -> Parts:
-    kind = KINDS[report.task]
-    return Parts(report, _(kind.part[0]), _(kind.part[1]), kind.part_metrics)
+    """A lone target's classes; else labels, which have a recall; else outputs."""
+    nouns = _("output"), _("outputs")
+    if report.classes:
+        nouns = _("class"), _("classes")
+    elif any("recall" in part.metrics for part in report.candidate.splits.test.parts):
+        nouns = _("label"), _("labels")
+    return Parts(report, *nouns, LEADING_PART_METRICS)
+
+
+class _Kind:  # Goes, with KINDS, once its callers use the functions above.
+    def __init__(self, task: Task) -> None:
+        self.task, self.moot = task, _OF_CLASSES if "regression" in task else ()
+
+    @property
+    def name(self) -> str:
+        return task_name(self.task)
+
+
+KINDS = {task: _Kind(task) for task in Task}

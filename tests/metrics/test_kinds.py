@@ -5,11 +5,12 @@ import pytest
 from sklearn import metrics as sk
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
-from reportgen.metrics.kinds import kind_of
 from reportgen.metrics.scores.curves import curves
 from reportgen.metrics.shape import spans_magnitudes
 from reportgen.record.base import Task
 from reportgen.stats.measure import measure, values
+from reportgen.tasks.common.mistakes import confusion
+from reportgen.tasks.registry import kind_of
 from tests.metrics.cases import amounts, binary, made
 
 
@@ -56,10 +57,10 @@ def test_the_binary_baseline_says_no_with_the_prior_as_its_score():
 
 
 def test_confusion_matrices_and_row_errors():
-    p, kind = made(Task.MULTICLASS, weighted=True), kind_of(Task.MULTICLASS)
+    p = made(Task.MULTICLASS, weighted=True)
     wanted = sk.confusion_matrix(p.truth, p.predicted, sample_weight=p.weights)
-    assert np.allclose(kind.confusion(p).counts, wanted)
-    assert kind_of(Task.BINARY).confusion(binary([0, 0, 1], [0, 1, 1])).counts == [[1, 1], [0, 1]]
+    assert np.allclose(confusion(p, p.classes).counts, wanted)
+    assert confusion(binary([0, 0, 1], [0, 1, 1]), ("no", "yes")).counts == [[1, 1], [0, 1]]
     q = made(Task.MULTIOUTPUT_CLASSIFICATION)
     wanted = sk.confusion_matrix(q.truth[:, 2], q.predicted[:, 2]).tolist()
     assert measure(q, seed=0).parts[2].confusion.counts == wanted
@@ -101,7 +102,10 @@ def test_the_trivial_models_shortcut_equals_the_long_way(weighted):
         for each in (trivial, replace(trivial, scores=trivial.scores.copy()))
     )
     for key in ("roc_auc_ovr", "roc_auc_ovo", "average_precision_macro"):
-        assert short[key].model_dump() == pytest.approx(long[key].model_dump())
+        figures = {"value", "low", "high"}
+        assert short[key].model_dump(include=figures) == pytest.approx(
+            long[key].model_dump(include=figures)
+        )
 
 
 def test_long_ladders_in_random_blocks_agree_with_scikit_learn():

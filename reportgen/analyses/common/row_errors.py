@@ -8,18 +8,19 @@ import numpy as np
 from reportgen.analyses.evidence import Evidence
 from reportgen.metrics.predictions import Predictions
 from reportgen.record.base import MetricInfo
+from reportgen.text.messages import N_
 
 _ERROR_RATE = MetricInfo(
-    label="Error rate",
-    meaning="The share of predictions that are wrong.",
+    label=N_("Error rate"),
+    meaning=N_("The share of predictions that are wrong."),
     direction="lower",
     unit="share",
     lowest=0,
     highest=1,
 )
 _BRIER = MetricInfo(
-    label="Brier score",
-    meaning="The mean squared error of the probabilities.",
+    label=N_("Brier score"),
+    meaning=N_("The mean squared error of the probabilities."),
     direction="lower",
     lowest=0,
 )
@@ -45,7 +46,7 @@ def error_scale(evidence: Evidence) -> ErrorScale:
 
 
 def loss_scale(evidence: Evidence) -> ErrorScale:
-    """The Brier score if there are probabilities, as it feels changes that flip no prediction."""
+    """The Brier score if there are probabilities, which moves even if no prediction flips."""
     if not evidence.test.candidate.probabilities:
         return error_scale(evidence)
     return ErrorScale(_BRIER, brier_by_row, needs_scores=True)

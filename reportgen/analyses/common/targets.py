@@ -3,15 +3,15 @@
 import pandas as pd
 
 from reportgen.metrics.predictions import Predictions
-from reportgen.record.base import Task
-
-_ABSENT_PRESENT = ("absent", "present")
+from reportgen.tasks.kind import Scores
+from reportgen.tasks.registry import kind_of
+from reportgen.text.messages import msg
 
 
 def class_names(rows: Predictions, output: int) -> tuple[str, ...]:
     """What the codes of one output stand for. Empty for a regression."""
-    if rows.task is Task.MULTILABEL:
-        return _ABSENT_PRESENT
+    if kind_of(rows.task).scores is Scores.EACH_LABEL:
+        return msg("class.absent"), msg("class.present")
     return rows.output_classes[output] if rows.output_classes else rows.classes
 
 

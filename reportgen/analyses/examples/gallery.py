@@ -12,19 +12,20 @@ from reportgen.analyses.images import is_denoiser
 from reportgen.metrics.predictions import Predictions
 from reportgen.record.sections.examples import Gallery, Picture, Strip
 from reportgen.scoring.perturbations import as_images
+from reportgen.text.messages import msg
 
 MOST_PAIRS = 6
 PICTURES_PER_STRIP = 10
 LONGEST_SIDE = 64
 
 
-def gallery(evidence: Evidence, gravity: np.ndarray) -> Gallery | None:
-    """Drawn from the sample, as only its pixels are kept. `gravity` ranks every test row."""
+def gallery(evidence: Evidence, severity: np.ndarray) -> Gallery | None:
+    """Drawn from the sample, as only its pixels are kept. `severity` ranks every test row."""
     assert evidence.image is not None
     sample = evidence.test.sample
     rows = evidence.test.candidate.take(sample.rows)
-    gravity = gravity[sample.rows]
-    worst = np.argsort(-gravity, kind="stable")[: np.isfinite(gravity).sum()]
+    severity = severity[sample.rows]
+    worst = np.argsort(-severity, kind="stable")[: np.isfinite(severity).sum()]
     if not len(worst):
         return None
     images = as_images(sample.features, evidence.image)
@@ -46,7 +47,11 @@ def gallery(evidence: Evidence, gravity: np.ndarray) -> Gallery | None:
     if denoised:
         assert rows.predicted is not None
         worst = np.argsort(-((rows.predicted - rows.truth) ** 2).sum(axis=1), kind="stable")
-        sources = {"Noisy": images, "Predicted": rows.predicted, "Clean": rows.truth}
+        sources = {
+            msg("gallery.noisy"): images,
+            msg("gallery.predicted"): rows.predicted,
+            msg("gallery.clean"): rows.truth,
+        }
         strips = [strip(label, source, worst) for label, source in sources.items()]
     else:
         strips = [strip(label, images, places) for label, places in _by_confused_pair(rows, worst)]
@@ -63,9 +68,9 @@ def _by_confused_pair(rows: Predictions, worst: np.ndarray) -> list[tuple[str, l
     """The commonest confusions, each with its rows from the worst down."""
     assert rows.predicted is not None
     if rows.truth.ndim > 1 or not rows.classes:
-        return [("Worst predicted", worst.tolist())]
+        return [(msg("gallery.worst"), worst.tolist())]
     pairs = defaultdict(list)
     for place in worst.tolist():
         actual, predicted = rows.classes[rows.truth[place]], rows.classes[rows.predicted[place]]
-        pairs[f"{actual} called {predicted}"].append(place)
+        pairs[msg("gallery.pair", actual=actual, predicted=predicted)].append(place)
     return sorted(pairs.items(), key=lambda pair: -len(pair[1]))[:MOST_PAIRS]

@@ -1,21 +1,20 @@
 """How well does the candidate do on the test rows?"""
 
-from collections.abc import Callable
+from functools import partial
 
 from reportgen.analyses.evidence import Evidence, Outcome
-from reportgen.analyses.performance import classification, regression
-from reportgen.record.base import Task
+from reportgen.analyses.splits import at_most
+from reportgen.record.base import Code
 from reportgen.record.sections.performance import Baseline, Performance, Split
-
-_BY_TASK: dict[Task, Callable[[Evidence, Split, Baseline], Outcome[Performance]]] = {
-    Task.BINARY: classification.binary,
-    Task.MULTICLASS: classification.multiclass,
-    Task.MULTILABEL: classification.multilabel,
-    Task.MULTIOUTPUT_CLASSIFICATION: classification.multioutput,
-    Task.REGRESSION: regression.single,
-    Task.MULTIOUTPUT_REGRESSION: regression.multioutput,
-}
+from reportgen.tasks.kind import Results
 
 
 def analyse(evidence: Evidence, test: Split, baseline: Baseline) -> Outcome[Performance]:
-    return _BY_TASK[evidence.test.candidate.task](evidence, test, baseline)
+    rows, kind = evidence.test.candidate, evidence.kind
+    sample = partial(at_most, rows, seed=evidence.seed)
+    section, findings = kind.summarise(
+        Results(
+            rows, test, baseline, evidence.definitions, evidence.headline, evidence.targets, sample
+        )
+    )
+    return Outcome(section, findings, (Code.IMBALANCE,) if rows.classes else ())

@@ -3,9 +3,11 @@
 from pydantic import Field
 
 from reportgen.record.base import Record, Section
+from reportgen.record.message import Words
+from reportgen.record.worded import Worded
 
 
-class Mistake(Record):
+class Mistake(Worded):
     """`row` counts the file's data rows from 1. With several outputs, `output` is the worst.
 
     `score` is the model's probability or margin for what it predicted, and `residual` is
@@ -14,8 +16,8 @@ class Mistake(Record):
 
     row: int
     output: str | None = None
-    actual: str | float
-    predicted: str | float
+    actual: Words | float
+    predicted: Words | float
     score: float | None = None
     residual: float | None = None
 
@@ -27,10 +29,10 @@ class Picture(Record):
     pixels: str = Field(pattern=r"^[A-Za-z0-9+/=]+$")
 
 
-class Strip(Record):
+class Strip(Worded):
     """One line of the gallery."""
 
-    label: str
+    label: Words
     pictures: list[Picture]
 
 

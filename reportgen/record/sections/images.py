@@ -5,12 +5,7 @@ from typing import Literal
 from reportgen.record.base import Estimate, MetricInfo, Record, Section
 
 Change = Literal["shift", "rotation", "noise"]
-PSNR = MetricInfo(
-    label="PSNR",
-    meaning="Peak signal-to-noise ratio, in decibels: how close the images are to the clean ones.",
-    direction="higher",
-    unit="target",
-)
+PSNR = MetricInfo(label="PSNR", meaning="", direction="higher", unit="target")
 
 
 class Response(Record):

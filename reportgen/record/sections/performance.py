@@ -3,15 +3,17 @@
 from pydantic import Field
 
 from reportgen.record.base import Curve, Estimate, Record, Section
+from reportgen.record.message import Words
+from reportgen.record.worded import Worded
 
 
-class Confusion(Record):
+class Confusion(Worded):
     """Rows are true classes and columns predicted ones. With weights, counts are their sums.
 
     A binary matrix is [[TN, FP], [FN, TP]]. Labels that the model does not know come last.
     """
 
-    labels: list[str]
+    labels: list[Words]
     counts: list[list[int]] | list[list[float]]
 
 
@@ -23,38 +25,38 @@ class Curves(Record):
     prevalence: float
 
 
-class Part(Record):
+class Part(Worded):
     """One class, label or output. `support` counts its true rows."""
 
-    name: str
+    name: Words
     support: int
     metrics: dict[str, Estimate]
     confusion: Confusion | None = None
     curves: Curves | None = None
 
 
-class Split(Record):
+class Split(Worded):
     rows: int
     metrics: dict[str, Estimate]
     confusion: Confusion | None = None
     curves: Curves | None = None
     parts: list[Part] = Field(default_factory=list)
-    notes: list[str] = Field(default_factory=list)
+    notes: list[Words] = Field(default_factory=list)
 
 
-class Baseline(Record):
+class Baseline(Worded):
     """The trivial model, such as "Always say no", measured on the test rows."""
 
-    name: str
-    description: str
+    name: Words
+    description: Words
     metrics: dict[str, Estimate]
 
 
-class ConfusedPair(Record):
+class ConfusedPair(Worded):
     """Rows of class `actual` that were called `predicted`, and their share of that class."""
 
-    actual: str
-    predicted: str
+    actual: Words
+    predicted: Words
     count: float
     share: float
 
@@ -95,6 +97,6 @@ class Performance(Section):
 
     rare_positive: bool = False
     prevalence: float | None = None
-    accuracy_note: str | None = None
+    accuracy_note: Words | None = None
     confused_pairs: list[ConfusedPair] = Field(default_factory=list)
     residuals: Residuals | None = None

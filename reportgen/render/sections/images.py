@@ -25,7 +25,10 @@ _AXIS_LABELS = {
 
 
 def context(report: Report) -> dict[str, Any]:
-    return {"psnr": PSNR, "place_of": _places(report)}
+    meaning = _(
+        "Peak signal-to-noise ratio, in decibels: how close the images are to the clean ones."
+    )
+    return {"psnr": PSNR.model_copy(update={"meaning": meaning}), "place_of": _places(report)}
 
 
 def plots(report: Report) -> Iterator[Plot]:

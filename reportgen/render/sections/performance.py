@@ -5,12 +5,22 @@ from typing import Any
 
 from reportgen.record.report import Report
 from reportgen.render import kinds
-from reportgen.render.charts import confusion, residuals
+from reportgen.render.charts import confusion, curves, residuals
 from reportgen.render.charts.plot import Plot
 
 
 def plots(report: Report) -> Iterator[Plot]:
-    return kinds.KINDS[report.task].plots(report)
+    """The plots of whatever the record holds. The kind's partial places them."""
+    if report.positive is not None:
+        yield from curves.of_candidate(report)
+        return
+    matrix, parts = report.candidate.splits.test.confusion, kinds.parts(report)
+    if matrix and not confusion.Matrix(matrix).fits_table:
+        yield confusion.picture(matrix)
+    if report.performance.residuals:
+        yield from residuals.plots(report.performance.residuals)
+    yield from curves.of_parts(report, parts.ranked)
+    yield from parts.plots()
 
 
 def context(report: Report) -> dict[str, Any]:

@@ -12,8 +12,8 @@ from reportgen.data.parsing.spellings import OPPOSITES
 from reportgen.data.selection import quoted
 from reportgen.errors import InputError
 from reportgen.scoring.labels.labels import LabelColumn, in_natural_order, meaning, text
+from reportgen.text.messages import msg
 
-STRAY = "(other)"
 _OPPOSITES = [(meaning(no), meaning(yes)) for no, yes in OPPOSITES]
 
 
@@ -93,7 +93,10 @@ class Classes:
     @cached_property
     def shown(self) -> tuple[str, ...]:
         hidden = enumerate((*self.strays[:1], *self.unquoted), 1)
-        names = {text(label): STRAY if n == 1 else f"(other {n})" for n, label in hidden}
+        names: dict[str, str] = {
+            text(label): msg("class.other") if n == 1 else msg("class.other_numbered", number=n)
+            for n, label in hidden
+        }
         names |= self.names
         return tuple(names.get(text(value), text(value)) for value in self.values)
 

@@ -2,70 +2,18 @@
 
 import numpy as np
 
-from reportgen.analyses.common.sampling import choose_rows
-from reportgen.analyses.evidence import Evidence, Outcome
 from reportgen.metrics.shape import spans_magnitudes
-from reportgen.record.sections.performance import (
-    Baseline,
-    Density,
-    Histogram,
-    Performance,
-    Residuals,
-    Split,
-)
-from reportgen.text import numbers
+from reportgen.record.sections.performance import Density, Histogram, Residuals
+from reportgen.tasks.kind import Results
 
 _MOST_VALUES = 2_000_000
 _GRID = 64
 _QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 
 
-def single(evidence: Evidence, test: Split, baseline: Baseline) -> Outcome[Performance]:
-    residuals = _residuals(evidence)
-    if residuals.logarithmic:
-        low, *_, high = residuals.quantiles
-        ratios = f"between {_times(low)} and {_times(high)}"
-        answer = f"Nine in ten predictions are {ratios} times the actual value"
-    else:
-        answer = f"Predictions are off by {_typical_error(evidence, test)} on average"
-    return Outcome(Performance(answer=answer + _explained(evidence, test), residuals=residuals))
-
-
-def multioutput(evidence: Evidence, test: Split, baseline: Baseline) -> Outcome[Performance]:
-    outputs = len(evidence.test.candidate.outputs)
-    answer = (
-        f"Across {outputs:,} outputs, predictions are off by {_typical_error(evidence, test)} "
-        f"on average{_explained(evidence, test)}"
-    )
-    return Outcome(Performance(answer=answer, residuals=_residuals(evidence)))
-
-
-def _times(ratio: float) -> str:
-    """Two decimals, or as many as it takes not to read as exactly right, or as nothing."""
-    places = next((p for p in range(2, 9) if round(ratio, p) not in (0, 1)), 2)
-    return f"{ratio:,.{places}f}"
-
-
-def _typical_error(evidence: Evidence, test: Split) -> str:
-    return numbers.value(test.metrics["mae"], evidence.definitions["mae"])
-
-
-def _explained(evidence: Evidence, test: Split) -> str:
-    r2 = test.metrics["r2_weighted" if "r2_weighted" in evidence.headline else "r2"].value
-    if r2 is None:
-        return "."
-    if r2 <= 0:
-        return "; it explains none of the variation."
-    return f"; it explains {numbers.percent(r2)} of the variation."
-
-
-def _residuals(evidence: Evidence) -> Residuals:
-    whole = predictions = evidence.test.candidate
-    if whole.truth.size > _MOST_VALUES:
-        rows = max(_MOST_VALUES // whole.truth[0].size, 1)
-        predictions = whole.take(
-            choose_rows(len(whole), rows, np.random.default_rng(evidence.seed))
-        )
+def residuals(results: Results) -> Residuals:
+    whole = results.predictions
+    predictions = results.sample(max(_MOST_VALUES // whole.truth[0].size, 1))
     actual, predicted = predictions.truth.ravel(), np.asarray(predictions.predicted).ravel()
     weights = None
     if predictions.weights is not None and predictions.weights.any():

@@ -1,0 +1,132 @@
+"""What a kind of task declares."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import numpy as np
+
+from reportgen.metrics.declaration import MeasuredSample, Metric
+from reportgen.metrics.predictions import Predictions
+from reportgen.metrics.scores.ranking import rankable
+from reportgen.metrics.shape import informative
+from reportgen.record.base import Finding, MetricInfo
+from reportgen.record.sections.performance import Baseline, Confusion, Performance, Split
+
+_FEWEST_HEADLINES = 3
+
+Order = tuple[tuple[str, ...], tuple[str, ...]]  # headline keys: first choices, then stand-ins
+TrivialModel = tuple[str, str, Predictions]  # name, description, predictions for the test rows
+Summary = tuple[Performance, tuple[Finding, ...]]
+
+
+class Scores(Enum):
+    """What a model's scores are for."""
+
+    NONE = auto()
+    POSITIVE_CLASS = auto()
+    EACH_CLASS = auto()
+    EACH_LABEL = auto()
+
+
+@dataclass(frozen=True)
+class Results:
+    """The candidate on the test rows. `sample(n)` gives at most n of those rows, at random."""
+
+    predictions: Predictions
+    test: Split
+    baseline: Baseline
+    definitions: Mapping[str, MetricInfo]
+    headline: tuple[str, ...]
+    targets: tuple[str, ...]
+    sample: Callable[[int], Predictions]
+
+
+@dataclass(frozen=True)
+class Parts:
+    """How each class, label or output is measured.
+
+    `brief_keys` are the metrics kept when there are too many parts for them all. `views` restates
+    the predictions for leading parts that the metrics do not reach.
+    """
+
+    noun: str
+    metrics: tuple[Metric, ...]
+    brief_keys: tuple[str, ...]
+    support: Callable[[Predictions], np.ndarray]
+    confusion: Callable[[Predictions, int], Confusion | None] = lambda rows, part: None
+    views: Callable[[Predictions], tuple[Predictions, ...]] = lambda rows: ()
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Metrics that are added where `applies` holds. Its other fields replace the kind's own."""
+
+    applies: Callable[[Predictions], bool]
+    metrics: tuple[Metric, ...]
+    order: Callable[[Predictions], Order] | None = None
+    baseline: Callable[[Predictions, Predictions | None], TrivialModel] | None = None
+    skill_keys: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskKind:
+    """All but `settings` must be given, so that no kind gets another's behaviour by accident."""
+
+    is_classification: bool
+    several_targets: bool
+    scores: Scores
+    metrics: tuple[Metric, ...]
+    parts: Parts | None
+    order: Callable[[Predictions], Order]
+    # Takes the test rows, and the training rows if there are any.
+    baseline: Callable[[Predictions, Predictions | None], TrivialModel]
+    # Metrics that luck cannot raise, as it can F1. The first that is defined must beat the
+    # baseline. With none, the headline is used.
+    skill_keys: tuple[str, ...]
+    # A metric of the predictions, since a changed image can ruin them and leave the ranking alone.
+    robustness_key: str
+    # Why there are too few rows for intervals, if so.
+    small_sample: Callable[[Predictions], str | None]
+    row_errors: Callable[[Predictions], np.ndarray]
+    # For each row, higher where the model is less sure.
+    uncertainty: Callable[[Predictions], np.ndarray | None]
+    # For each row, or each row and output, higher where a mistake would be worse.
+    mistake_size: Callable[[Predictions], np.ndarray]
+    summarise: Callable[[Results], Summary]
+    settings: tuple[Setting, ...] = ()
+
+    @property
+    def is_yes_or_no(self) -> bool:
+        """Whether each target has a positive class, and so a threshold."""
+        return self.scores in (Scores.POSITIVE_CLASS, Scores.EACH_LABEL)
+
+    @property
+    def part_metrics(self) -> tuple[Metric, ...]:
+        return self.parts.metrics if self.parts else ()
+
+    # Go once their callers read `parts`.
+    part_noun = property(lambda self: self.parts and self.parts.noun)
+    brief_part_keys = property(lambda self: self.parts.brief_keys)
+    part_views = property(lambda self: self.parts.views)
+    part_support = property(lambda self: self.parts.support)
+    part_confusion = property(lambda self: self.parts.confusion)
+
+    def headline(self, predictions: Predictions) -> tuple[str, ...]:
+        """Three to five keys, the most telling first. They have values unless too few do."""
+        sample = MeasuredSample(informative(predictions))
+        declared = {metric.key: metric for metric in self.metrics}
+        first, spare = self.order(sample.predictions)
+        chosen = [key for key in first if _has_value(declared[key], sample)]
+        for key in spare:
+            wanted = len(chosen) < _FEWEST_HEADLINES and key not in chosen
+            if wanted and _has_value(declared[key], sample):
+                chosen.append(key)
+        undefined = [key for key in first if key not in chosen]
+        return (*chosen, *undefined[: max(_FEWEST_HEADLINES - len(chosen), 0)])
+
+
+def _has_value(metric: Metric, sample: MeasuredSample) -> bool:
+    if metric.needs == "scores" and not metric.lacking(sample.predictions):
+        return bool(rankable(sample).any())  # spares sorting the scores
+    return metric.value(sample) is not None

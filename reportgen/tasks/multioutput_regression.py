@@ -1,0 +1,30 @@
+"""Multi-output regression: as regression, with several targets."""
+
+from dataclasses import replace
+
+from reportgen.metrics.regression import errors, multioutput
+from reportgen.metrics.shape import all_rows, hardly_varying
+from reportgen.record.sections.performance import Performance
+from reportgen.tasks import regression
+from reportgen.tasks.common.residuals import residuals
+from reportgen.tasks.kind import Parts, Results, Summary
+from reportgen.text.messages import msg
+
+
+def _summarise(results: Results) -> Summary:
+    outputs, mae = len(results.predictions.outputs), regression.typical_error(results)
+    answer = regression.answer(results, msg("performance.outputs_off_by", outputs=outputs, mae=mae))
+    return Performance(answer=answer, residuals=residuals(results)), ()
+
+
+KIND = replace(
+    regression.KIND,
+    several_targets=True,
+    metrics=multioutput.METRICS,
+    parts=Parts("output", errors.METRICS, ("rmse", "mae", "r2"), all_rows),
+    order=lambda rows: regression.order(
+        rows, "r2_weighted" if hardly_varying(rows).any() else "r2"
+    ),
+    summarise=_summarise,
+    settings=(),
+)
