@@ -35,7 +35,7 @@ def _translated(value: Any) -> Any:
     if isinstance(value, BaseModel):
         terms = fields_marked(type(value), Terminology)
         update = {
-            name: gettext(each) if name in terms and each else _translated(each)
+            name: gettext(each) if name in terms and type(each) is str else _translated(each)
             for name, each in value
         }
         return value.model_copy(update=update)

@@ -94,7 +94,9 @@ def _apply(step: str, value: Any) -> Any:
         return numbers.count(value, step.removeprefix("count."))
     if percent := _PERCENT.fullmatch(step):
         return numbers.percent(value, int(percent[1] or 0))
-    return numbers.plain(value, "" if step == "repr" else step)
+    if step == "repr":  # It may be typed back as an option, so its minus is a hyphen.
+        return numbers.plain(value, "").replace("−", "-")
+    return numbers.plain(value, step)
 
 
 def _apply_to_list(step: str, values: list[Any]) -> Any:

@@ -14,7 +14,7 @@ import idna
 from reportgen.delivery.artefact import Artefact, is_signed
 from reportgen.errors import InputError
 from reportgen.history.record import History
-from reportgen.render import history_mail
+from reportgen.render.history import mail as history_mail
 from reportgen.render.summaries import mail
 from reportgen.render.summaries.brief import one_line
 

@@ -121,6 +121,11 @@ CHANGES: dict[str, tuple[Change, ...]] = {
         ),
         Change(_GOALS, r"^trade_off\.(points\.min_(precision|recall)|(parts\..*\.)?sweep)\b"),
         Change(_GOALS, r"^trade_off\.(chosen|parts)\b|\.operating_point\b", _has_goal),
+        Change(
+            "A model's own threshold is the one that it states",
+            r"(^trade_off\.(points\.own|chosen)|\.operating_point)\.threshold$",
+            lambda pair, old, new: new.candidate.threshold is not None,
+        ),
         Change(_EVIDENCE, rf"^(findings|checked|soundness\.checks)\.({_FINDINGS})|^undecided"),
         Change(_EVIDENCE, r"^(weak_slices|soundness\.drift|generalisation\.(metric|conclusion))"),
         Change("A group of under 10 rows gets no figures", r"^slices", _is_small_group),
