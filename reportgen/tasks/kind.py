@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 import numpy as np
 
-from reportgen.metrics.declaration import MeasuredSample, Metric
+from reportgen.metrics.declaration import Metric, Sample
 from reportgen.metrics.predictions import Predictions
 from reportgen.metrics.scores.ranking import rankable
 from reportgen.metrics.shape import informative
@@ -114,7 +114,7 @@ class TaskKind:
 
     def headline(self, predictions: Predictions) -> tuple[str, ...]:
         """Three to five keys, the most telling first. They have values unless too few do."""
-        sample = MeasuredSample(informative(predictions))
+        sample = Sample(informative(predictions))
         declared = {metric.key: metric for metric in self.metrics}
         first, spare = self.order(sample.predictions)
         chosen = [key for key in first if _has_value(declared[key], sample)]
@@ -126,7 +126,7 @@ class TaskKind:
         return (*chosen, *undefined[: max(_FEWEST_HEADLINES - len(chosen), 0)])
 
 
-def _has_value(metric: Metric, sample: MeasuredSample) -> bool:
+def _has_value(metric: Metric, sample: Sample) -> bool:
     if metric.needs == "scores" and not metric.lacking(sample.predictions):
         return bool(rankable(sample).any())  # spares sorting the scores
     return metric.value(sample) is not None
