@@ -11,10 +11,11 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from reportgen.errors import InputError
-from reportgen.metrics.declaration import Figures, Interval, Metric, Sample, Undefined
+from reportgen.metrics.declaration import Figures, Interval, MeasuredSample, Metric, Undefined
 from reportgen.metrics.kinds import built_in_keys
 from reportgen.metrics.predictions import Predictions
 from reportgen.record.base import Direction, MetricInfo
+from reportgen.text.messages import N_, msg
 
 
 def custom_metric(
@@ -40,16 +41,16 @@ def custom_metric(
     summary = (inspect.getdoc(function) or "") if inspect.isfunction(function) else ""
     info = MetricInfo(
         label=label or key.replace("_", " ").strip().capitalize(),
-        meaning=meaning or summary.partition("\n")[0] or "The team's own metric.",
+        meaning=meaning or summary.partition("\n")[0] or N_("The team's own metric."),
         direction=direction,
         lowest=lowest,
         highest=highest,
     )
 
-    def compute(sample: Sample) -> Figures:
+    def compute(sample: MeasuredSample) -> Figures:
         value = _call(function, sample, needs)
         if (lowest is not None and value < lowest) or (highest is not None and value > highest):
-            raise Undefined(f"The function returned {value:g}, outside its declared range.")
+            raise Undefined(msg("undefined.custom_range", value=value))
         return Figures(np.array([[value]]))
 
     return Metric(key, info, "the team's own function", compute, needs, Interval.REPEATED)
@@ -69,18 +70,18 @@ def scorer_metric(scorer: Any, key: str) -> Metric:
     default = inspect.signature(function).parameters.get("pos_label")
     positive = fixed.get("pos_label", default and default.default)
 
-    def compute(sample: Sample) -> Figures:
-        said = _scores_for(sample, methods, positive) if needs == "scores" else None
-        return Figures(np.array([[_call(partial(function, **fixed), sample, needs, said)]]))
+    def compute(sample: MeasuredSample) -> Figures:
+        output = _scores_for(sample, methods, positive) if needs == "scores" else None
+        return Figures(np.array([[_call(partial(function, **fixed), sample, needs, output)]]))
 
     return replace(declared, compute=compute)
 
 
-def _scores_for(sample: Sample, methods: list[str], positive: object) -> np.ndarray:
+def _scores_for(sample: MeasuredSample, methods: list[str], positive: object) -> np.ndarray:
     """The scores that scikit-learn gives a scorer: of `positive`, or else of the greater class."""
     scores, predictions = _scores(sample), sample.predictions
     if ("predict_proba" if predictions.probabilities else "decision_function") not in methods:
-        raise Undefined(f"The scorer needs {methods[0]}, and the report has other scores.")
+        raise Undefined(msg("undefined.scorer_needs", method=methods[0]))
     if scores.ndim > 1:
         return scores
     other, own = predictions.labels()[:2]
@@ -106,27 +107,30 @@ def _check(function: object, key: str, direction: str, needs: str) -> None:
 
 
 def _call(
-    function: Callable[..., Any], sample: Sample, needs: str, said: np.ndarray | None = None
+    function: Callable[..., Any],
+    sample: MeasuredSample,
+    needs: str,
+    output: np.ndarray | None = None,
 ) -> float:
     predictions = sample.predictions
     options = {}
     if predictions.weights is not None:
         if not _takes_weights(function):
-            raise Undefined("The rows have weights, but the function takes no sample_weight.")
+            raise Undefined(msg("undefined.custom_weights"))
         options["sample_weight"] = predictions.weights.copy()
     truth = _spelled(sample.truth, predictions)
-    if said is None:
-        said = _scores(sample) if needs == "scores" else _spelled(sample.predicted, predictions)
+    if output is None:
+        output = _scores(sample) if needs == "scores" else _spelled(sample.predicted, predictions)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # or each would repeat for hundreds of resamples
-            result = function(truth, said, **options)
+            result = function(truth, output, **options)
     except Exception as error:
         # The message can quote rows or paths, which the record must not hold.
-        raise Undefined(f"The function raised {type(error).__name__}.") from error
+        raise Undefined(msg("undefined.custom_raised", error=type(error).__name__)) from error
     value = np.asarray(result)
     if value.size != 1 or value.dtype.kind not in "biuf":
-        raise Undefined(f"The function returned {type(result).__name__}, not one number.")
+        raise Undefined(msg("undefined.custom_type", type=type(result).__name__))
     return float(value.item())
 
 
@@ -148,7 +152,7 @@ def _spelled(codes: np.ndarray, predictions: Predictions) -> np.ndarray:
     return codes.copy()
 
 
-def _scores(sample: Sample) -> np.ndarray:
+def _scores(sample: MeasuredSample) -> np.ndarray:
     if sample.truth.ndim == sample.scores.ndim:
         return sample.scores.copy()
     known = sample.predictions.labels()[: sample.scores.shape[1]]

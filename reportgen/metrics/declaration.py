@@ -10,7 +10,10 @@ import numpy as np
 from reportgen.metrics.predictions import Predictions
 from reportgen.metrics.totals import Totals
 from reportgen.record.base import Direction, MetricInfo, Unit
+from reportgen.record.message import Text
+from reportgen.text.messages import msg
 
+NO_ROWS = msg("undefined.no_rows_among")
 Needs = Literal["labels", "scores", "probabilities"]
 SharedT = TypeVar("SharedT")
 
@@ -45,28 +48,37 @@ class Hazard(Enum):
 
 
 class Undefined(Exception):
-    """The metric has no value on these rows. The message is the reason that readers see."""
+    """The metric has no value on these rows, for the `reason` that the report gives."""
+
+    def __init__(self, reason: Text) -> None:
+        super().__init__(reason)
+        self.reason = reason
 
 
 @dataclass(frozen=True, eq=False)
 class Figures:
-    """A metric's results: a row per version of the totals, a column per class, label or output.
+    """What a metric's function returns.
 
-    `undefined` gives the reason for each column that has no value. `reach` is how far cases
-    too rare to be in the sample could move the value. `among` is a share's denominator,
-    `variance` one known in closed form, and `optimism` an upward bias to allow for. `ends` is
-    an interval that the metric works out itself.
+    Attributes:
+        series: The values: a row for each replicate (see `totals`), and a column for each class,
+            label or output. Row 0 is the metric's value.
+        undefined: The reason for each column that has no value.
+        reach: How far cases too rare to be in the sample could move the value.
+        among: The denominator of a share, in the shape of `series`.
+        variance: The value's variance, where a formula gives it.
+        optimism: An upward bias, by which the interval's lower limit is extended.
+        limits: Confidence limits, where the function works them out itself.
     """
 
     series: np.ndarray
-    undefined: dict[int, str] = field(default_factory=dict)
+    undefined: dict[int, Text] = field(default_factory=dict)
     reach: np.ndarray | None = None
     among: np.ndarray | None = None
     variance: np.ndarray | None = None
     optimism: float = 0.0
-    ends: tuple[np.ndarray, np.ndarray] | None = None
+    limits: tuple[np.ndarray, np.ndarray] | None = None
 
-    def unless(self, columns: np.ndarray, reason: str) -> "Figures":
+    def unless(self, columns: np.ndarray, reason: Text) -> "Figures":
         """These figures, undefined in the marked columns. An earlier reason stands."""
         reasons = dict.fromkeys(np.flatnonzero(columns).tolist(), reason)
         return replace(self, undefined=reasons | self.undefined)
@@ -86,13 +98,13 @@ class Figures:
         return Figures(self.series[:, kept].mean(axis=1, keepdims=True), reach=reach)
 
 
-class Sample:
-    """Predictions being measured, with the work that their metrics have in common."""
+class MeasuredSample:
+    """The argument of every metric: predictions, their `Totals`, and a cache of shared work."""
 
     def __init__(self, predictions: Predictions, totals: Totals | None = None) -> None:
         self.predictions = predictions
         self.totals = totals or Totals(len(predictions), predictions.weights, predictions.groups)
-        self.notes: list[str] = []
+        self.notes: list[Text] = []
         self._shared: dict[Callable[..., Any], Any] = {}
 
     @property
@@ -111,24 +123,28 @@ class Sample:
             raise Undefined(_LACKING["scores"])
         return self.predictions.scores
 
-    def shared(self, build: Callable[["Sample"], SharedT]) -> SharedT:
+    def shared(self, build: Callable[["MeasuredSample"], SharedT]) -> SharedT:
         """`build(self)`, computed once."""
         if build not in self._shared:
             self._shared[build] = build(self)
         return self._shared[build]
 
-    def note(self, sentence: str) -> None:
+    def note(self, sentence: Text) -> None:
         """Tell the reader of a convention that shaped a figure."""
         if sentence not in self.notes:
             self.notes.append(sentence)
 
 
-Compute = Callable[[Sample], Figures]
+Sample = MeasuredSample
+Compute = Callable[[MeasuredSample], Figures]
 
 
 @dataclass(frozen=True, eq=False)
 class Metric:
-    """`counts_right_rows` marks the share of rows wholly right, which McNemar's test compares."""
+    """A declared metric: its description, the function that computes it, and its kind of interval.
+
+    `counts_right_rows` marks a share of rows that are wholly right, which McNemar's test compares.
+    """
 
     key: str
     info: MetricInfo
@@ -139,7 +155,7 @@ class Metric:
     counts_right_rows: bool = False
     hazard: Hazard | None = None
 
-    def lacking(self, predictions: Predictions) -> str | None:
+    def lacking(self, predictions: Predictions) -> Text | None:
         """Why this metric cannot be had from this kind of prediction, if it cannot."""
         has_scores = predictions.scores is not None
         given = {
@@ -149,17 +165,18 @@ class Metric:
         }
         return None if given[self.needs] else _LACKING[self.needs]
 
-    def figures(self, sample: Sample) -> Figures:
-        """The results, or `Undefined` where no column has any."""
+    def figures(self, sample: MeasuredSample) -> Figures:
+        """Compute the metric. Raises `Undefined` if no column has a value."""
         if reason := self.lacking(sample.predictions):
             raise Undefined(reason)
         if not len(sample.predictions):
-            raise Undefined("There are no rows to measure.")
+            raise Undefined(msg("undefined.no_rows"))
         with np.errstate(all="ignore"):
             figures = sample.shared(self.compute)
-        return figures.unless(~np.isfinite(figures.series[0]), "The value is not a finite number.")
+        return figures.unless(~np.isfinite(figures.series[0]), msg("undefined.not_finite"))
 
-    def value(self, sample: Sample) -> float | None:
+    def value(self, sample: MeasuredSample) -> float | None:
+        """The value alone, or None where it is undefined."""
         try:
             figures = self.figures(sample)
         except Undefined:
@@ -209,13 +226,13 @@ def metric(
     )
 
 
-def proportion(hits: np.ndarray, among: np.ndarray, reason: str = "") -> Figures:
+def proportion(hits: np.ndarray, among: np.ndarray, reason: Text = NO_ROWS) -> Figures:
     """A share of rows, undefined for `reason` where there are none to count among."""
     return Figures(hits / among, among=among).unless(among[0] == 0, reason)
 
 
-_LACKING: dict[Needs, str] = {
-    "labels": "There are scores but no predicted labels, and no threshold to make them.",
-    "scores": "The model gives no scores.",
-    "probabilities": "The model gives no probabilities.",
+_LACKING: dict[Needs, Text] = {
+    "labels": msg("undefined.no_labels"),
+    "scores": msg("undefined.no_scores"),
+    "probabilities": msg("undefined.no_probabilities"),
 }

@@ -1,4 +1,4 @@
-"""What a model said about some rows, beside the truth: the input of every metric."""
+"""A model's predictions for some rows, beside the truth: the input of every metric."""
 
 from dataclasses import dataclass, replace
 
@@ -25,6 +25,17 @@ class Predictions:
     `predicted` is None for bare scores with no threshold. `class_values` and `output_values`
     hold the labels as the model spells them. `groups` holds codes from 0. With `counted`, each
     weight is a number of identical cases.
+
+    The remaining fields bring metrics of their own where they are set:
+
+    | field          | says                                                                   |
+    |----------------|------------------------------------------------------------------------|
+    | ordinal        | the known `classes` are in order                                       |
+    | quantile       | `predicted` aims at this quantile of the target, and not its mean      |
+    | tweedie_power  | the model's loss is this Tweedie deviance: 1 is Poisson, 2 is gamma    |
+    | lower, upper   | each row's prediction interval, which claims to cover `level` of cases |
+    | exposure       | each row's time at risk, which `truth` and `predicted` both include    |
+    | naive_error    | the naive forecast's mean absolute error, by which MASE divides        |
     """
 
     task: Task
@@ -41,6 +52,14 @@ class Predictions:
     weights: np.ndarray | None = None
     groups: np.ndarray | None = None
     counted: bool = False
+    ordinal: bool = False
+    quantile: float | None = None
+    tweedie_power: float | None = None
+    lower: np.ndarray | None = None
+    upper: np.ndarray | None = None
+    level: float | None = None
+    exposure: np.ndarray | None = None
+    naive_error: float | None = None
 
     def __len__(self) -> int:
         return len(self.truth)
@@ -65,6 +84,9 @@ class Predictions:
             scores=part(self.scores),
             weights=part(self.weights),
             groups=part(self.groups),
+            lower=part(self.lower),
+            upper=part(self.upper),
+            exposure=part(self.exposure),
         )
 
 

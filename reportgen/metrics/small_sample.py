@@ -8,43 +8,43 @@ import numpy as np
 from reportgen.metrics.predictions import Predictions
 from reportgen.metrics.shape import part_names, true_rows
 from reportgen.metrics.totals import chunks, effective_count
-from reportgen.text.numbers import count, listing
+from reportgen.record.message import Text
+from reportgen.text.messages import msg
 
 FEWEST_OF_TWO_CLASSES = 20
 FEWEST_OF_A_CLASS = 10
 FEWEST_LARGE_ERRORS = 20
 ENOUGH_LARGE_ERRORS = 50
-TOO_NARROW = "so the intervals may be too narrow."
 
 
-def few_of_either_class(predictions: Predictions) -> str | None:
+def few_of_either_class(predictions: Predictions) -> Text | None:
     return _few_rows(predictions, true_rows(predictions)[:2], FEWEST_OF_TWO_CLASSES)
 
 
-def few_of_a_class(predictions: Predictions) -> str | None:
+def few_of_a_class(predictions: Predictions) -> Text | None:
     rows = true_rows(predictions)
     known = rows[: len(rows) - predictions.unknown_classes]
     return _few_rows(predictions, known, FEWEST_OF_A_CLASS)
 
 
-def few_of_an_output(predictions: Predictions) -> str | None:
+def few_of_an_output(predictions: Predictions) -> Text | None:
     counts = (np.bincount(column) for column in predictions.truth.T)
     rarest = np.array([rows[rows > 0].min() for rows in counts])
     names = [part_names(predictions)[i] for i in np.flatnonzero(rarest < FEWEST_OF_A_CLASS)]
     if not names:
         return None
-    return f"A class of {listing(names)} has fewer than {FEWEST_OF_A_CLASS} rows, {TOO_NARROW}"
+    return msg("caution.output_class", names=names, fewest=FEWEST_OF_A_CLASS)
 
 
-def _few_rows(predictions: Predictions, rows: np.ndarray, fewest: int) -> str | None:
+def _few_rows(predictions: Predictions, rows: np.ndarray, fewest: int) -> Text | None:
     scarce = np.flatnonzero((rows > 0) & (rows < fewest))
-    names = [f"“{part_names(predictions)[i]}”" for i in scarce]
+    names = [part_names(predictions)[i] for i in scarce]
     if len(names) == 1:
-        return f"{names[0]} has only {count(rows[scarce[0]], 'row')}, {TOO_NARROW}"
-    return f"{listing(names)} have under {fewest} rows each, {TOO_NARROW}" if names else None
+        return msg("caution.one_class", name=names[0], count=round(rows[scarce[0]]))
+    return msg("caution.classes", names=names, fewest=fewest) if names else None
 
 
-def few_large_errors(predictions: Predictions) -> str | None:
+def few_large_errors(predictions: Predictions) -> Text | None:
     """Heavy tails: squared error rests on a few rows, and worse ones may not have turned up."""
     truth, predicted, weights = predictions.truth, predictions.predicted, predictions.weights
     if predicted is None:
@@ -58,7 +58,4 @@ def few_large_errors(predictions: Predictions) -> str | None:
     # Normal errors spread it over a third of the rows, and exponential ones over a ninth.
     if not 0 < carrying < np.clip(len(truth) / 20, FEWEST_LARGE_ERRORS, ENOUGH_LARGE_ERRORS):
         return None
-    return (
-        f"Most of the squared error comes from about {count(carrying, 'row')} with large misses, "
-        "so the intervals of RMSE, R² and the like may be too narrow."
-    )
+    return msg("caution.large_errors", count=round(carrying))

@@ -1,7 +1,8 @@
-"""Weighted sums over rows, which every metric is written in terms of.
+"""Weighted sums over rows, in terms of which every metric is written.
 
-Each sum has a leading axis of versions. Here there is one, the exact sum. A resampling adds
-more, so a formula written once yields a metric's value and all its resamples together.
+Each sum has a leading axis of replicates. `Totals` gives one, the exact sum. Its subclass
+`stats.resampling.Resampling` adds perturbed and bootstrap replicates, so one formula over sums
+gives a metric's value, its influence values and its bootstrap distribution together.
 """
 
 from collections.abc import Callable, Iterator
@@ -32,14 +33,18 @@ def effective_count(weights: np.ndarray) -> float:
 
 
 def rows_behind(unseen: np.ndarray) -> np.ndarray:
-    """The number of independent rows that could have missed this share of cases."""
+    """The inverse of `Totals.unseen`: the number of independent rows that gives this bound."""
     return Z**2 * (1 / unseen - 1)
 
 
 class Totals:
-    """Exact sums. Rows are first summed within blocks, of which there is one here."""
+    """Exact weighted sums, with one replicate.
 
-    resamples = 0  # how many of the last versions are random
+    Rows are summed within blocks, and `replicates` combines the blocks. Here all rows are in one.
+    A `RowValues` argument gives the values of a slice of rows, so that few are held at once.
+    """
+
+    resamples = 0  # how many of the last replicates are bootstrap resamples
     block_count = 1
     blocks: np.ndarray | None = None
 
@@ -51,20 +56,20 @@ class Totals:
         self.groups = groups
 
     def replicates(self, block_sums: np.ndarray) -> np.ndarray:
-        """(blocks, columns) to (versions, columns). The first version is exact."""
+        """Combine sums of shape (blocks, columns) into (replicates, columns). Row 0 is exact."""
         return block_sums
 
     def linear(self, value: np.ndarray, block_influence: np.ndarray) -> np.ndarray:
-        """The versions of a figure that is no sum, from how much each block moves it."""
+        """First-order replicates of a statistic that is not a sum, from each block's influence."""
         return value[None, :]
 
     def pseudo_counts(self) -> np.ndarray:
-        """Four counts per version to add to a confusion matrix. Zero in the exact version."""
+        """Four counts per replicate to add to a confusion matrix. Zero in the exact replicate."""
         return np.zeros((1, 4))
 
     @cached_property
     def weight(self) -> np.ndarray:
-        """The weight of all rows, (versions, 1)."""
+        """The weight of all rows, (replicates, 1)."""
         return self.sum(lambda rows: np.ones(rows.stop - rows.start))
 
     def sum(self, values: RowValues, width: int = 1) -> np.ndarray:
@@ -81,7 +86,7 @@ class Totals:
         return sums
 
     def sum_by(self, codes: RowValues, size: int, values: RowValues | None = None) -> np.ndarray:
-        """The weight, or weighted sum of `values`, under each code: (versions, size)."""
+        """The weight, or weighted sum of `values`, under each code: (replicates, size)."""
         return self.replicates(self.block_sums_by(codes, size, values))
 
     def block_sums_by(
@@ -110,7 +115,7 @@ class Totals:
         return effective_count(np.bincount(self.groups, self.weights))
 
     def unseen(self, rows: np.ndarray | float) -> np.ndarray:
-        """The largest share of cases that so many rows could have missed: Wilson's bound."""
+        """Wilson's upper limit for the share of a kind of case that none of so many rows shows."""
         count = np.minimum(rows * self.effective_rows / self.rows, self.effective_units)
         return np.atleast_1d(Z**2 / (count + Z**2))
 

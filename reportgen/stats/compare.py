@@ -13,9 +13,19 @@ from reportgen.metrics.scores.ranked_scores import RankedScores
 from reportgen.metrics.totals import Z
 from reportgen.record.base import Estimate
 from reportgen.stats import confidence_intervals
-from reportgen.stats.estimation import ROUNDING, Spread
+from reportgen.stats.estimation import ROUNDING, Resamples
 from reportgen.stats.measure import FEWEST_GROUPS, Measurement
 from reportgen.stats.resampling import Resampling
+from reportgen.text.messages import N_
+
+# Each test's name on plain rows, under weights, and under groups.
+_MCNEMAR = N_("exact McNemar"), N_("McNemar, weighted"), N_("McNemar, by group")
+_DELONG = N_("DeLong"), N_("DeLong, weighted"), N_("DeLong, by group")
+_BOOTSTRAP = (
+    N_("paired bootstrap"),
+    N_("paired bootstrap, weighted"),
+    N_("paired bootstrap, by group"),
+)
 
 
 @dataclass(frozen=True)
@@ -45,9 +55,9 @@ def _marked(
 def _paired(a: Measurement, b: Measurement, key: str) -> Difference | None:
     if (a.resampling.rows, a.resampling.seed) != (b.resampling.rows, b.resampling.seed):
         raise ValueError("A paired test needs measurements of the same rows with the same seed.")
-    if a.resampling.units < 2 or key not in a.spreads or key not in b.spreads:
+    if a.resampling.units < 2 or key not in a.resamples or key not in b.resamples:
         return None
-    metric, first, second = a.metrics[key], a.spreads[key], b.spreads[key]
+    metric, first, second = a.metrics[key], a.resamples[key], b.resamples[key]
     if first is None or second is None:
         return independent(a, b, key)
     x, y = a.estimates[key].value, b.estimates[key].value
@@ -55,12 +65,11 @@ def _paired(a: Measurement, b: Measurement, key: str) -> Difference | None:
     if metric.counts_right_rows:
         return _mcnemar(a, b, metric, x - y)
     if metric.interval is Interval.DELONG:
-        test, (error, degrees_of_freedom) = "DeLong", _delong(a, b)
+        test = _DELONG
+        error, degrees_of_freedom = _delong(a, b)
     else:
-        test, (error, degrees_of_freedom) = (
-            "paired bootstrap",
-            _bootstrap(first, second, a.resampling),
-        )
+        test = _BOOTSTRAP
+        error, degrees_of_freedom = _bootstrap(first, second, a.resampling)
     if not error > ROUNDING * max(abs(x), abs(y)):
         # No row tells the models apart by more than another, but unseen ones could.
         reach = max(first.reach, second.reach) if x == y else first.reach + second.reach
@@ -82,7 +91,7 @@ def independent(a: Measurement, b: Measurement, key: str) -> Difference | None:
     down, up = math.hypot(x_down, y_up), math.hypot(x_up, y_down)
     towards_zero = down if x > y else up
     p_value = 2 * ndtr(-Z * abs(x - y) / towards_zero) if towards_zero else float(x == y)
-    found = _difference(a.metrics[key], x - y, down, up, p_value, "combined intervals (MOVER)")
+    found = _difference(a.metrics[key], x - y, down, up, p_value, N_("combined intervals (MOVER)"))
     return _marked(found, a, b, key)
 
 
@@ -112,10 +121,11 @@ def _difference(
     return Difference(estimate, min(float(p_value), 1.0), test)
 
 
-def _named(test: str, resampling: Resampling) -> str:
+def _named(test: tuple[str, str, str], resampling: Resampling) -> str:
+    plain, weighted, grouped = test
     if resampling.groups is not None:
-        return f"{test}, by group"
-    return test if resampling.weights is None else f"{test}, weighted"
+        return grouped
+    return plain if resampling.weights is None else weighted
 
 
 def _by_unit(per_row: np.ndarray, resampling: Resampling) -> np.ndarray:
@@ -141,8 +151,7 @@ def _mcnemar(a: Measurement, b: Measurement, metric: Metric, value: float) -> Di
     centre = (won - lost) / total
     margin = Z * math.sqrt(max((won + lost + 2) / total - centre**2, 0) / total)
     down, up = max(value - centre + margin, 0), max(centre + margin - value, 0)
-    test = "exact McNemar" if resampling.is_plain else _named("McNemar", resampling)
-    return _difference(metric, value, down, up, p_value, test)
+    return _difference(metric, value, down, up, p_value, _named(_MCNEMAR, resampling))
 
 
 def _delong(a: Measurement, b: Measurement) -> tuple[float, float]:
@@ -160,12 +169,11 @@ def _delong(a: Measurement, b: Measurement) -> tuple[float, float]:
     if resampling.is_plain:
         return math.sqrt(gap @ gap), math.inf
     gap = _by_unit(gap, resampling)
-    return float(confidence_intervals.standard_error(gap)), float(
-        confidence_intervals.degrees_of_freedom(gap)
-    )
+    error = float(confidence_intervals.standard_error(gap))
+    return error, float(confidence_intervals.degrees_of_freedom(gap))
 
 
-def _bootstrap(first: Spread, second: Spread, resampling: Resampling) -> tuple[float, float]:
+def _bootstrap(first: Resamples, second: Resamples, resampling: Resampling) -> tuple[float, float]:
     """The standard error of the difference over shared resamples, and its degrees of freedom."""
     gaps = first.resampled - second.resampled
     gaps = gaps[np.isfinite(gaps)]

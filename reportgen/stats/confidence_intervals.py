@@ -1,4 +1,4 @@
-"""The formulas for the ends of 95% intervals, over many columns at once."""
+"""The formulas for the limits of 95% confidence intervals, over many columns at once."""
 
 import numpy as np
 from scipy.special import expit, gammaincinv, logit, stdtrit
@@ -11,6 +11,7 @@ _LONGEST_PIVOT = 8.0
 
 
 def student(degrees_of_freedom: np.ndarray | float) -> np.ndarray:
+    """The 97.5th percentile of Student's t."""
     return stdtrit(np.maximum(degrees_of_freedom, 1), 0.975)
 
 

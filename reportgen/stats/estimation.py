@@ -7,17 +7,19 @@ from functools import cached_property
 
 import numpy as np
 
-from reportgen.metrics.declaration import Figures, Interval, Metric, Sample, Undefined
+from reportgen.metrics.declaration import Figures, Interval, MeasuredSample, Metric, Undefined
 from reportgen.metrics.totals import Z, rows_behind
 from reportgen.record.base import Estimate
+from reportgen.record.message import Term, Text
 from reportgen.stats import confidence_intervals
 from reportgen.stats.plain_bootstrap import repeated
 from reportgen.stats.reliability import unreliable
 from reportgen.stats.resampling import Resampling
+from reportgen.text.messages import N_, msg
 
 ROUNDING = 1e-10  # spread below this share of a value is rounding error
-NO_INTERVAL = "One row or group cannot show how much the value varies."
-UNSEEN = "bound on unseen cases"
+NO_INTERVAL = msg("no_interval.one_unit")
+UNSEEN = N_("bound on unseen cases")
 _FEWEST_DEFINED = 0.8
 # DeLong's interval stands alone from 30 rows of each class, and ten rows' worth of misordering.
 _ENOUGH_OF_A_CLASS = 29.5
@@ -26,8 +28,8 @@ _THROUGH_INFLUENCES = (Interval.STUDENTISED, Interval.ROOT, Interval.FISHER, Int
 
 
 @dataclass(frozen=True, eq=False)
-class Spread:
-    """What a paired test needs of one model's figure."""
+class Resamples:
+    """One figure's bootstrap values, influences and reach: what a paired test needs."""
 
     resampled: np.ndarray
     influence: np.ndarray | None
@@ -35,12 +37,12 @@ class Spread:
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
-    """One metric on one sample, with a column for each part."""
+class MetricResult:
+    """A metric's replicates on one sample, from which come an estimate for each column."""
 
     metric: Metric
     figures: Figures
-    sample: Sample
+    sample: MeasuredSample
     resampling: Resampling
 
     @cached_property
@@ -70,13 +72,13 @@ class Reading:
             reach = self.resampling.unseen(self.resampling.rows) * np.fmax(np.abs(self.value), 1)
         return np.broadcast_to(reach, self.value.shape)
 
-    def spread(self) -> Spread | None:
+    def resamples(self) -> Resamples | None:
         """Copied out of the figures, so that they can be freed."""
         if self.metric.interval is Interval.TAIL:
             return None
         opaque = self.metric.interval is Interval.REPEATED
         influence = None if opaque else self.influence[:, 0].copy()
-        return Spread(self.resampled[:, 0].copy(), influence, float(self.reach[0]))
+        return Resamples(self.resampled[:, 0].copy(), influence, float(self.reach[0]))
 
     def estimates(self) -> list[Estimate]:
         undefined = self.figures.undefined
@@ -84,7 +86,7 @@ class Reading:
             return [Estimate.undefined(undefined[i]) for i in range(len(undefined))]
         opaque = self.metric.interval is Interval.REPEATED
         if opaque and np.isfinite(self.resampled).mean() < _FEWEST_DEFINED:
-            reason = "The function has no value in many resamples, so it has no interval."
+            reason = msg("no_interval.custom")
             return [Estimate(value=self.value[0], reason=reason)]
         with np.errstate(all="ignore"):
             low, high, method = _METHODS[self.metric.interval](self)
@@ -94,7 +96,8 @@ class Reading:
             reach = np.maximum(self.reach, ROUNDING * np.abs(self.value))
             low = np.where(flat, self.metric.within_range(self.value - reach), low)
             high = np.where(flat, self.metric.within_range(self.value + reach), high)
-        methods = np.where(flat, UNSEEN, method).tolist()
+        usual = [method] * len(flat) if isinstance(method, str) else method
+        methods = [UNSEEN if none else name for none, name in zip(flat, usual, strict=True)]
         numbers = self.value.tolist(), low.tolist(), high.tolist()
         columns = zip(*numbers, methods, unreliable(self), strict=True)
         return [
@@ -108,16 +111,17 @@ class Reading:
         if self.resampling.units < 2 and self.metric.interval is not Interval.WILSON:
             return Estimate(value=value, reason=NO_INTERVAL)
         if not 0 < high - low < math.inf:
-            return Estimate(value=value, reason="The numbers are too extreme for an interval.")
+            return Estimate(value=value, reason=msg("no_interval.extreme"))
         return Estimate(value=value, low=low, high=high, method=method, unreliable=why)
 
     def named(self, method: str) -> str:
         """The method, with what was resampled where that is not simply the rows."""
-        grouped = self.resampling.groups is not None
-        if self.resampling.is_blocked:
-            units = "groups" if grouped else "rows"
-            return f"{method}, {units} in {self.resampling.block_count:,} blocks"
-        return f"{method}, by group" if grouped else method
+        grouped, blocks = self.resampling.groups is not None, self.resampling.block_count
+        if not self.resampling.is_blocked:
+            return msg("method.by_group", method=_term(method)) if grouped else method
+        if grouped:
+            return msg("method.group_blocks", method=_term(method), blocks=blocks)
+        return msg("method.row_blocks", method=_term(method), blocks=blocks)
 
     def allowing_for_unseen(
         self, low: np.ndarray, high: np.ndarray
@@ -128,29 +132,34 @@ class Reading:
         return np.fmin(low, self.value), np.fmax(high, self.value + self.reach)
 
 
-def read(metric: Metric, sample: Sample, resampling: Resampling) -> Reading | Estimate:
-    """The metric's reading, or the undefined estimate that stands for all its columns."""
+def _term(method: str) -> Text | Term:
+    return method if isinstance(method, Text) else Term(term=method)
+
+
+def compute_metric(
+    metric: Metric, sample: MeasuredSample, resampling: Resampling
+) -> MetricResult | Estimate:
+    """The metric's result, or the undefined estimate that stands for all its columns."""
     try:
-        return Reading(metric, metric.figures(sample), sample, resampling)
-    except Undefined as reason:
-        return Estimate.undefined(str(reason))
+        return MetricResult(metric, metric.figures(sample), sample, resampling)
+    except Undefined as undefined:
+        return Estimate.undefined(undefined.reason)
 
 
-_Result = tuple[np.ndarray, np.ndarray, np.ndarray | str]
+_Limits = tuple[np.ndarray, np.ndarray, list[str] | str]
 
 
-def _wilson(reading: Reading) -> _Result:
-    among, resampling = reading.figures.among, reading.resampling
+def _wilson(result: MetricResult) -> _Limits:
+    among, resampling = result.figures.among, result.resampling
     assert among is not None
     if resampling.is_plain:
-        low, high = confidence_intervals.modified_wilson(reading.value, among[0])
-        usual = np.equal((low, high), confidence_intervals.wilson(reading.value, among[0])).all(
-            axis=0
-        )
-        return low, high, np.where(usual, "Wilson", "modified Wilson")
+        low, high = confidence_intervals.modified_wilson(result.value, among[0])
+        unmodified = confidence_intervals.wilson(result.value, among[0])
+        usual = np.equal((low, high), unmodified).all(axis=0)
+        return low, high, [N_("Wilson") if each else N_("modified Wilson") for each in usual]
     rows = among[0]
     if resampling.weights is not None:
-        squared = reading.metric.figures(reading.sample.shared(_with_squared_weights)).among
+        squared = result.metric.figures(result.sample.shared(_with_squared_weights)).among
         assert squared is not None
         rows = (among[0] / resampling.weights.max()) ** 2 / squared[0]
     grouped = resampling.groups is not None
@@ -162,62 +171,60 @@ def _wilson(reading: Reading) -> _Result:
         units = blocks * np.where(
             filled, resampling.effective_units / resampling.block_count, 1
         ).clip(1)
-    count = confidence_intervals.design_count(
-        reading.value, reading.influence, rows, units, grouped
-    )
-    return *confidence_intervals.wilson(reading.value, count), reading.named(
-        "Wilson on the effective count"
-    )
+    count = confidence_intervals.design_count(result.value, result.influence, rows, units, grouped)
+    low, high = confidence_intervals.wilson(result.value, count)
+    return low, high, result.named(N_("Wilson on the effective count"))
 
 
-def _with_squared_weights(sample: Sample) -> Sample:
+def _with_squared_weights(sample: MeasuredSample) -> MeasuredSample:
     weights = sample.totals.weights
     assert weights is not None
-    return Sample(replace(sample.predictions, weights=np.square(weights / weights.max())))
+    return MeasuredSample(replace(sample.predictions, weights=np.square(weights / weights.max())))
 
 
-def _delong(reading: Reading) -> _Result:
-    method = "DeLong on the logit scale"
-    if reading.figures.variance is not None:
-        margin = Z * np.sqrt(reading.figures.variance)
+def _delong(result: MetricResult) -> _Limits:
+    method = N_("DeLong on the logit scale")
+    if result.figures.variance is not None:
+        margin = Z * np.sqrt(result.figures.variance)
     else:
-        margin, method = _margin(reading), reading.named(method)
-    value = reading.value
+        margin, method = _margin(result), result.named(method)
+    value = result.value
     low, high = confidence_intervals.on_logit_scale(value, margin)
     # The variance comes from misordered rows, and a sample with few of them understates it.
     nearer = np.minimum(value, 1 - value)
-    scarcer = rows_behind(reading.reach / (1 - nearer))
+    scarcer = rows_behind(result.reach / (1 - nearer))
     few = (scarcer < _ENOUGH_OF_A_CLASS) | (scarcer * nearer < _ENOUGH_MISORDERED)
     if not few.any():
         return low, high, method
-    other = np.maximum(reading.resampling.effective_units - scarcer, scarcer)
+    other = np.maximum(result.resampling.effective_units - scarcer, scarcer)
     lowest, highest = confidence_intervals.newcombe(value, scarcer, other)
     low, high = np.where(few, [np.fmin(low, lowest), np.fmax(high, highest)], [low, high])
-    return low, high, np.where(few, f"{method}, with Newcombe's score interval", method)
+    widened = msg("method.with_newcombe", method=_term(method))
+    return low, high, [widened if each else method for each in few]
 
 
-def _margin(reading: Reading) -> np.ndarray:
-    return confidence_intervals.student(
-        confidence_intervals.degrees_of_freedom(reading.influence)
-    ) * confidence_intervals.standard_error(reading.influence)
+def _margin(result: MetricResult) -> np.ndarray:
+    degrees_of_freedom = confidence_intervals.degrees_of_freedom(result.influence)
+    error = confidence_intervals.standard_error(result.influence)
+    return confidence_intervals.student(degrees_of_freedom) * error
 
 
-def _logit(reading: Reading) -> _Result:
-    margin, method = _margin(reading), "jackknife on the logit scale"
-    if reading.figures.variance is not None:
-        margin = np.maximum(margin, Z * np.sqrt(reading.figures.variance))
-        method = "jackknife or binomial on the logit scale"
-    low, high = confidence_intervals.on_logit_scale(reading.value, margin)
-    high = np.where(reading.value > 0, high, reading.reach)
-    return *reading.allowing_for_unseen(low, high), reading.named(method)
+def _logit(result: MetricResult) -> _Limits:
+    margin, method = _margin(result), N_("jackknife on the logit scale")
+    if result.figures.variance is not None:
+        margin = np.maximum(margin, Z * np.sqrt(result.figures.variance))
+        method = N_("jackknife or binomial on the logit scale")
+    low, high = confidence_intervals.on_logit_scale(result.value, margin)
+    high = np.where(result.value > 0, high, result.reach)
+    return *result.allowing_for_unseen(low, high), result.named(method)
 
 
-def _counts(reading: Reading) -> _Result:
-    value, resampled, resampling = reading.value, reading.resampled, reading.resampling
+def _counts(result: MetricResult) -> _Limits:
+    value, resampled, resampling = result.value, result.resampled, result.resampling
     low, high = confidence_intervals.tails(resampled)
-    if np.isfinite(reading.metric.bounds).all():
+    if np.isfinite(result.metric.bounds).all():
         # Resamples are as biased against the value as the value is against the truth.
-        bias = resampled.mean(axis=0) - reading.figures.series[1]
+        bias = resampled.mean(axis=0) - result.figures.series[1]
         low, high = low - 2 * np.maximum(bias, 0), high - 2 * np.minimum(bias, 0)
     if resampling.groups is not None:
         groups = min(resampling.effective_units, resampling.block_count)
@@ -226,77 +233,78 @@ def _counts(reading: Reading) -> _Result:
         )
         low, high = value - (value - low) * stretch, value + (high - value) * stretch
         # Pseudo-counts are single rows, but an unseen mistake could be a whole group's.
-        flat = confidence_intervals.standard_error(reading.influence) <= ROUNDING
-        low = np.where(flat, np.minimum(low, value - reading.reach), low)
-        high = np.where(flat, np.maximum(high, value + reading.reach), high)
-    return low, high, reading.named("bootstrap with pseudo-counts")
+        flat = confidence_intervals.standard_error(result.influence) <= ROUNDING
+        low = np.where(flat, np.minimum(low, value - result.reach), low)
+        high = np.where(flat, np.maximum(high, value + result.reach), high)
+    return low, high, result.named(N_("bootstrap with pseudo-counts"))
 
 
-def _studentised(reading: Reading, power: int = 1) -> _Result:
-    value = reading.value
-    influence = reading.influence * power * value ** (power - 1)
+def _studentised(result: MetricResult, power: int = 1) -> tuple[np.ndarray, np.ndarray, str]:
+    value = result.value
+    influence = result.influence * power * value ** (power - 1)
     low, high = confidence_intervals.studentised(
-        value**power, influence, reading.resampling, reading.metric.bounds
+        value**power, influence, result.resampling, result.metric.bounds
     )
-    return low ** (1 / power), high ** (1 / power), reading.named("studentised bootstrap")
+    return low ** (1 / power), high ** (1 / power), result.named(N_("studentised bootstrap"))
 
 
-def _loss(reading: Reading) -> _Result:
-    low, high, method = _studentised(reading)
-    return *reading.allowing_for_unseen(low, high), method
+def _loss(result: MetricResult) -> _Limits:
+    low, high, method = _studentised(result)
+    return *result.allowing_for_unseen(low, high), method
 
 
-def _gaps(reading: Reading) -> _Result:
-    assert reading.figures.ends is not None
-    low, high, _ = _loss(reading)
-    low = np.fmin(low, reading.figures.ends[0])
-    return low, high, reading.named("bootstrap allowing for bias")
+def _gaps(result: MetricResult) -> _Limits:
+    assert result.figures.limits is not None
+    low, high, _ = _loss(result)
+    low = np.fmin(low, result.figures.limits[0])
+    return low, high, result.named(N_("bootstrap allowing for bias"))
 
 
-def _fisher(reading: Reading) -> _Result:
-    value, variance = reading.value, reading.figures.variance
-    margin = _margin(reading) / (1 - value**2)
+def _fisher(result: MetricResult) -> _Limits:
+    value, variance = result.value, result.figures.variance
+    margin = _margin(result) / (1 - value**2)
     if variance is not None:
         margin = np.maximum(margin, Z * np.sqrt(variance))
     low, high = np.tanh(np.arctanh(value) - margin), np.tanh(np.arctanh(value) + margin)
-    return low, high, reading.named("jackknife on Fisher's scale")
+    return low, high, result.named(N_("jackknife on Fisher's scale"))
 
 
-def _order(reading: Reading) -> _Result:
-    if reading.figures.ends is None:  # a mean of medians
-        return _studentised(reading)
-    low, high = reading.figures.ends
-    if reading.resampling.is_plain:
-        return low, high, "order statistics"
-    lowest, highest, method = _studentised(reading)
-    return np.fmin(low, lowest), np.fmax(high, highest), f"order statistics, with a {method}"
+def _order(result: MetricResult) -> _Limits:
+    if result.figures.limits is None:  # a mean of medians
+        return _studentised(result)
+    low, high = result.figures.limits
+    if result.resampling.is_plain:
+        return low, high, N_("order statistics")
+    lowest, highest, method = _studentised(result)
+    both = msg("method.order_with", method=_term(method))
+    return np.fmin(low, lowest), np.fmax(high, highest), both
 
 
-def _tail(reading: Reading) -> _Result:
-    return reading.value, reading.value + reading.reach, "exponential tail"
+def _tail(result: MetricResult) -> _Limits:
+    return result.value, result.value + result.reach, N_("exponential tail")
 
 
-def _repeated(reading: Reading) -> _Result:
-    resampled = reading.resampled[np.isfinite(reading.resampled[:, 0])]
-    units = reading.resampling.effective_units
+def _repeated(result: MetricResult) -> _Limits:
+    resampled = result.resampled[np.isfinite(result.resampled[:, 0])]
+    units = result.resampling.effective_units
     stretch = confidence_intervals.student(min(units, len(resampled)) - 1) * np.sqrt(
         units / max(units - 1, 1)
     )
     margin = stretch * resampled.std(axis=0, ddof=1)
     # Percentiles show the skew, but there are too few resamples to rest on them alone.
     low, high = confidence_intervals.tails(resampled)
-    low, high = np.minimum(low, reading.value - margin), np.maximum(high, reading.value + margin)
-    return low, high, f"bootstrap, {len(resampled)} resamples"
+    low, high = np.minimum(low, result.value - margin), np.maximum(high, result.value + margin)
+    return low, high, msg("method.bootstrap", count=len(resampled))
 
 
-_METHODS: dict[Interval, Callable[[Reading], _Result]] = {
+_METHODS: dict[Interval, Callable[[MetricResult], _Limits]] = {
     Interval.WILSON: _wilson,
     Interval.DELONG: _delong,
     Interval.COUNTS: _counts,
     Interval.LOGIT: _logit,
     Interval.LOSS: _loss,
     Interval.STUDENTISED: _studentised,
-    Interval.ROOT: lambda reading: _studentised(reading, power=2),
+    Interval.ROOT: lambda result: _studentised(result, power=2),
     Interval.FISHER: _fisher,
     Interval.ORDER: _order,
     Interval.GAPS: _gaps,

@@ -2,23 +2,22 @@
 
 import numpy as np
 
-from reportgen.metrics.declaration import Figures, Metric, Sample
+from reportgen.metrics.declaration import NO_ROWS, Figures, MeasuredSample, Metric
 from reportgen.metrics.predictions import Predictions
 from reportgen.metrics.totals import effective_count
 from reportgen.record.base import Estimate, MetricInfo, Task
 from reportgen.stats import confidence_intervals
-from reportgen.stats.estimation import Reading
+from reportgen.stats.estimation import MetricResult
 from reportgen.stats.reliability import FEWEST_OF_A_SHARE, SMALL_SHARE
 from reportgen.stats.resampling import Resampling, renumbered
-
-_NO_ROWS = "There are no rows to count among."
+from reportgen.text.messages import N_
 
 
 def wilson(successes: float, total: float) -> Estimate:
     """Wilson's interval for a share of independent rows."""
     if total <= 0:
-        return Estimate.undefined(_NO_ROWS)
-    return _wilson(successes / total, total, "Wilson", total)
+        return Estimate.undefined(NO_ROWS)
+    return _wilson(successes / total, total, N_("Wilson"), total)
 
 
 def share(
@@ -38,7 +37,7 @@ def share(
         return wilson(int(np.count_nonzero(hits)), len(hits))
     weight = np.ones(len(hits)) if weights is None else np.asarray(weights[rows], float)
     if not weight.any():
-        return Estimate.undefined(_NO_ROWS)
+        return Estimate.undefined(NO_ROWS)
     if counted and groups is None:
         return wilson(float(weight @ hits), float(weight.sum()))
     value = (weight * hits).sum() / weight.sum()
@@ -50,7 +49,7 @@ def share(
     counts = np.array(cases), np.array(effective_count(unit_weight))
     grouped = counted or len(influence) < len(hits)
     count = confidence_intervals.design_count(value, influence, *counts, grouped=grouped)
-    return _wilson(value, float(count), "Wilson on the effective count", float(counts[1]))
+    return _wilson(value, float(count), N_("Wilson on the effective count"), float(counts[1]))
 
 
 def _wilson(value: float, count: float, method: str, units: float) -> Estimate:
@@ -83,10 +82,10 @@ def ratio(
     """The ratio of two weighted sums over the rows, with a studentised bootstrap interval."""
     top, bottom = resampling.sum(numerators.__getitem__), resampling.sum(denominators.__getitem__)
     if not bottom[0, 0]:
-        return Estimate.undefined(_NO_ROWS)
+        return Estimate.undefined(NO_ROWS)
     with np.errstate(all="ignore"):
         figures = Figures(top / bottom)
     info = MetricInfo(label="", meaning="", direction="zero", lowest=lowest, highest=highest)
     declared = Metric("ratio", info, "", lambda sample: figures)
-    sample = Sample(Predictions(Task.REGRESSION, denominators, numerators), resampling)
-    return Reading(declared, declared.figures(sample), sample, resampling).estimates()[0]
+    sample = MeasuredSample(Predictions(Task.REGRESSION, denominators, numerators), resampling)
+    return MetricResult(declared, declared.figures(sample), sample, resampling).estimates()[0]

@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from reportgen.errors import InputError
-from reportgen.metrics.declaration import Metric, Sample
+from reportgen.metrics.declaration import MeasuredSample, Metric
 from reportgen.metrics.frequency_weights import as_cases
 from reportgen.metrics.kinds import TaskKind, kind_of
 from reportgen.metrics.predictions import Predictions
 from reportgen.metrics.shape import informative, part_names
-from reportgen.metrics.small_sample import TOO_NARROW
 from reportgen.record.base import Estimate
+from reportgen.record.message import Text
 from reportgen.record.sections.performance import Part
-from reportgen.stats.estimation import Reading, Spread, read
+from reportgen.stats.estimation import MetricResult, Resamples, compute_metric
 from reportgen.stats.resampling import Resampling
-from reportgen.text.numbers import count
+from reportgen.text.messages import msg
 
 FEWEST_ROWS = 50
 FEWEST_GROUPS = 30
@@ -29,18 +29,17 @@ class Measurement:
 
     estimates: dict[str, Estimate]
     parts: list[Part]
-    notes: list[str]
+    notes: list[Text]
     predictions: Predictions = field(repr=False)
     resampling: Resampling = field(repr=False)
     metrics: dict[str, Metric] = field(repr=False)
-    spreads: dict[str, Spread | None] = field(repr=False)
+    resamples: dict[str, Resamples | None] = field(repr=False)
 
     @cached_property
-    def caution(self) -> str | None:
+    def caution(self) -> Text | None:
         """A sentence, when the sample is too small for the intervals to hold."""
-        if shortage := _few_units(self.resampling):
-            return f"{shortage}, {TOO_NARROW}"
-        return kind_of(self.predictions.task).small_sample(self.predictions)
+        kind = kind_of(self.predictions.task)
+        return _few_units(self.resampling) or kind.small_sample(self.predictions)
 
 
 def measure(
@@ -55,22 +54,24 @@ def measure(
     kind = kind_of(predictions.task)
     metrics = _chosen(kind, keys, custom)
     resampling = Resampling.of(predictions, seed)
-    sample = Sample(predictions, resampling if kind.is_classification else resampling.undrawn())
+    sample = MeasuredSample(
+        predictions, resampling if kind.is_classification else resampling.undrawn()
+    )
     parts = _parts(kind, sample, resampling) if keys is None and kind.part_metrics else []
-    estimates, spreads = {}, {}
+    estimates, resamples = {}, {}
     for key, metric in metrics.items():
-        reading = read(metric, sample, resampling)
-        estimates[key] = reading.estimates()[0] if isinstance(reading, Reading) else reading
-        if isinstance(reading, Reading) and estimates[key].low is not None:
-            spreads[key] = reading.spread()
-    return Measurement(estimates, parts, sample.notes, predictions, resampling, metrics, spreads)
+        result = compute_metric(metric, sample, resampling)
+        estimates[key] = result.estimates()[0] if isinstance(result, MetricResult) else result
+        if isinstance(result, MetricResult) and estimates[key].low is not None:
+            resamples[key] = result.resamples()
+    return Measurement(estimates, parts, sample.notes, predictions, resampling, metrics, resamples)
 
 
 def values(
     predictions: Predictions, keys: Iterable[str], custom: Sequence[Metric] = ()
 ) -> dict[str, float | None]:
     """Point values alone, and None where a metric is undefined."""
-    sample = Sample(informative(predictions))
+    sample = MeasuredSample(informative(predictions))
     metrics = _chosen(kind_of(predictions.task), keys, custom)
     return {key: metric.value(sample) for key, metric in metrics.items()}
 
@@ -93,14 +94,14 @@ def _chosen(
         ) from None
 
 
-def _parts(kind: TaskKind, sample: Sample, resampling: Resampling) -> list[Part]:
+def _parts(kind: TaskKind, sample: MeasuredSample, resampling: Resampling) -> list[Part]:
     predictions = sample.predictions
     names = part_names(predictions)
     detailed = len(names) <= _MOST_DETAILED_PARTS
     metrics = [m for m in kind.part_metrics if detailed or m.key in kind.brief_part_keys]
     # The views come first, so that their arrays are freed before the sample holds its own.
     tables = [
-        _part_table(metrics, Sample(view, resampling), resampling)
+        _part_table(metrics, MeasuredSample(view, resampling), resampling)
         for view in kind.part_views(predictions)
     ]
     tables.append(_part_table(metrics, sample, resampling))
@@ -109,7 +110,7 @@ def _parts(kind: TaskKind, sample: Sample, resampling: Resampling) -> list[Part]
         found = [estimate for table in tables for estimate in table[metric.key]]
         # A lone reason holds for every part.
         alone = len(found) == 1 and found[0].value is None
-        rest = found[0] if alone else Estimate.undefined("The model does not know this class.")
+        rest = found[0] if alone else Estimate.undefined(msg("undefined.unknown_class"))
         columns[metric.key] = found + [rest] * (len(names) - len(found))
     return [
         Part(
@@ -125,21 +126,21 @@ def _parts(kind: TaskKind, sample: Sample, resampling: Resampling) -> list[Part]
 
 
 def _part_table(
-    metrics: list[Metric], sample: Sample, resampling: Resampling
+    metrics: list[Metric], sample: MeasuredSample, resampling: Resampling
 ) -> dict[str, list[Estimate]]:
-    readings = {metric.key: read(metric, sample, resampling) for metric in metrics}
+    results = {metric.key: compute_metric(metric, sample, resampling) for metric in metrics}
     return {
-        key: reading.estimates() if isinstance(reading, Reading) else [reading]
-        for key, reading in readings.items()
+        key: result.estimates() if isinstance(result, MetricResult) else [result]
+        for key, result in results.items()
     }
 
 
-def _few_units(resampling: Resampling) -> str | None:
-    noun, fewest = ("row", FEWEST_ROWS) if resampling.groups is None else ("group", FEWEST_GROUPS)
-    if resampling.units < fewest:
-        verb = "is" if resampling.units == 1 else "are"
-        return f"There {verb} only {count(resampling.units, noun)}"
-    if round(resampling.effective_units) < fewest:
-        worth = count(resampling.effective_units, f"equal {noun}")
-        return f"A few {noun}s outweigh the rest, leaving the worth of about {worth}"
-    return None
+def _few_units(resampling: Resampling) -> Text | None:
+    units, worth = resampling.units, round(resampling.effective_units)
+    if resampling.groups is None:
+        if units < FEWEST_ROWS:
+            return msg("caution.few_rows", count=units)
+        return msg("caution.uneven_rows", count=worth) if worth < FEWEST_ROWS else None
+    if units < FEWEST_GROUPS:
+        return msg("caution.few_groups", count=units)
+    return msg("caution.uneven_groups", count=worth) if worth < FEWEST_GROUPS else None

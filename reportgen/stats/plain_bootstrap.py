@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from reportgen.metrics.declaration import Metric, Sample
+from reportgen.metrics.declaration import MeasuredSample, Metric
 from reportgen.metrics.predictions import Predictions
 from reportgen.stats.resampling import Resampling, generator
 
@@ -15,7 +15,9 @@ _ROW_BUDGET = 4_000_000
 
 def repeated(metric: Metric, predictions: Predictions, resampling: Resampling) -> np.ndarray:
     """The metric in each resample of the rows or groups, and NaN where it has no value."""
-    values = (metric.value(Sample(predictions.take(rows))) for rows in _resamples(resampling))
+    values = (
+        metric.value(MeasuredSample(predictions.take(rows))) for rows in _resamples(resampling)
+    )
     return np.array(list(values), float)
 
 

@@ -14,10 +14,12 @@ from reportgen.metrics.shape import hardly_varying, true_rows
 from reportgen.metrics.small_sample import FEWEST_OF_A_CLASS
 from reportgen.metrics.totals import rows_behind
 from reportgen.record.base import Task
+from reportgen.record.message import Text
 from reportgen.stats import confidence_intervals
+from reportgen.text.messages import msg
 
 if TYPE_CHECKING:
-    from reportgen.stats.estimation import Reading
+    from reportgen.stats.estimation import MetricResult
 
 FEWEST_UNITS = 20
 FEWEST_OF_A_SHARE = 10
@@ -27,118 +29,119 @@ ENOUGH_LOSSES = 150
 FEW_ROWS = 100
 _OFTEN_CERTAIN = 0.05
 
-FEW_UNITS = f"There are fewer than {FEWEST_UNITS} independent rows or groups."
-SMALL_SHARE = f"It is a share of fewer than {FEWEST_OF_A_SHARE} independent rows or groups."
-SCARCE_CLASS = f"It rests on a class with fewer than {FEWEST_OF_ONE_CLASS} rows."
-RARE_CLASS = f"It gives an equal say to a class with fewer than {FEWEST_OF_A_CLASS} rows."
-LARGE_ERRORS = "A few large errors dominate, and larger ones may be missing from these rows."
-EXTREME_TARGETS = "A few extreme targets make most of the variation in these rows."
-CONFIDENT_MISTAKES = "It hangs on confident mistakes, and these rows hold too few to measure them."
+FEW_UNITS = msg("unreliable.few_units", fewest=FEWEST_UNITS)
+SMALL_SHARE = msg("unreliable.small_share", fewest=FEWEST_OF_A_SHARE)
+SCARCE_CLASS = msg("unreliable.scarce_class", fewest=FEWEST_OF_ONE_CLASS)
+RARE_CLASS = msg("unreliable.rare_class", fewest=FEWEST_OF_A_CLASS)
+LARGE_ERRORS = msg("unreliable.large_errors")
+EXTREME_TARGETS = msg("unreliable.extreme_targets")
+CONFIDENT_MISTAKES = msg("unreliable.confident_mistakes")
 
 # Each sign of trouble, for all columns or for each, with its reason.
-Signs = list[tuple[np.ndarray | bool, str]]
+Signs = list[tuple[np.ndarray | bool, Text]]
 
 
-def unreliable(reading: "Reading") -> list[str | None]:
+def unreliable(result: "MetricResult") -> list[Text | None]:
     """For each column, why its interval cannot be relied on, or None."""
     with np.errstate(all="ignore"):
-        if reading.metric.interval is Interval.WILSON:
-            signs: Signs = [(rows_behind(reading.reach) < FEWEST_OF_A_SHARE - 0.5, SMALL_SHARE)]
+        if result.metric.interval is Interval.WILSON:
+            signs: Signs = [(rows_behind(result.reach) < FEWEST_OF_A_SHARE - 0.5, SMALL_SHARE)]
         else:
-            signs = [(reading.resampling.effective_units < FEWEST_UNITS - 0.5, FEW_UNITS)]
-        if reading.metric.hazard is not None:
-            signs += _CHECKS[reading.metric.hazard](reading)
-    reasons = np.full(reading.value.shape, None, object)
+            signs = [(result.resampling.effective_units < FEWEST_UNITS - 0.5, FEW_UNITS)]
+        if result.metric.hazard is not None:
+            signs += _CHECKS[result.metric.hazard](result)
+    reasons: list[Text | None] = [None] * len(result.value)
     for shown, reason in reversed(signs):
-        reasons[np.broadcast_to(shown, reasons.shape)] = reason
-    return reasons.tolist()
+        for column in np.flatnonzero(np.broadcast_to(shown, len(reasons))):
+            reasons[column] = reason
+    return reasons
 
 
-def _carrying(reading: "Reading", influence: np.ndarray, mean: np.ndarray) -> np.ndarray:
+def _carrying(result: "MetricResult", influence: np.ndarray, mean: np.ndarray) -> np.ndarray:
     """How many units carry a mean of losses. For plain rows, Kish's count of the losses."""
-    return 1 / (1 / reading.resampling.effective_units + np.square(influence / mean).sum(axis=0))
+    return 1 / (1 / result.resampling.effective_units + np.square(influence / mean).sum(axis=0))
 
 
-def _heavy_tailed(reading: "Reading", squares: np.ndarray) -> np.ndarray:
+def _heavy_tailed(result: "MetricResult", squares: np.ndarray) -> np.ndarray:
     """Normal values spread their squares over a third of the rows, and this allows a sixth."""
-    resampling, overall = reading.resampling, len(reading.value) == 1
+    resampling, overall = result.resampling, len(result.value) == 1
     units = resampling.effective_units
     # Adding outputs up would hide one's tail from a few rows.
     if overall and units >= FEW_ROWS:
         squares = squares.sum(axis=1, keepdims=True)
-    carrying = _carrying(reading, resampling.influence(squares), squares[0])
+    carrying = _carrying(result, resampling.influence(squares), squares[0])
     heavy = carrying < min(10 + units / 6, ENOUGH_LOSSES)
     return np.atleast_1d(heavy.any()) if overall else heavy
 
 
-def _squared_errors(reading: "Reading") -> Signs:
-    return [(_heavy_tailed(reading, pairs(reading.sample).squared_error), LARGE_ERRORS)]
+def _squared_errors(result: "MetricResult") -> Signs:
+    return [(_heavy_tailed(result, pairs(result.sample).squared_error), LARGE_ERRORS)]
 
 
-def _variances(reading: "Reading") -> Signs:
-    values = pairs(reading.sample)
+def _variances(result: "MetricResult") -> Signs:
+    values = pairs(result.sample)
     errors, targets = values.squared_error, values.actual_variance
     signs: Signs = []
-    if reading.metric.hazard is Hazard.VARIANCES and len(reading.value) < values.width:
+    if result.metric.hazard is Hazard.VARIANCES and len(result.value) < values.width:
         # In a mean over outputs each has an equal say, however little it varies.
         varies = ~values.constant_actual
         errors, targets = (each[:, varies] / targets[0, varies] for each in (errors, targets))
-        signs = [((hardly_varying(reading.sample.predictions) & varies).any(), EXTREME_TARGETS)]
+        signs = [((hardly_varying(result.sample.predictions) & varies).any(), EXTREME_TARGETS)]
     return [
-        (_heavy_tailed(reading, errors), LARGE_ERRORS),
-        (_heavy_tailed(reading, targets), EXTREME_TARGETS),
+        (_heavy_tailed(result, errors), LARGE_ERRORS),
+        (_heavy_tailed(result, targets), EXTREME_TARGETS),
         *signs,
     ]
 
 
-def _few_losses(reading: "Reading", fewest: float) -> np.ndarray:
-    power = 2 if reading.metric.interval is Interval.ROOT else 1
-    return _carrying(reading, power * reading.influence, reading.value) < fewest
+def _few_losses(result: "MetricResult", fewest: float) -> np.ndarray:
+    power = 2 if result.metric.interval is Interval.ROOT else 1
+    return _carrying(result, power * result.influence, result.value) < fewest
 
 
-def _errors(reading: "Reading") -> Signs:
-    units = reading.resampling.effective_units
-    signs: Signs = [(_few_losses(reading, min(FEWEST_LOSSES, units / 4)), LARGE_ERRORS)]
+def _errors(result: "MetricResult") -> Signs:
+    units = result.resampling.effective_units
+    signs: Signs = [(_few_losses(result, min(FEWEST_LOSSES, units / 4)), LARGE_ERRORS)]
     # In few rows a heavy tail shows in the squares before it shows in milder losses.
-    return signs + (_squared_errors(reading) if units < FEW_ROWS else [])
+    return signs + (_squared_errors(result) if units < FEW_ROWS else [])
 
 
-def _log_loss(reading: "Reading") -> Signs:
-    scores = reading.sample.scores
+def _log_loss(result: "MetricResult") -> Signs:
+    scores = result.sample.scores
     certain = (scores == 0) | (scores == 1) if scores.ndim == 1 else scores.min(axis=1) == 0
     # One mistake at a probability of zero costs the whole clipped loss.
     stake = -np.log(np.finfo(np.result_type(scores, np.float32)).eps)
-    at_risk = stake * reading.resampling.unseen(reading.resampling.rows)
-    unseen = (certain.mean() >= _OFTEN_CERTAIN) & (at_risk > 2 * _error(reading))
-    return [(_few_losses(reading, FEWEST_LOSSES) | unseen, CONFIDENT_MISTAKES)]
+    at_risk = stake * result.resampling.unseen(result.resampling.rows)
+    unseen = (certain.mean() >= _OFTEN_CERTAIN) & (at_risk > 2 * _error(result))
+    return [(_few_losses(result, FEWEST_LOSSES) | unseen, CONFIDENT_MISTAKES)]
 
 
-def _error(reading: "Reading") -> np.ndarray:
-    return confidence_intervals.standard_error(reading.influence)
+def _error(result: "MetricResult") -> np.ndarray:
+    return confidence_intervals.standard_error(result.influence)
 
 
-def _one_class(reading: "Reading") -> Signs:
-    predictions = reading.sample.predictions
+def _one_class(result: "MetricResult") -> Signs:
+    predictions = result.sample.predictions
     rows = true_rows(predictions)
-    rows = rows[1:2] if predictions.task is Task.BINARY else rows[: len(reading.value)]
-    if reading.metric.needs == "scores" or predictions.task is Task.BINARY:
+    rows = rows[1:2] if predictions.task is Task.BINARY else rows[: len(result.value)]
+    if result.metric.needs == "scores" or predictions.task is Task.BINARY:
         rows = np.minimum(rows, len(predictions) - rows)
     return [(rows < FEWEST_OF_ONE_CLASS, SCARCE_CLASS)]
 
 
-def _rare_classes(reading: "Reading") -> Signs:
-    predictions = reading.sample.predictions
+def _rare_classes(result: "MetricResult") -> Signs:
+    predictions = result.sample.predictions
     if predictions.task is Task.MULTIOUTPUT_CLASSIFICATION:
         counts = (np.bincount(column) for column in predictions.truth.T)
         rare = np.array([np.mean(rows[rows > 0] < FEWEST_OF_A_CLASS) for rows in counts])
-        say = rare if len(reading.value) > 1 else rare.mean()
+        say = rare if len(result.value) > 1 else rare.mean()
     else:
         say = np.mean(true_rows(predictions) < FEWEST_OF_A_CLASS)
     # One rare class among hundreds cannot move their mean by a standard error.
-    return [(say > _error(reading), RARE_CLASS)]
+    return [(say > _error(result), RARE_CLASS)]
 
 
-_CHECKS: dict[Hazard, Callable[["Reading"], Signs]] = {
+_CHECKS: dict[Hazard, Callable[["MetricResult"], Signs]] = {
     Hazard.ONE_CLASS: _one_class,
     Hazard.RARE_CLASSES: _rare_classes,
     Hazard.LOG_LOSS: _log_loss,

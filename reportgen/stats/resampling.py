@@ -24,7 +24,14 @@ def generator(seed: int, stream: int) -> np.random.Generator:
 
 
 class Resampling(Totals):
-    """Sums in these versions: exact; with mean pseudo-counts; each block nudged; resampled.
+    """Weighted sums with the replicates that intervals need, in this order:
+
+    | replicates     | hold                                                             |
+    |----------------|------------------------------------------------------------------|
+    | 1              | the exact sum                                                    |
+    | 1              | the same, to which counts add their mean pseudo-count            |
+    | one each block | the sum with that block's weight raised a little, for influences |
+    | `resamples`    | the sum in a bootstrap resample                                  |
 
     The same rows, groups and seed give the same draws, which is what pairs two models.
     """
@@ -70,7 +77,7 @@ class Resampling(Totals):
         return self.units > self.block_count
 
     def undrawn(self) -> "Resampling":
-        """The same blocks with no resampled versions, for figures known by their influences."""
+        """The same blocks with no bootstrap replicates, for figures known by their influences."""
         twin = copy(self)
         twin.__dict__.pop("weight", None)
         twin.resamples = 0
@@ -91,7 +98,7 @@ class Resampling(Totals):
         return counts
 
     def influence(self, series: np.ndarray) -> np.ndarray:
-        """How much each block moves a figure: (blocks, columns)."""
+        """A statistic's derivative in each block's weight: (blocks, columns)."""
         return (series[2 : 2 + self.block_count] - series[0]) / _NUDGE
 
     def resampled(self, series: np.ndarray) -> np.ndarray:

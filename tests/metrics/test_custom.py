@@ -12,7 +12,7 @@ from reportgen.stats.measure import measure, values
 from tests.metrics.cases import made
 
 
-def true_positives(y_true, y_pred, sample_weight=None):
+def caught(y_true, y_pred, sample_weight=None):
     """The share of leavers that are caught."""
     return np.average((y_pred == "yes"), weights=(y_true == "yes") * _ones(y_true, sample_weight))
 
@@ -28,8 +28,8 @@ def estimate(function, p, **more):
 
 @pytest.mark.parametrize("design", ["plain", "weights", "groups"])
 def test_a_function_gets_the_interval_and_test_of_its_built_in_twin(design):
-    metric = custom_metric(true_positives)
-    assert (metric.key, metric.info.meaning) == ("caught", true_positives.__doc__)
+    metric = custom_metric(caught)
+    assert (metric.key, metric.info.meaning) == ("caught", caught.__doc__)
     models = [made(Task.BINARY, 800, model=m, weighted=design == "weights") for m in (0, 1)]
     if design == "groups":
         rows = np.repeat(np.arange(800), 4)
@@ -104,5 +104,5 @@ def test_two_functions_cannot_share_a_key():
         measure(
             made(Task.BINARY),
             seed=0,
-            custom=[custom_metric(true_positives), custom_metric(true_positives)],
+            custom=[custom_metric(caught), custom_metric(caught)],
         )

@@ -5,37 +5,46 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from reportgen.metrics.declaration import Figures, Hazard, Interval, Metric, Sample, Undefined
+from reportgen.metrics.declaration import (
+    Figures,
+    Hazard,
+    Interval,
+    MeasuredSample,
+    Metric,
+    Undefined,
+)
 from reportgen.metrics.labels import classification
-from reportgen.metrics.labels.counts import Counts, together
+from reportgen.metrics.labels.counts import ClassCounts, together
 from reportgen.metrics.shape import part_names
-from reportgen.text.numbers import count, in_sentence, listing
+from reportgen.record.message import Text
+from reportgen.text.messages import msg
+from reportgen.text.numbers import in_sentence
 
 Fraction = Callable[[np.ndarray, np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
 @dataclass(frozen=True)
 class _Base:
-    """A metric as a fraction of TP, FP and FN, and what leaves its denominator zero."""
+    """A metric as a fraction of TP, FP and FN. With no `lacks` label, its denominator is zero."""
 
     metric: Metric
     fraction: Fraction
-    lacks: str
+    lacks: Text
 
     @property
     def name(self) -> str:
         return self.metric.info.label.removesuffix(" score").removesuffix(" index")
 
-    def of(self, counts: Counts) -> tuple[np.ndarray, np.ndarray]:
+    def of(self, counts: ClassCounts) -> tuple[np.ndarray, np.ndarray]:
         """The fraction, as zero where it is undefined, and where that is."""
         top, bottom = self.fraction(counts.tp, counts.fp, counts.fn)
         empty = bottom[0] == 0
         if empty.all():
-            raise Undefined(f"There is no {self.lacks} label in any row.")
+            raise Undefined(msg("undefined.no_label", kind=self.lacks))
         return np.where(empty, 0, top / bottom), empty
 
     def declare(
-        self, average: str, meaning: str, formula: str, compute: Callable[[Sample], Figures]
+        self, average: str, meaning: str, formula: str, compute: Callable[[MeasuredSample], Figures]
     ) -> Metric:
         name = in_sentence(self.name)
         label = f"{self.name} per row" if average == "samples" else f"{average.title()} {name}"
@@ -46,25 +55,24 @@ class _Base:
         return Metric(key, info, formula.format(name), compute, interval=Interval.COUNTS)
 
 
+_PREDICTED, _TRUE = msg("labels.predicted"), msg("labels.true")
+_EITHER = msg("labels.true_or_predicted")
 _BASES = (
-    _Base(classification.precision, lambda tp, fp, fn: (tp, tp + fp), "predicted"),
-    _Base(classification.recall, lambda tp, fp, fn: (tp, tp + fn), "true"),
-    _Base(classification.f1, lambda tp, fp, fn: (2 * tp, 2 * tp + fp + fn), "true or predicted"),
-    _Base(classification.jaccard, lambda tp, fp, fn: (tp, tp + fp + fn), "true or predicted"),
+    _Base(classification.precision, lambda tp, fp, fn: (tp, tp + fp), _PREDICTED),
+    _Base(classification.recall, lambda tp, fp, fn: (tp, tp + fn), _TRUE),
+    _Base(classification.f1, lambda tp, fp, fn: (2 * tp, 2 * tp + fp + fn), _EITHER),
+    _Base(classification.jaccard, lambda tp, fp, fn: (tp, tp + fp + fn), _EITHER),
 )
 
 
 def _macro(base: _Base, noun: str) -> Metric:
-    def compute(sample: Sample) -> Figures:
+    def compute(sample: MeasuredSample) -> Figures:
         counts = together(sample)
         # As in scikit-learn: every label counts, but only the classes present or predicted.
         kept = counts.seen | (sample.truth.ndim == 2)
         series, empty = base.of(counts)
         if zeros := [part_names(sample.predictions)[i] for i in np.flatnonzero(empty & kept)]:
-            sample.note(
-                f"In macro {in_sentence(base.name)}, {listing(zeros)} counted as zero, "
-                f"having no {base.lacks} rows."
-            )
+            sample.note(msg("note.macro_zeros", metric=declared.info, names=zeros, kind=base.lacks))
         reach = sample.totals.unseen(counts.rows[kept])
         return Figures(series[:, kept], reach=reach).averaged()
 
@@ -74,19 +82,19 @@ def _macro(base: _Base, noun: str) -> Metric:
 
 
 def _weighted(base: _Base, noun: str) -> Metric:
-    def compute(sample: Sample) -> Figures:
+    def compute(sample: MeasuredSample) -> Figures:
         counts = together(sample)
         support = counts.actual * (counts.rows > 0)
         total = support.sum(axis=1, keepdims=True)
         series = (base.of(counts)[0] * support).sum(axis=1, keepdims=True) / total
-        return Figures(series).unless(total[0] == 0, "There is no true label in any row.")
+        return Figures(series).unless(total[0] == 0, msg("undefined.no_label", kind=_TRUE))
 
     meaning = f"averaged so that each {noun} counts as often as it occurs"
     return base.declare("weighted", meaning, f"mean of each {noun}'s {{}}, by true rows", compute)
 
 
 def _micro(base: _Base, noun: str) -> Metric:
-    def compute(sample: Sample) -> Figures:
+    def compute(sample: MeasuredSample) -> Figures:
         counts = together(sample).pooled()
         return Figures(base.of(counts)[0], reach=sample.totals.unseen(counts.rows))
 
@@ -95,16 +103,13 @@ def _micro(base: _Base, noun: str) -> Metric:
 
 
 def _per_row(base: _Base) -> Metric:
-    def compute(sample: Sample) -> Figures:
+    def compute(sample: MeasuredSample) -> Figures:
         top, bottom = base.fraction(*sample.shared(_row_counts))
         empty = int(np.count_nonzero(bottom == 0))
         if empty == len(bottom):
-            raise Undefined(f"There is no {base.lacks} label in any row.")
+            raise Undefined(msg("undefined.no_label", kind=base.lacks))
         if empty:
-            sample.note(
-                f"In {in_sentence(base.name)} per row, {count(empty, 'row')} with no "
-                f"{base.lacks} label counted as zero."
-            )
+            sample.note(msg("note.row_zeros", metric=declared.info, count=empty, kind=base.lacks))
         return Figures(sample.totals.mean(lambda rows: top[rows] / np.maximum(bottom[rows], 1)))
 
     meaning = "of each case's own set of labels, averaged over the cases"
@@ -112,7 +117,7 @@ def _per_row(base: _Base) -> Metric:
     return replace(declared, interval=Interval.LOSS)
 
 
-def _row_counts(sample: Sample) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _row_counts(sample: MeasuredSample) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     truth, predicted = sample.truth, sample.predicted
     tp = np.count_nonzero(np.logical_and(truth, predicted), axis=1)
     return tp, np.count_nonzero(predicted, axis=1) - tp, np.count_nonzero(truth, axis=1) - tp

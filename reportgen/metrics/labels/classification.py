@@ -7,17 +7,19 @@ from reportgen.metrics.declaration import (
     Figures,
     Hazard,
     Interval,
+    MeasuredSample,
     Metric,
-    Sample,
     metric,
     proportion,
 )
 from reportgen.metrics.labels.counts import each, negative, together
 from reportgen.record.base import Direction
+from reportgen.record.message import Text
+from reportgen.text.messages import msg
 
-_NO_POSITIVE = "No row is truly positive."
-_NO_NEGATIVE = "No row is truly negative."
-_NEVER_SEEN = "No row is positive or predicted to be."
+_NO_POSITIVE = msg("undefined.no_positive")
+_NO_NEGATIVE = msg("undefined.no_negative")
+_NEVER_SEEN = msg("undefined.never_positive")
 
 
 def _rate(key: str, label: str, meaning: str, formula: str, *, lower: bool = False) -> Declare:
@@ -36,7 +38,7 @@ def _rate(key: str, label: str, meaning: str, formula: str, *, lower: bool = Fal
     unit="share",
     counts_right_rows=True,
 )
-def accuracy(sample: Sample) -> Figures:
+def accuracy(sample: MeasuredSample) -> Figures:
     counts = together(sample).pooled()
     return proportion(counts.tp, counts.actual)
 
@@ -50,11 +52,11 @@ def accuracy(sample: Sample) -> Figures:
     unit="share",
     hazard=Hazard.RARE_CLASSES,
 )
-def balanced_accuracy(sample: Sample) -> Figures:
+def balanced_accuracy(sample: MeasuredSample) -> Figures:
     counts = together(sample)
     recalls = Figures(counts.tp / counts.actual, reach=sample.totals.unseen(counts.rows))
     if np.count_nonzero(counts.rows) == 1:
-        sample.note("Only one class is present, so balanced accuracy is that class's recall.")
+        sample.note(msg("note.one_class"))
     return recalls.unless(counts.rows == 0, _NO_POSITIVE).averaged()
 
 
@@ -64,9 +66,9 @@ def balanced_accuracy(sample: Sample) -> Figures:
     "Of the cases that the model calls positive, the share that truly are.",
     "TP / (TP + FP)",
 )
-def precision(sample: Sample) -> Figures:
+def precision(sample: MeasuredSample) -> Figures:
     counts = each(sample)
-    return proportion(counts.tp, counts.called, "No row is predicted positive.")
+    return proportion(counts.tp, counts.called, msg("undefined.none_predicted_positive"))
 
 
 @_rate(
@@ -75,7 +77,7 @@ def precision(sample: Sample) -> Figures:
     "Of the truly positive cases, the share that the model catches.",
     "TP / (TP + FN)",
 )
-def recall(sample: Sample) -> Figures:
+def recall(sample: MeasuredSample) -> Figures:
     counts = each(sample)
     return proportion(counts.tp, counts.actual, _NO_POSITIVE)
 
@@ -86,7 +88,7 @@ def recall(sample: Sample) -> Figures:
     "Of the truly negative cases, the share that the model clears.",
     "TN / (TN + FP)",
 )
-def specificity(sample: Sample) -> Figures:
+def specificity(sample: MeasuredSample) -> Figures:
     counts = negative(sample)
     return proportion(counts.tp, counts.actual, _NO_NEGATIVE)
 
@@ -97,9 +99,9 @@ def specificity(sample: Sample) -> Figures:
     "Of the cases that the model calls negative, the share that truly are.",
     "TN / (TN + FN)",
 )
-def npv(sample: Sample) -> Figures:
+def npv(sample: MeasuredSample) -> Figures:
     counts = negative(sample)
-    return proportion(counts.tp, counts.called, "No row is predicted negative.")
+    return proportion(counts.tp, counts.called, msg("undefined.none_predicted_negative"))
 
 
 @_rate(
@@ -109,7 +111,7 @@ def npv(sample: Sample) -> Figures:
     "FP / (FP + TN)",
     lower=True,
 )
-def fpr(sample: Sample) -> Figures:
+def fpr(sample: MeasuredSample) -> Figures:
     counts = negative(sample)
     return proportion(counts.fn, counts.actual, _NO_NEGATIVE)
 
@@ -121,7 +123,7 @@ def fpr(sample: Sample) -> Figures:
     "FN / (FN + TP)",
     lower=True,
 )
-def fnr(sample: Sample) -> Figures:
+def fnr(sample: MeasuredSample) -> Figures:
     counts = each(sample)
     return proportion(counts.fn, counts.actual, _NO_POSITIVE)
 
@@ -133,7 +135,7 @@ def _f_score(key: str, beta: float, meaning: str) -> Metric:
     @metric(
         key, f"F{beta:g} score", meaning, formula, interval=Interval.COUNTS, hazard=Hazard.ONE_CLASS
     )
-    def score(sample: Sample) -> Figures:
+    def score(sample: MeasuredSample) -> Figures:
         counts = each(sample)
         found = (1 + ratio) * counts.tp
         series = found / (found + ratio * counts.fn + counts.fp)
@@ -155,12 +157,12 @@ f0_5 = _f_score("f0_5", 0.5, "Like F1, with precision counting twice as much as 
     "TP / (TP + FP + FN)",
     interval=Interval.WILSON,
 )
-def jaccard(sample: Sample) -> Figures:
+def jaccard(sample: MeasuredSample) -> Figures:
     counts = each(sample)
     return proportion(counts.tp, counts.called + counts.fn, _NEVER_SEEN)
 
 
-def _agreement(sample: Sample) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+def _agreement(sample: MeasuredSample) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """The shares wrong, and wrong by chance, and each class's actual and predicted share."""
     counts = together(sample)
     total = counts.actual.sum(axis=1, keepdims=True)
@@ -173,7 +175,7 @@ def _differ(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return (first * (1 - second)).sum(axis=1, keepdims=True)
 
 
-def _outside_commonest(sample: Sample) -> np.ndarray:
+def _outside_commonest(sample: MeasuredSample) -> np.ndarray:
     rows = together(sample).rows
     return sample.totals.unseen(2 * (rows.sum() - rows.max()))
 
@@ -186,13 +188,13 @@ def _outside_commonest(sample: Sample) -> np.ndarray:
     interval=Interval.COUNTS,
     lowest=-1,
 )
-def mcc(sample: Sample) -> Figures:
+def mcc(sample: MeasuredSample) -> Figures:
     wrong, by_chance, actual, called = sample.shared(_agreement)
     series = (by_chance - wrong) / np.sqrt(_differ(actual, actual) * _differ(called, called))
     return (
         Figures(series, reach=_outside_commonest(sample))
-        .unless(np.count_nonzero(actual[:1], axis=1) < 2, "Every row has the same class.")
-        .unless(np.count_nonzero(called[:1], axis=1) < 2, "Every row gets the same prediction.")
+        .unless(np.count_nonzero(actual[:1], axis=1) < 2, msg("undefined.same_class"))
+        .unless(np.count_nonzero(called[:1], axis=1) < 2, msg("undefined.same_predicted_class"))
     )
 
 
@@ -204,13 +206,15 @@ def mcc(sample: Sample) -> Figures:
     interval=Interval.COUNTS,
     lowest=-1,
 )
-def kappa(sample: Sample) -> Figures:
+def kappa(sample: MeasuredSample) -> Figures:
     wrong, by_chance, _, _ = sample.shared(_agreement)
     figures = Figures(1 - wrong / by_chance, reach=_outside_commonest(sample))
-    return figures.unless(by_chance[0] == 0, "Every row and every prediction is the same class.")
+    return figures.unless(by_chance[0] == 0, msg("undefined.all_one_class"))
 
 
-def _likelihood_ratio(sample: Sample, above: Metric, below: Metric, reason: str) -> Figures:
+def _likelihood_ratio(
+    sample: MeasuredSample, above: Metric, below: Metric, reason: Text
+) -> Figures:
     top, bottom = above.figures(sample), below.figures(sample)
     figures = Figures(top.series / bottom.series, top.undefined | bottom.undefined)
     return figures.unless(bottom.series[0] == 0, reason)
@@ -225,8 +229,8 @@ def _likelihood_ratio(sample: Sample, above: Metric, below: Metric, reason: str)
     highest=None,
     hazard=Hazard.ONE_CLASS,
 )
-def lr_plus(sample: Sample) -> Figures:
-    return _likelihood_ratio(sample, recall, fpr, "There is no false positive to divide by.")
+def lr_plus(sample: MeasuredSample) -> Figures:
+    return _likelihood_ratio(sample, recall, fpr, msg("undefined.no_false_positive"))
 
 
 @metric(
@@ -239,5 +243,5 @@ def lr_plus(sample: Sample) -> Figures:
     highest=None,
     hazard=Hazard.ONE_CLASS,
 )
-def lr_minus(sample: Sample) -> Figures:
-    return _likelihood_ratio(sample, fnr, specificity, "There is no true negative to divide by.")
+def lr_minus(sample: MeasuredSample) -> Figures:
+    return _likelihood_ratio(sample, fnr, specificity, msg("undefined.no_true_negative"))

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reportgen.metrics.declaration import Sample
+from reportgen.metrics.declaration import MeasuredSample
 from reportgen.metrics.shape import true_rows
 from reportgen.record.base import Task
 
 
 @dataclass(frozen=True, eq=False)
-class Counts:
-    """Each is (versions, classes). `rows` holds the unweighted number of true rows."""
+class ClassCounts:
+    """Each is (replicates, classes). `rows` holds the unweighted number of true rows."""
 
     tp: np.ndarray
     fp: np.ndarray
@@ -31,35 +31,37 @@ class Counts:
         """Which classes are present or predicted."""
         return self.tp[0] + self.fp[0] + self.fn[0] > 0
 
-    def columns(self, which: np.ndarray | slice) -> "Counts":
-        return Counts(self.tp[:, which], self.fp[:, which], self.fn[:, which], self.rows[which])
+    def columns(self, which: np.ndarray | slice) -> "ClassCounts":
+        return ClassCounts(
+            self.tp[:, which], self.fp[:, which], self.fn[:, which], self.rows[which]
+        )
 
-    def pooled(self) -> "Counts":
+    def pooled(self) -> "ClassCounts":
         tp, fp, fn = (cell.sum(axis=1, keepdims=True) for cell in (self.tp, self.fp, self.fn))
-        return Counts(tp, fp, fn, self.rows.sum(keepdims=True))
+        return ClassCounts(tp, fp, fn, self.rows.sum(keepdims=True))
 
 
-def each(sample: Sample) -> Counts:
+def each(sample: MeasuredSample) -> ClassCounts:
     """The counts behind a figure per class or label: of the positive class, in a binary task."""
     counts = sample.shared(_for_one_class)
     return counts.columns(slice(1, 2)) if sample.predictions.task is Task.BINARY else counts
 
 
-def negative(sample: Sample) -> Counts:
+def negative(sample: MeasuredSample) -> ClassCounts:
     """A binary task's counts with the negative class as the one to find."""
     return sample.shared(_for_one_class).columns(slice(0, 1))
 
 
-def together(sample: Sample) -> Counts:
+def together(sample: MeasuredSample) -> ClassCounts:
     """The counts behind a figure over all classes or labels."""
     return sample.shared(_for_all_classes)
 
 
-def _for_one_class(sample: Sample) -> Counts:
+def _for_one_class(sample: MeasuredSample) -> ClassCounts:
     return _with_pseudo_counts(sample, 1.0)
 
 
-def _for_all_classes(sample: Sample) -> Counts:
+def _for_all_classes(sample: MeasuredSample) -> ClassCounts:
     if sample.predictions.task is Task.BINARY:
         return sample.shared(_for_one_class)
     # A full pseudo-count for every class would swamp an average over many small ones.
@@ -67,7 +69,7 @@ def _for_all_classes(sample: Sample) -> Counts:
     return _with_pseudo_counts(sample, seen / np.sqrt(max(seen.sum(), 1)))
 
 
-def _with_pseudo_counts(sample: Sample, amount: np.ndarray | float) -> Counts:
+def _with_pseudo_counts(sample: MeasuredSample, amount: np.ndarray | float) -> ClassCounts:
     """Let resamples hold mistakes, and successes, of a kind that the rows happen to lack."""
     counts, totals = sample.shared(_observed), sample.totals
     typical = np.full(len(counts.rows), totals.weight[0, 0] / totals.rows)
@@ -81,10 +83,10 @@ def _with_pseudo_counts(sample: Sample, amount: np.ndarray | float) -> Counts:
         # Every class gets the same draws, so that their order changes nothing.
         tp = extra[:, :1] * (typical * amount)
         fp = fn = extra[:, 2:].mean(axis=1, keepdims=True) * (typical * amount)
-    return Counts(counts.tp + tp, counts.fp + fp, counts.fn + fn, counts.rows)
+    return ClassCounts(counts.tp + tp, counts.fp + fp, counts.fn + fn, counts.rows)
 
 
-def _observed(sample: Sample) -> Counts:
+def _observed(sample: MeasuredSample) -> ClassCounts:
     truth, predicted, totals = sample.truth, sample.predicted, sample.totals
     support = true_rows(sample.predictions)
     size = len(support)
@@ -92,7 +94,7 @@ def _observed(sample: Sample) -> Counts:
         tp = totals.sum(lambda rows: np.logical_and(truth[rows], predicted[rows]), size)
         fp = totals.sum(lambda rows: truth[rows] < predicted[rows], size)
         fn = totals.sum(lambda rows: truth[rows] > predicted[rows], size)
-        return Counts(tp, fp, fn, support)
+        return ClassCounts(tp, fp, fn, support)
 
     def right_then_wrong(codes: np.ndarray) -> np.ndarray:
         return totals.sum_by(
@@ -101,4 +103,4 @@ def _observed(sample: Sample) -> Counts:
 
     by_truth = right_then_wrong(truth)
     fp = right_then_wrong(predicted)[:, size:]
-    return Counts(by_truth[:, :size], fp, by_truth[:, size:], support)
+    return ClassCounts(by_truth[:, :size], fp, by_truth[:, size:], support)

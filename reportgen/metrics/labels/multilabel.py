@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from reportgen.metrics.declaration import Figures, Interval, Sample, metric, proportion
+from reportgen.metrics.declaration import Figures, Interval, MeasuredSample, metric, proportion
 from reportgen.metrics.labels import classification
 from reportgen.metrics.totals import chunks
 
 
-def _wrong(sample: Sample) -> np.ndarray:
+def _wrong(sample: MeasuredSample) -> np.ndarray:
     return np.count_nonzero(sample.truth != sample.predicted, axis=1)
 
 
@@ -22,7 +22,7 @@ def _wrong(sample: Sample) -> np.ndarray:
     unit="share",
     counts_right_rows=True,
 )
-def subset_accuracy(sample: Sample) -> Figures:
+def subset_accuracy(sample: MeasuredSample) -> Figures:
     wrong = sample.shared(_wrong)
     return proportion(sample.totals.sum(lambda rows: wrong[rows] == 0), sample.totals.weight)
 
@@ -36,19 +36,19 @@ def subset_accuracy(sample: Sample) -> Figures:
     direction="lower",
     unit="share",
 )
-def hamming_loss(sample: Sample) -> Figures:
+def hamming_loss(sample: MeasuredSample) -> Figures:
     width, totals = sample.truth.shape[1], sample.totals
     series = totals.sum(sample.shared(_wrong).__getitem__) / (totals.weight * width)
     return Figures(series, reach=totals.unseen(totals.rows) / width)
 
 
-def _accuracy_by_output(sample: Sample) -> Figures:
+def _accuracy_by_output(sample: MeasuredSample) -> Figures:
     truth, predicted = sample.truth, sample.predicted
     right = sample.totals.sum(lambda rows: truth[rows] == predicted[rows], truth.shape[1])
     return proportion(right, np.broadcast_to(sample.totals.weight, right.shape))
 
 
-def _balanced_accuracy_by_output(sample: Sample) -> Figures:
+def _balanced_accuracy_by_output(sample: MeasuredSample) -> Figures:
     # Through influences, as hundreds of outputs can have hundreds of classes each.
     totals, width = sample.totals, sample.truth.shape[1]
     values, reach = np.zeros((2, width))
@@ -78,7 +78,7 @@ mean_balanced_accuracy = replace(
 )
 
 
-def _label_ranks(sample: Sample) -> np.ndarray:
+def _label_ranks(sample: MeasuredSample) -> np.ndarray:
     """The means of ranking loss, coverage and ranked precision, as three columns."""
     width = sample.truth.shape[1]
     parts = [
@@ -113,7 +113,7 @@ def _ranks(truth: np.ndarray, scores: np.ndarray) -> np.ndarray:
     needs="scores",
     direction="lower",
 )
-def ranking_loss(sample: Sample) -> Figures:
+def ranking_loss(sample: MeasuredSample) -> Figures:
     return Figures(sample.shared(_label_ranks)[:, :1])
 
 
@@ -127,7 +127,7 @@ def ranking_loss(sample: Sample) -> Figures:
     direction="lower",
     highest=None,
 )
-def coverage_error(sample: Sample) -> Figures:
+def coverage_error(sample: MeasuredSample) -> Figures:
     return Figures(sample.shared(_label_ranks)[:, 1:2])
 
 
@@ -139,5 +139,5 @@ def coverage_error(sample: Sample) -> Figures:
     interval=Interval.LOSS,
     needs="scores",
 )
-def lrap(sample: Sample) -> Figures:
+def lrap(sample: MeasuredSample) -> Figures:
     return Figures(sample.shared(_label_ranks)[:, 2:])

@@ -10,7 +10,7 @@ from reportgen.metrics.declaration import (
     Figures,
     Hazard,
     Interval,
-    Sample,
+    MeasuredSample,
     Undefined,
     metric,
 )
@@ -22,9 +22,10 @@ from reportgen.metrics.regression.residuals import (
     ranked,
 )
 from reportgen.record.base import Unit
-from reportgen.text.numbers import count
+from reportgen.record.message import Text
+from reportgen.text.messages import msg
 
-CONSTANT_TARGET = "The target is the same in every row."
+CONSTANT_TARGET = msg("undefined.constant_target")
 
 
 def _loss(
@@ -50,18 +51,20 @@ def _loss(
     )
 
 
-def _in_target_units(sample: Sample, series: np.ndarray, power: int = 1) -> Figures:
+def _in_target_units(sample: MeasuredSample, series: np.ndarray, power: int = 1) -> Figures:
     reach = sample.totals.unseen(sample.totals.rows) * pairs(sample).scale ** power
     return Figures(series, reach=reach)
 
 
-def _where_allowed(sample: Sample, term: Pairwise, barred: np.ndarray, reason: str) -> Figures:
+def _where_allowed(
+    sample: MeasuredSample, term: Pairwise, barred: np.ndarray, reason: Text
+) -> Figures:
     if barred.all():
         raise Undefined(reason)
     return Figures(pairs(sample).mean(term)).unless(barred, reason)
 
 
-def _root(sample: Sample, squares: Figures) -> Figures:
+def _root(sample: MeasuredSample, squares: Figures) -> Figures:
     reach = sample.totals.unseen(sample.totals.rows) if squares.reach is None else squares.reach
     return replace(squares, series=np.sqrt(squares.series), reach=np.sqrt(reach))
 
@@ -73,7 +76,7 @@ def _root(sample: Sample, squares: Figures) -> Figures:
     "mean of (ŷ − y)²",
     hazard=Hazard.SQUARED_ERRORS,
 )
-def mse(sample: Sample) -> Figures:
+def mse(sample: MeasuredSample) -> Figures:
     return _in_target_units(sample, pairs(sample).squared_error, 2)
 
 
@@ -84,7 +87,7 @@ def mse(sample: Sample) -> Figures:
     "Σ (ŷ − y)²",
     hazard=Hazard.SQUARED_ERRORS,
 )
-def rss(sample: Sample) -> Figures:
+def rss(sample: MeasuredSample) -> Figures:
     means, weight = mse.figures(sample), sample.totals.weight[0]
     assert means.reach is not None
     return Figures(means.series * weight, reach=means.reach * weight)
@@ -98,7 +101,7 @@ def rss(sample: Sample) -> Figures:
     interval=Interval.ROOT,
     hazard=Hazard.SQUARED_ERRORS,
 )
-def rmse(sample: Sample) -> Figures:
+def rmse(sample: MeasuredSample) -> Figures:
     return _root(sample, mse.figures(sample))
 
 
@@ -109,13 +112,13 @@ def rmse(sample: Sample) -> Figures:
     "mean of (ln(1 + ŷ) − ln(1 + y))²",
     "score",
 )
-def msle(sample: Sample) -> Figures:
+def msle(sample: MeasuredSample) -> Figures:
     values = pairs(sample)
     return _where_allowed(
         sample,
         lambda y, p: np.square(np.log1p(p) - np.log1p(y)),
         np.minimum(values.least_actual, values.least_predicted) <= -1,
-        "A target or prediction is −1 or less, which has no logarithm here.",
+        msg("undefined.no_logarithm"),
     )
 
 
@@ -127,12 +130,12 @@ def msle(sample: Sample) -> Figures:
     "score",
     Interval.ROOT,
 )
-def rmsle(sample: Sample) -> Figures:
+def rmsle(sample: MeasuredSample) -> Figures:
     return _root(sample, msle.figures(sample))
 
 
 @_loss("mae", "MAE", "The mean size of an error, in the target's units.", "mean of abs(ŷ − y)")
-def mae(sample: Sample) -> Figures:
+def mae(sample: MeasuredSample) -> Figures:
     return _in_target_units(sample, pairs(sample).absolute_error)
 
 
@@ -144,9 +147,9 @@ def mae(sample: Sample) -> Figures:
     interval=Interval.ORDER,
     hazard=None,
 )
-def median_ae(sample: Sample) -> Figures:
-    series, ends = median_errors(pairs(sample))
-    return replace(_in_target_units(sample, series), ends=ends)
+def median_ae(sample: MeasuredSample) -> Figures:
+    series, limits = median_errors(pairs(sample))
+    return replace(_in_target_units(sample, series), limits=limits)
 
 
 @_loss(
@@ -157,7 +160,7 @@ def median_ae(sample: Sample) -> Figures:
     interval=Interval.TAIL,
     hazard=Hazard.SQUARED_ERRORS,
 )
-def max_error(sample: Sample) -> Figures:
+def max_error(sample: MeasuredSample) -> Figures:
     largest, excess = largest_errors(pairs(sample))
     usual = _in_target_units(sample, largest[None, :])
     assert usual.reach is not None
@@ -173,16 +176,15 @@ def max_error(sample: Sample) -> Figures:
     "mean of abs(ŷ − y) / abs(y)",
     "share",
 )
-def mape(sample: Sample) -> Figures:
+def mape(sample: MeasuredSample) -> Figures:
     values = pairs(sample)
     zeros = np.count_nonzero(values.actual == 0, axis=0)
     reasons = {i: zero_targets(zeros[i]) for i in np.flatnonzero(zeros).tolist()}
     return Figures(values.mean(lambda y, p: np.abs((p - y) / y)), reasons)
 
 
-def zero_targets(zeros: int) -> str:
-    verb = "is" if zeros == 1 else "are"
-    return f"{count(zeros, 'target')} {verb} zero, and an error cannot be a share of zero."
+def zero_targets(zeros: int) -> Text:
+    return msg("undefined.zero_targets", count=zeros)
 
 
 @_loss(
@@ -193,7 +195,7 @@ def zero_targets(zeros: int) -> str:
     "share",
     highest=2,
 )
-def smape(sample: Sample) -> Figures:
+def smape(sample: MeasuredSample) -> Figures:
     tiny = np.finfo(float).tiny
     return Figures(
         pairs(sample).mean(lambda y, p: 2 * np.abs(p - y) / np.maximum(np.abs(y) + np.abs(p), tiny))
@@ -207,10 +209,10 @@ def smape(sample: Sample) -> Figures:
     "Σ abs(ŷ − y) / Σ abs(y)",
     "share",
 )
-def wape(sample: Sample) -> Figures:
+def wape(sample: MeasuredSample) -> Figures:
     values = pairs(sample)
     size = values.mean(lambda y, p: np.abs(y))
-    return Figures(values.absolute_error / size).unless(size[0] == 0, "Every target is zero.")
+    return Figures(values.absolute_error / size).unless(size[0] == 0, msg("undefined.all_zero"))
 
 
 @metric(
@@ -223,11 +225,11 @@ def wape(sample: Sample) -> Figures:
     lowest=None,
     highest=None,
 )
-def bias(sample: Sample) -> Figures:
+def bias(sample: MeasuredSample) -> Figures:
     return _in_target_units(sample, pairs(sample).error)
 
 
-def _explained(sample: Sample, unexplained: np.ndarray) -> Figures:
+def _explained(sample: MeasuredSample, unexplained: np.ndarray) -> Figures:
     values = pairs(sample)
     # A constant output's stand-in is scikit-learn's. Only the mean over outputs uses it.
     series = 1 - unexplained / values.actual_variance
@@ -243,7 +245,7 @@ def _explained(sample: Sample, unexplained: np.ndarray) -> Figures:
     lowest=None,
     hazard=Hazard.VARIANCES,
 )
-def r2(sample: Sample) -> Figures:
+def r2(sample: MeasuredSample) -> Figures:
     return _explained(sample, pairs(sample).squared_error)
 
 
@@ -255,7 +257,7 @@ def r2(sample: Sample) -> Figures:
     lowest=None,
     hazard=Hazard.VARIANCES,
 )
-def explained_variance(sample: Sample) -> Figures:
+def explained_variance(sample: MeasuredSample) -> Figures:
     return _explained(sample, pairs(sample).error_variance)
 
 
@@ -265,13 +267,13 @@ def explained_variance(sample: Sample) -> Figures:
     "The error for counts, where larger counts are expected to vary more.",
     "mean of 2 (y ln(y / ŷ) − y + ŷ)",
 )
-def poisson_deviance(sample: Sample) -> Figures:
+def poisson_deviance(sample: MeasuredSample) -> Figures:
     values = pairs(sample)
     return _where_allowed(
         sample,
         lambda y, p: 2 * (xlogy(y, y / p) - y + p),
         (values.least_actual < 0) | (values.least_predicted <= 0),
-        "It needs targets of zero or more and predictions above zero.",
+        msg("undefined.poisson_domain"),
     )
 
 
@@ -282,17 +284,17 @@ def poisson_deviance(sample: Sample) -> Figures:
     "mean of 2 (ln(ŷ / y) + y / ŷ − 1)",
     "score",
 )
-def gamma_deviance(sample: Sample) -> Figures:
+def gamma_deviance(sample: MeasuredSample) -> Figures:
     values = pairs(sample)
     return _where_allowed(
         sample,
         lambda y, p: 2 * (np.log(p / y) + y / p - 1),
         np.minimum(values.least_actual, values.least_predicted) <= 0,
-        "It needs targets and predictions above zero.",
+        msg("undefined.gamma_domain"),
     )
 
 
-def _correlation(sample: Sample, of_ranks: bool) -> Figures:
+def _correlation(sample: MeasuredSample, of_ranks: bool) -> Figures:
     values = pairs(sample)
     if (values.constant_actual | values.constant_predicted).all():
         series = np.zeros((1, values.width))
@@ -301,7 +303,7 @@ def _correlation(sample: Sample, of_ranks: bool) -> Figures:
     # On Fisher's scale, for normal data. For ranks it is Bonett and Wright's.
     variance = (1 + of_ranks * series[0] ** 2 / 2) / max(sample.totals.effective_units - 3, 1)
     figures = Figures(series, variance=variance).unless(values.constant_actual, CONSTANT_TARGET)
-    return figures.unless(values.constant_predicted, "The prediction is the same in every row.")
+    return figures.unless(values.constant_predicted, msg("undefined.constant_prediction"))
 
 
 @metric(
@@ -313,7 +315,7 @@ def _correlation(sample: Sample, of_ranks: bool) -> Figures:
     lowest=-1,
     hazard=Hazard.VARIANCES,
 )
-def pearson(sample: Sample) -> Figures:
+def pearson(sample: MeasuredSample) -> Figures:
     return _correlation(sample, of_ranks=False)
 
 
@@ -325,7 +327,7 @@ def pearson(sample: Sample) -> Figures:
     interval=Interval.FISHER,
     lowest=-1,
 )
-def spearman(sample: Sample) -> Figures:
+def spearman(sample: MeasuredSample) -> Figures:
     return _correlation(sample, of_ranks=True)
 
 

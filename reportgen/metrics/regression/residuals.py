@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import bdtrik
 
-from reportgen.metrics.declaration import Sample
+from reportgen.metrics.declaration import MeasuredSample
 from reportgen.metrics.totals import Totals, chunks
 
 Pairwise = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -14,7 +14,7 @@ _COLUMNS_AT_ONCE = 16
 
 
 class Pairs:
-    """Actual and predicted values as (rows, outputs). Means are (versions, outputs)."""
+    """Actual and predicted values as (rows, outputs). Means are (replicates, outputs)."""
 
     def __init__(self, actual: np.ndarray, predicted: np.ndarray, totals: Totals) -> None:
         self.actual = np.asarray(actual, float).reshape(len(actual), -1)
@@ -97,16 +97,16 @@ class Pairs:
         return np.where(self.constant_actual, level, spread)
 
     def _shift(self, term: Pairwise) -> tuple[np.ndarray, np.ndarray]:
-        """A term's exact mean, and how far each version's is from it."""
+        """A term's exact mean, and how far each replicate's is from it."""
         means = self.mean(term)
         return means[0], means - means[0]
 
 
-def pairs(sample: Sample) -> Pairs:
+def pairs(sample: MeasuredSample) -> Pairs:
     return sample.shared(_pairs)
 
 
-def _pairs(sample: Sample) -> Pairs:
+def _pairs(sample: MeasuredSample) -> Pairs:
     return Pairs(sample.truth, sample.predicted, sample.totals)
 
 
@@ -138,7 +138,7 @@ def _rank(values: np.ndarray, weights: np.ndarray | None, out: np.ndarray) -> No
 def median_errors(values: Pairs) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
     """The median absolute error, and the order statistics that bound it.
 
-    Its versions vary as the share below it over the density there.
+    In a replicate it moves by the change in the share below it, over the density there.
     """
     totals = values.totals
     rows = max(round(totals.effective_rows), 1)

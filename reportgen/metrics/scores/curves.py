@@ -24,12 +24,10 @@ def curves(
     if positive.all() or not positive.any():
         return None
     ranked = RankedScores(positive, np.ascontiguousarray(scores), weights)
-    thresholds = _spread(ranked.size)
-    true_positives, false_positives = (
-        ranked.true_positives()[thresholds],
-        ranked.false_positives()[thresholds],
-    )
-    # The corners: just above each rung, then at it.
+    thresholds = _drawn_thresholds(ranked.size)
+    true_positives = ranked.true_positives()[thresholds]
+    false_positives = ranked.false_positives()[thresholds]
+    # The corners: just above each threshold, then at it.
     tp = np.column_stack([true_positives - ranked.hits[thresholds], true_positives]).ravel()
     fp = np.column_stack([false_positives - ranked.level[thresholds], false_positives]).ravel()
     tp, fp = np.r_[0, tp, ranked.positives], np.r_[0, fp, ranked.negatives]
@@ -45,8 +43,8 @@ def curves(
     )
 
 
-def _spread(size: int) -> np.ndarray:
-    """Rungs from the top down: all, or evenly many with more at the ends, where curves turn."""
+def _drawn_thresholds(size: int) -> np.ndarray:
+    """Which thresholds to draw, highest first: all, or a selection denser where curves turn."""
     if size <= _MOST_THRESHOLDS:
         return np.arange(size)[::-1]
     places = (1 - np.cos(np.linspace(0, np.pi, _MOST_THRESHOLDS))) / 2 * (size - 1)

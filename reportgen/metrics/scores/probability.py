@@ -9,17 +9,18 @@ from reportgen.metrics.declaration import (
     Figures,
     Hazard,
     Interval,
-    Sample,
+    MeasuredSample,
     Undefined,
     metric,
     proportion,
 )
 from reportgen.metrics.totals import RowValues, Totals, chunks
+from reportgen.text.messages import msg
 
 CALIBRATION_BINS = 10
 
 
-def _columns(sample: Sample, rows: slice) -> np.ndarray:
+def _columns(sample: MeasuredSample, rows: slice) -> np.ndarray:
     """A score for each class that the model knows."""
     scores = sample.scores[rows]
     if scores.dtype.kind != "f":
@@ -34,12 +35,12 @@ def _of_truth(scores: np.ndarray, truth: np.ndarray, otherwise: float) -> np.nda
     return own
 
 
-def _per_row(sample: Sample, values: RowValues) -> np.ndarray:
+def _per_row(sample: MeasuredSample, values: RowValues) -> np.ndarray:
     width = sample.scores[:1].size
     return np.concatenate([values(rows) for rows in chunks(len(sample.truth), width)])
 
 
-def _mean_loss(sample: Sample, loss: RowValues) -> Figures:
+def _mean_loss(sample: MeasuredSample, loss: RowValues) -> Figures:
     if sample.scores.ndim == 1 and sample.scores.dtype != np.float32:
         return Figures(sample.totals.mean(loss))
     losses = _per_row(sample, loss)
@@ -61,18 +62,18 @@ def _mean_loss(sample: Sample, loss: RowValues) -> Figures:
     highest=None,
     hazard=Hazard.LOG_LOSS,
 )
-def log_loss(sample: Sample) -> Figures:
+def log_loss(sample: MeasuredSample) -> Figures:
     def loss(rows: slice) -> np.ndarray:
         own = _of_truth(_columns(sample, rows), sample.truth[rows], 0)
         smallest = np.finfo(own.dtype).eps
         return -xlogy(own.dtype.type(1), np.clip(own, smallest, 1 - smallest))
 
     if sample.predictions.unknown_classes:
-        sample.note("A label unknown to the model has probability zero, which log loss punishes.")
+        sample.note(msg("note.unknown_log_loss"))
     return _mean_loss(sample, loss)
 
 
-def _squared_distance(sample: Sample, rows: slice) -> np.ndarray:
+def _squared_distance(sample: MeasuredSample, rows: slice) -> np.ndarray:
     scores, truth = _columns(sample, rows), sample.truth[rows]
     gaps = (truth[:, None] == np.arange(scores.shape[1])) - scores
     return np.square(gaps, out=gaps).sum(axis=1) + (truth >= scores.shape[1])
@@ -90,7 +91,7 @@ _BRIER = "The mean squared gap between the probabilities and what happened."
     needs="probabilities",
     direction="lower",
 )
-def binary_brier(sample: Sample) -> Figures:
+def binary_brier(sample: MeasuredSample) -> Figures:
     return _mean_loss(sample, lambda rows: _squared_distance(sample, rows) / 2)
 
 
@@ -104,11 +105,11 @@ def binary_brier(sample: Sample) -> Figures:
     direction="lower",
     highest=2,
 )
-def multiclass_brier(sample: Sample) -> Figures:
+def multiclass_brier(sample: MeasuredSample) -> Figures:
     return _mean_loss(sample, lambda rows: _squared_distance(sample, rows))
 
 
-def _label_brier(sample: Sample) -> Figures:
+def _label_brier(sample: MeasuredSample) -> Figures:
     def loss(rows: slice) -> np.ndarray:
         return np.square(sample.scores[rows].astype(float) - sample.truth[rows]).mean(axis=1)
 
@@ -127,7 +128,7 @@ def _bins(stated: np.ndarray) -> np.ndarray:
     return bins
 
 
-def _calibration_error(sample: Sample, stated: np.ndarray, happened: np.ndarray) -> Figures:
+def _calibration_error(sample: MeasuredSample, stated: np.ndarray, happened: np.ndarray) -> Figures:
     def gap(rows: slice) -> np.ndarray:
         return stated[rows].astype(float) - happened[rows]
 
@@ -135,7 +136,7 @@ def _calibration_error(sample: Sample, stated: np.ndarray, happened: np.ndarray)
     return _summed_gaps(sample.totals, sums / sample.totals.weight)
 
 
-def _label_calibration_error(sample: Sample) -> Figures:
+def _label_calibration_error(sample: MeasuredSample) -> Figures:
     def gaps_by_bin(rows: slice) -> np.ndarray:
         stated = sample.scores[rows]
         cells = _bins(stated) + CALIBRATION_BINS * np.arange(len(stated))[:, None]
@@ -153,7 +154,7 @@ def _summed_gaps(totals: Totals, gaps: np.ndarray) -> Figures:
     noise = gaps[-totals.resamples :] - gaps[0]
     unclear = np.abs(gaps[0]) < 3 * noise.std(axis=0)
     excess = np.where(unclear, np.abs(noise), np.sign(gaps[0]) * noise).sum(axis=1)
-    return Figures(series, ends=(series[0] - np.quantile(excess, 0.975), series[0]))
+    return Figures(series, limits=(series[0] - np.quantile(excess, 0.975), series[0]))
 
 
 @metric(
@@ -166,11 +167,11 @@ def _summed_gaps(totals: Totals, gaps: np.ndarray) -> Figures:
     needs="probabilities",
     direction="lower",
 )
-def binary_ece(sample: Sample) -> Figures:
+def binary_ece(sample: MeasuredSample) -> Figures:
     return _calibration_error(sample, sample.scores, sample.truth == 1)
 
 
-def _rank_of_truth(sample: Sample) -> np.ndarray:
+def _rank_of_truth(sample: MeasuredSample) -> np.ndarray:
     """For each row, how many classes come before the true one.
 
     As in scikit-learn, a tie goes to the label that sorts last, whatever the order of display.
@@ -188,13 +189,13 @@ def _rank_of_truth(sample: Sample) -> np.ndarray:
     return _per_row(sample, counted)
 
 
-def _seniority(sample: Sample) -> np.ndarray:
+def _seniority(sample: MeasuredSample) -> np.ndarray:
     labels = sample.predictions.labels()[: sample.scores.shape[1]].tolist()
     order = sorted(range(len(labels)), key=lambda at: (isinstance(labels[at], str), labels[at]))
     return np.argsort(order)
 
 
-def _top_is_right(sample: Sample) -> np.ndarray:
+def _top_is_right(sample: MeasuredSample) -> np.ndarray:
     """Classes that tie for the top share the credit."""
 
     def credit(rows: slice) -> np.ndarray:
@@ -206,7 +207,7 @@ def _top_is_right(sample: Sample) -> np.ndarray:
     return _per_row(sample, credit)
 
 
-def _top_class_error(sample: Sample) -> Figures:
+def _top_class_error(sample: MeasuredSample) -> Figures:
     return _calibration_error(sample, sample.scores.max(axis=1), _top_is_right(sample))
 
 
@@ -237,10 +238,10 @@ def top_k(classes: int) -> int:
     needs="scores",
     unit="share",
 )
-def top_k_accuracy(sample: Sample) -> Figures:
+def top_k_accuracy(sample: MeasuredSample) -> Figures:
     k = top_k(sample.scores.shape[1])
     if k >= sample.scores.shape[1]:
-        raise Undefined("The model knows too few classes for this to mean anything.")
-    sample.note(f"Top-k accuracy counts the model's first {k} choices.")
+        raise Undefined(msg("undefined.few_classes"))
+    sample.note(msg("note.top_k", k=k))
     among_top = (_rank_of_truth(sample) < k).astype(float)
     return proportion(sample.totals.sum(among_top.__getitem__), sample.totals.weight)

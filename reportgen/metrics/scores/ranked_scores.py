@@ -10,12 +10,12 @@ _KEYS_AT_ONCE = 1 << 12
 
 
 class RankedScores:
-    """Rows placed among the distinct scores of the positives, the rungs, lowest first.
+    """Rows placed among thresholds, which are the distinct scores of the positives, lowest first.
 
-    With L rungs, a row's `cell` is one of 3L + 1: L + 1 for negatives just below each rung and
-    above the last, L for negatives level with a rung, and L for positives. Rows in one cell have
-    the same influence on a metric, so influences are tables to index with `cell`. An influence
-    is the metric's derivative with respect to the row's weight.
+    With L thresholds, a row's `cell` is one of 3L + 1: L + 1 for negatives just below each
+    threshold and above the last, L for negatives tied with one, and L for positives. Rows in one
+    cell have the same influence on a metric, so influences are tables to index with `cell`. An
+    influence is the metric's derivative with respect to the row's weight.
     """
 
     def __init__(self, positive: np.ndarray, scores: np.ndarray, weights: np.ndarray | None):
@@ -39,16 +39,16 @@ class RankedScores:
         return mass
 
     def split(self, table: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Views of a table: negatives between rungs, negatives level with one, and positives."""
+        """Views of a table: negatives between thresholds, negatives tied with one, positives."""
         first, second = self.size + 1, 2 * self.size + 1
         return table[:first], table[first:second], table[second:]
 
     def true_positives(self) -> np.ndarray:
-        """The true positives with the threshold at each rung."""
+        """The true positives at each threshold."""
         return np.cumsum(self.hits[::-1])[::-1]
 
     def false_positives(self) -> np.ndarray:
-        """The false positives with the threshold at each rung."""
+        """The false positives at each threshold."""
         above = (self.between[1:] + self.level)[::-1]
         return np.cumsum(above, out=above)[::-1]
 
@@ -85,7 +85,7 @@ class RankedScores:
         pull += precision
         precision /= pull
         value = float(np.multiply(self.hits, precision, out=for_hits).sum() / self.positives)
-        # A row changes the precision at every rung at or below its own score.
+        # A row changes the precision at every threshold at or below its own score.
         np.divide(self.hits, pull, out=pull)
         np.cumsum(pull, out=for_hits)
         pull *= precision
@@ -102,7 +102,7 @@ class RankedScores:
         """The widest gap, and influences with the threshold held where it is widest."""
         gap = self.true_positives() / self.positives
         gap -= self.false_positives() / self.negatives
-        # The negatives lead by most just above a rung.
+        # The negatives lead by most just above a threshold.
         just_above = gap - self.hits / self.positives
         just_above += self.level / self.negatives
         forward = gap.max() >= -just_above.min()
@@ -130,7 +130,7 @@ def _cells(positive: np.ndarray, scores: np.ndarray, thresholds: np.ndarray) -> 
     for start in range(0, len(scores), _SORTED_RUN):
         rows = slice(start, start + _SORTED_RUN)
         run = scores[rows]
-        # Searching a long ladder is several times quicker with the keys in order.
+        # Searching many thresholds is several times quicker with the keys in order.
         if size > _CACHED_THRESHOLDS:
             order = np.argsort(run)
             for first in range(0, len(run), _KEYS_AT_ONCE):

@@ -5,31 +5,38 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from reportgen.metrics.declaration import Figures, Hazard, Interval, Sample, Undefined, metric
+from reportgen.metrics.declaration import (
+    Figures,
+    Hazard,
+    Interval,
+    MeasuredSample,
+    Undefined,
+    metric,
+)
 from reportgen.metrics.scores.ranked_scores import RankedScores
 from reportgen.metrics.shape import part_names, true_rows
 from reportgen.metrics.totals import rows_behind
-from reportgen.text.numbers import listing
+from reportgen.text.messages import msg
 
 _COLUMNS_AT_ONCE = 16
 
 
-def rankable(sample: Sample) -> np.ndarray:
+def rankable(sample: MeasuredSample) -> np.ndarray:
     """Which columns of scores have both positive and negative rows."""
     rows = _positive_rows(sample)
     return (rows > 0) & (rows < len(sample.truth))
 
 
-def _positive_rows(sample: Sample) -> np.ndarray:
+def _positive_rows(sample: MeasuredSample) -> np.ndarray:
     rows = true_rows(sample.predictions)
     return rows[1:2] if sample.scores.ndim == 1 else rows[: sample.scores.shape[1]]
 
 
-def _only_ranking(sample: Sample) -> RankedScores:
+def _only_ranking(sample: MeasuredSample) -> RankedScores:
     return RankedScores(sample.truth == 1, sample.scores, sample.totals.weights)
 
 
-def _ladders(sample: Sample) -> Iterator[tuple[int, RankedScores]]:
+def _ranked_columns(sample: MeasuredSample) -> Iterator[tuple[int, RankedScores]]:
     """Each rankable column, one at a time, as a thousand at once would not fit in memory."""
     truth, scores, usable = sample.truth, sample.scores, rankable(sample)
     if scores.ndim == 1:
@@ -49,7 +56,7 @@ def _ladders(sample: Sample) -> Iterator[tuple[int, RankedScores]]:
 class _Collector:
     """Gathers one metric's value and influences, column by column."""
 
-    def __init__(self, sample: Sample) -> None:
+    def __init__(self, sample: MeasuredSample) -> None:
         self.sample = sample
         self.rows = _positive_rows(sample)
         self.values, self.squares = np.zeros((2, len(self.rows)))
@@ -71,8 +78,8 @@ class _Collector:
             reach=totals.unseen(support) * stake,
             variance=self.squares * (support > 1) if plain else None,
         )
-        return figures.unless(self.rows == 0, "No row is truly positive.").unless(
-            self.rows == totals.rows, "No row is truly negative."
+        return figures.unless(self.rows == 0, msg("undefined.no_positive")).unless(
+            self.rows == totals.rows, msg("undefined.no_negative")
         )
 
     @property
@@ -87,7 +94,7 @@ class _Pairs:
     its mean over all the pairs that it is in.
     """
 
-    def __init__(self, sample: Sample) -> None:
+    def __init__(self, sample: MeasuredSample) -> None:
         self.sample = sample
         truth, weights = sample.truth, sample.totals.weights
         self.class_weight = np.bincount(truth, weights)
@@ -104,7 +111,7 @@ class _Pairs:
     def figures(self) -> Figures:
         truth, totals, classes = self.sample.truth, self.sample.totals, len(self.known)
         if classes < 2:
-            return Figures(np.zeros((1, 1)), {0: "Fewer than two classes are present."})
+            return Figures(np.zeros((1, 1)), {0: msg("undefined.under_two_classes")})
         means = np.bincount(truth, self.credit * self.balanced)
         influence = (self.credit - means[truth]) * self.per_weight / classes
         value = means[self.known].mean(keepdims=True) / 2
@@ -119,19 +126,19 @@ class _Ranked:
     pairs: Figures | None
 
 
-def _ranked(sample: Sample) -> _Ranked:
+def _ranked(sample: MeasuredSample) -> _Ranked:
     areas, precisions = _Collector(sample), _Collector(sample)
     pairs = _Pairs(sample) if sample.truth.ndim < sample.scores.ndim else None
     if pairs and not sample.scores.strides[0]:
         _all_tied(sample, areas, precisions, pairs)
     else:
-        for column, ranked in _ladders(sample):
+        for column, ranked in _ranked_columns(sample):
             areas.add(column, ranked, *ranked.roc_auc())
             precisions.add(column, ranked, *ranked.average_precision())
             if pairs:
                 pairs.add(ranked)
     if sample.predictions.unknown_classes:
-        sample.note("Ranking metrics count rows with a label unknown to the model as negatives.")
+        sample.note(msg("note.unknown_ranked"))
     # Boyd's variance is that of a share of the positive rows.
     positives = rows_behind(sample.totals.unseen(precisions.rows))
     variance = precisions.values * (1 - precisions.values) / positives
@@ -142,7 +149,9 @@ def _ranked(sample: Sample) -> _Ranked:
     )
 
 
-def _all_tied(sample: Sample, areas: _Collector, precisions: _Collector, pairs: _Pairs) -> None:
+def _all_tied(
+    sample: MeasuredSample, areas: _Collector, precisions: _Collector, pairs: _Pairs
+) -> None:
     """The trivial model repeats one row of scores, so no class needs a pass over the rows."""
     totals, rows = sample.totals, precisions.rows
     areas.values[:], pairs.credit[:] = 0.5, 1
@@ -153,15 +162,12 @@ def _all_tied(sample: Sample, areas: _Collector, precisions: _Collector, pairs: 
     precisions.influence[:] = (own - np.outer(precisions.values, weight)) * scale[:, None]
 
 
-def _macro(sample: Sample, figures: Figures) -> Figures:
+def _macro(sample: MeasuredSample, figures: Figures) -> Figures:
     if not figures.defined.any():
-        raise Undefined("No class or label has both positive and negative rows.")
+        raise Undefined(msg("undefined.nothing_to_rank"))
     if figures.undefined:
         names = [part_names(sample.predictions)[column] for column in sorted(figures.undefined)]
-        sample.note(
-            f"Averages of ROC AUC and average precision leave out {listing(names)}, "
-            "for want of both positive and negative rows."
-        )
+        sample.note(msg("note.unranked_parts", names=names))
     return figures.averaged()
 
 
@@ -174,7 +180,7 @@ def _macro(sample: Sample, figures: Figures) -> Figures:
     needs="scores",
     hazard=Hazard.ONE_CLASS,
 )
-def roc_auc(sample: Sample) -> Figures:
+def roc_auc(sample: MeasuredSample) -> Figures:
     return sample.shared(_ranked).roc_auc
 
 
@@ -187,7 +193,7 @@ def roc_auc(sample: Sample) -> Figures:
     needs="scores",
     hazard=Hazard.ONE_CLASS,
 )
-def average_precision(sample: Sample) -> Figures:
+def average_precision(sample: MeasuredSample) -> Figures:
     return sample.shared(_ranked).average_precision
 
 
@@ -200,9 +206,9 @@ def average_precision(sample: Sample) -> Figures:
     needs="scores",
     hazard=Hazard.ONE_CLASS,
 )
-def ks(sample: Sample) -> Figures:
+def ks(sample: MeasuredSample) -> Figures:
     gaps, optimism = _Collector(sample), 0.0
-    for column, ranked in _ladders(sample):
+    for column, ranked in _ranked_columns(sample):
         gaps.add(column, ranked, *ranked.kolmogorov_smirnov())
         # The best of all thresholds flatters: by n^(-1/2) for useless scores, else n^(-2/3).
         scale = 1 / ranked.positive_rows + 1 / ranked.negative_rows
@@ -220,7 +226,7 @@ def ks(sample: Sample) -> Figures:
     needs="scores",
     hazard=Hazard.RARE_CLASSES,
 )
-def roc_auc_ovr(sample: Sample) -> Figures:
+def roc_auc_ovr(sample: MeasuredSample) -> Figures:
     return _macro(sample, roc_auc.figures(sample))
 
 
@@ -233,7 +239,7 @@ def roc_auc_ovr(sample: Sample) -> Figures:
     needs="scores",
     hazard=Hazard.RARE_CLASSES,
 )
-def roc_auc_ovo(sample: Sample) -> Figures:
+def roc_auc_ovo(sample: MeasuredSample) -> Figures:
     pairs = sample.shared(_ranked).pairs
     assert pairs is not None
     return pairs
@@ -248,7 +254,7 @@ def roc_auc_ovo(sample: Sample) -> Figures:
     needs="scores",
     hazard=Hazard.RARE_CLASSES,
 )
-def roc_auc_macro(sample: Sample) -> Figures:
+def roc_auc_macro(sample: MeasuredSample) -> Figures:
     return _macro(sample, roc_auc.figures(sample))
 
 
@@ -261,7 +267,7 @@ def roc_auc_macro(sample: Sample) -> Figures:
     needs="scores",
     hazard=Hazard.RARE_CLASSES,
 )
-def average_precision_macro(sample: Sample) -> Figures:
+def average_precision_macro(sample: MeasuredSample) -> Figures:
     figures = average_precision.figures(sample)
     # Few positives flatter each column's figure, and averaging does not cancel that.
     excess = ((1 - figures.series[0]) / _positive_rows(sample))[figures.defined]
