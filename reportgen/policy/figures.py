@@ -80,11 +80,13 @@ def levels(rule: Rule, part: str | None, report: Report) -> list[Figure]:
 def reliable_metric(key: str, part: str | None, report: Report) -> str | None:
     """A metric that can be judged on these rows, as like the metric `key` as there is."""
     measured = _metrics(report.candidate.splits.test, part)
+    direction = report.definitions[key].direction
     usable = [
         other
         for other in dict.fromkeys([*report.headline, *measured])
         if other != key
         and other in measured
+        and (report.definitions[other].directed or report.definitions[other].direction == direction)
         and other not in GROWS_WITH_ROWS
         and measured[other].low is not None
         and not measured[other].unreliable
@@ -132,12 +134,28 @@ def _loss(difference: Estimate, before: Estimate, after: Estimate, info: MetricI
     """Turn before minus after into a figure whose positive values are worse."""
     if difference.value is None:
         return difference
-    if info.direction == "zero":
-        loss = _growth_in_size(difference, before, after)
+    if info.direction == "none":
+        loss = _size(difference)
+    elif not info.directed:
+        best = info.target or 0
+        loss = _growth_in_size(difference, _less(before, best), _less(after, best))
     else:
         loss = _negated(difference) if info.direction == "lower" else difference
     doubt = difference.unreliable or after.unreliable or before.unreliable
     return loss.model_copy(update={"unreliable": doubt})
+
+
+def _size(difference: Estimate) -> Estimate:
+    """A difference without its sign, for a metric on which a move either way counts."""
+    size = {"value": abs(difference.value or 0)}
+    if ends := _ends(difference):
+        size |= {"low": _smallest_size(ends), "high": max(map(abs, ends))}
+    return difference.model_copy(update=size)
+
+
+def _less(estimate: Estimate, amount: float) -> Estimate:
+    figures = {"value": estimate.value, "low": estimate.low, "high": estimate.high}
+    return estimate.model_copy(update={k: v - amount for k, v in figures.items() if v is not None})
 
 
 def _growth_in_size(difference: Estimate, before: Estimate, after: Estimate) -> Estimate:

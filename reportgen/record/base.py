@@ -1,12 +1,12 @@
 """The small types that every part of the record is made of."""
 
 from enum import StrEnum
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from reportgen.record.codes import Code
-from reportgen.record.message import Record, TermName, Unit, Words
+from reportgen.record.message import Record, Terminology, TermName, Unit, Words
 from reportgen.record.worded import Worded
 
 
@@ -28,7 +28,7 @@ class Estimate(Worded):
     value: float | None
     low: float | None = None
     high: float | None = None
-    method: TermName | None = None
+    method: Annotated[Words, Terminology()] | None = None
     reason: Words | None = None
     unreliable: Words | None = None
 
@@ -37,14 +37,15 @@ class Estimate(Worded):
         return cls(value=None, reason=reason)
 
 
-Direction = Literal["higher", "lower", "zero"]
+Direction = Literal["higher", "lower", "zero", "target", "none"]
 
 
 class MetricInfo(Record):
     """What a reader needs to know about a metric, so that the record explains itself.
 
-    `direction` says which values are better. `unit` is "share" for what reads well as a
-    percentage, "target" for what scales with the target, and "score" for the rest.
+    `direction` says which values are better: "zero" and "target" are best nearest 0 or `target`,
+    and "none" has no better side. `unit` is "share" for what reads well as a percentage,
+    "target" for what scales with the target, and "score" for the rest.
     `overstated` marks a metric that sampling noise alone makes look worse.
     """
 
@@ -55,11 +56,17 @@ class MetricInfo(Record):
     lowest: float | None = None
     highest: float | None = None
     overstated: bool = False
+    target: float | None = None
 
     @property
     def perfect(self) -> float | None:
         """The best possible value, where the metric has a bound on that side."""
-        return {"higher": self.highest, "lower": self.lowest, "zero": None}[self.direction]
+        return {"higher": self.highest, "lower": self.lowest}.get(self.direction)
+
+    @property
+    def directed(self) -> bool:
+        """Whether a change in one direction is always for the better."""
+        return self.direction in ("higher", "lower")
 
 
 class Severity(StrEnum):
