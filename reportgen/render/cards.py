@@ -1,0 +1,172 @@
+"""Prepares a table for screens too narrow for its columns, where each row becomes a card.
+
+The work is done here and in CSS, as a phone's mail preview runs no scripts.
+"""
+
+import math
+import re
+from dataclasses import dataclass, field
+from functools import lru_cache
+from html import unescape
+
+from markupsafe import Markup, escape
+
+from reportgen.render import fonts
+
+# Widths are in rem. narrow.css has a container query for each step.
+STEPS = (20, 23, 25, 30, 38, 48, 64)
+_PADDING = 0.7
+_WHISKER = 5
+_SORT_BUTTON = 1.1
+_LONG_WORD = 11
+_PROSE = 10
+_QUARTER, _THIRD = 5.9, 8
+
+_ROW = re.compile(r"<tr\b.*?</tr>", re.DOTALL)
+_CELL = re.compile(r"<(t[dh])\b([^>]*)>(.*?)</\1>", re.DOTALL)
+_SPAN = re.compile(r'colspan="(\d+)"')
+_CLASS = re.compile(r'class="([^"]*)"')
+_BREAK = re.compile(r'<(?:br|p|small class="below")[^>]*>')
+_TAG = re.compile(r"<[^>]*>")
+
+
+@dataclass(frozen=True)
+class Cards:
+    """A table's rows, and the attributes that it needs. `needs` is one of STEPS."""
+
+    rows: Markup
+    needs: int
+    across: int = 1
+
+
+@dataclass(frozen=True)
+class _Cell:
+    tag: str
+    attributes: str
+    content: str
+    column: int
+    span: int
+
+    @property
+    def classes(self) -> list[str]:
+        found = _CLASS.search(self.attributes)
+        return found[1].split() if found else []
+
+
+@dataclass
+class _Column:
+    """`word` and `line` are the widths of the longest of each in the column's body."""
+
+    headings: list[str] = field(default_factory=list)
+    classes: set[str] = field(default_factory=set)
+    word: float = 0
+    line: float = 0
+
+    @property
+    def label(self) -> str:
+        return " · ".join(self.headings)
+
+    @property
+    def heading_word(self) -> float:
+        return _measure(self.label)[0]
+
+    def least(self, sortable: bool) -> float:
+        """The width below which a word would break, or a figure wrap."""
+        if "whisker" in self.classes:
+            return _WHISKER + _PADDING
+        figures = self.classes & {"num", "interval"} and "change" not in self.classes
+        body = max(min(self.word, _LONG_WORD), min(self.line, _PROSE * (1.2 if figures else 0.8)))
+        return max(body, self.heading_word + _SORT_BUTTON * sortable) + _PADDING
+
+
+def cards(html: str, sortable: bool = False) -> Cards:
+    """Give each cell of a table's thead and tbody its column's heading and its place on a card."""
+    head, closing, body = str(html).rpartition("</thead>")
+    rows = [_cells(row) for row in _ROW.findall(body)]
+    columns = _columns([_cells(row) for row in _ROW.findall(head)], rows)
+    width = sum(column.least(sortable) for column in columns) - _PADDING
+    needs = next((step for step in STEPS if width <= step), STEPS[-1])
+    names = (cell.column for row in rows for cell in row if cell.tag == "th" and cell.span == 1)
+    across, marks = _arrange(columns, next(names, 0))
+    waiting = (cell for row in rows for cell in row)
+
+    def marked(match: re.Match[str]) -> str:
+        cell = next(waiting)
+        mark = marks[cell.column] if cell.span == 1 else ""
+        if columns[cell.column].word > _LONG_WORD:
+            mark += " data-long"
+        return f"<{cell.tag}{cell.attributes}{mark}>{cell.content}</{cell.tag}>"
+
+    body = _ROW.sub(lambda row: _CELL.sub(marked, row[0]), body)
+    return Cards(Markup(head + closing + body), needs, across)
+
+
+def _cells(row: str) -> list[_Cell]:
+    cells, column = [], 0
+    for tag, attributes, content in _CELL.findall(row):
+        span = int(found[1]) if (found := _SPAN.search(attributes)) else 1
+        cells.append(_Cell(tag, attributes, content, column, span))
+        column += max(span, 1)
+    return cells
+
+
+def _columns(head: list[list[_Cell]], body: list[list[_Cell]]) -> list[_Column]:
+    ends = (row[-1].column + max(row[-1].span, 1) for row in head + body if row)
+    columns = [_Column() for index in range(max(ends, default=0))]
+    for cell in (cell for row in head for cell in row if cell.tag == "th"):
+        if heading := " ".join(" ".join(_lines(cell.content)).split()):
+            for column in columns[cell.column : cell.column + cell.span]:
+                column.headings.append(heading)
+    for cell in (cell for row in body for cell in row if cell.span == 1):
+        column = columns[cell.column]
+        column.classes.update(cell.classes)
+        for word, line in map(_measure, _lines(cell.content)):
+            column.word, column.line = max(column.word, word), max(column.line, line)
+    return columns
+
+
+def _lines(content: str) -> list[str]:
+    return [unescape(_TAG.sub("", line)).strip() for line in _BREAK.split(content)]
+
+
+@lru_cache(maxsize=4096)
+def _measure(line: str) -> tuple[float, float]:
+    """The widths of a line's longest word, and of the whole."""
+    scale = 0.89 / fonts.SMALL
+    return scale * fonts.width(max(line.split(" "), key=len)), scale * fonts.width(line)
+
+
+def _arrange(columns: list[_Column], name: int) -> tuple[int, list[str]]:
+    """How many figures stand side by side on a card, and the attributes for each column.
+
+    The row's name has the first line. Each later line has a second, for intervals.
+    """
+    below = {
+        index
+        for index, column in enumerate(columns)
+        if index > name + 1
+        and column.classes & {"interval", "reason"}
+        and column.label in ("", columns[index - 1].label)
+    }
+    beside = name == 1 and columns[0].line <= _THIRD  # such as a rule's result
+    slots = [i for i in range(int(beside), len(columns)) if i != name and i not in below]
+    widest = max((max(columns[i].line, columns[i].heading_word) for i in slots), default=0)
+    fewer_lines = math.ceil(len(slots) / 4) < math.ceil(len(slots) / 3)
+    across = 4 if fewer_lines and widest <= _QUARTER else 3 if len(slots) > 2 else 2
+    areas = {name: f"1/1/2/{-1 - beside}"} | ({0: "1/-2"} if beside else {})
+    row, at = 2, 1
+    for index in slots:
+        span = across if columns[index].line > 2 * _THIRD else 1
+        if at + span > across + 1:
+            row, at = row + 2, 1
+        areas[index] = f"{row}/{at}" if span == 1 else f"{row}/1/auto/-1"
+        if index + 1 in below:
+            areas[index + 1] = f"{row + 1}/{at}"
+        at += span
+    marks = [
+        (" data-name" if index == name else "")
+        + (f' data-label="{escape(column.label)}"' if index in slots and column.label else "")
+        + (f' style="grid-area:{areas[index]}"' if index in areas else "")
+        for index, column in enumerate(columns)
+    ]
+    return across, marks
