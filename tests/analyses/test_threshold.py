@@ -9,8 +9,9 @@ from scipy.stats import binomtest
 from sklearn.metrics import confusion_matrix, f1_score, precision_recall_curve
 
 from reportgen.analyses.threshold import analysis as threshold
+from reportgen.analyses.threshold import choice
 from reportgen.analyses.threshold.choice import Chooser, Wish, deal_folds, plain_threshold
-from reportgen.analyses.threshold.counts import Cases, Tally
+from reportgen.analyses.threshold.counts import Cases, ConfusionCounts
 from reportgen.analyses.threshold.points import chosen_points
 from reportgen.errors import InputError
 from reportgen.record.base import Skipped
@@ -118,7 +119,8 @@ def test_copies_of_a_row_in_one_group_do_not_narrow_the_interval():
     rows = noisy(200)
     copies = replace(rows.take(np.repeat(np.arange(200), 5)), groups=np.repeat(np.arange(200), 5))
     single, repeated = (
-        Tally(Cases.of(each), each.predicted).metrics()["recall"] for each in (rows, copies)
+        ConfusionCounts(Cases.of(each), each.predicted).metrics()["recall"]
+        for each in (rows, copies)
     )
     assert repeated == pytest.approx(single, abs=0.01)
     assert repeated[1] <= single[1]
@@ -210,7 +212,7 @@ def test_one_positive_row_promises_nothing():
 def test_thinned_candidates_lose_almost_nothing(monkeypatch):
     rows = noisy(5000)
     exact = trade_off(rows, validation=rows, min_recall=0.9).chosen
-    monkeypatch.setattr(threshold.choice, "MOST_CANDIDATES", 300)
+    monkeypatch.setattr(choice, "MOST_CANDIDATES", 300)
     thinned = trade_off(rows, validation=rows, min_recall=0.9).chosen
     assert thinned.metrics["recall"].value >= 0.9
     assert thinned.threshold == pytest.approx(exact.threshold, abs=0.01)

@@ -8,9 +8,8 @@ from reportgen.analyses.generalisation.scale import span
 from reportgen.record.base import Skipped
 from reportgen.record.sections.comparison import Comparison, Conclusion, Leaderboard, Matchup
 from reportgen.stats.compare import holm, paired
-from reportgen.text import numbers
+from reportgen.text.messages import msg, quantity
 
-TOPIC = "Comparison"
 SIGNIFICANCE = 0.05
 UNCLEAR: Conclusion = "cannot tell from this many rows"
 
@@ -29,20 +28,19 @@ def analyse(evidence: Evidence) -> Outcome[Leaderboard] | Skipped:
     rivals = evidence.names[1:]
     if not rivals:
         return Skipped(
-            topic=TOPIC,
-            reason="No other model was given to compare with.",
-            option="--against MODEL" if evidence.probe else "a second --prediction or --score",
+            topic=msg("comparison.topic"),
+            reason=msg("comparison.no_other_model"),
+            option="--against MODEL" if evidence.probe else msg("comparison.second_column"),
         )
     found = {(one.metric, one.baseline): one for one in comparisons(evidence)}
     ranked = [
         key
         for key in (*evidence.headline, *evidence.measured[0].estimates)
-        if evidence.definitions[key].direction != "zero"
+        if evidence.definitions[key].direction in ("higher", "lower")
     ]
     metric = next((key for key in ranked if all((key, name) in found for name in rivals)), None)
     if metric is None:
-        reason = "No metric can be measured for all the models, as when one gives only scores "
-        return Skipped(topic=TOPIC, reason=reason + "and another only labels.")
+        return Skipped(topic=msg("comparison.topic"), reason=msg("comparison.no_common_metric"))
 
     leading = [key for key in dict.fromkeys((metric, *evidence.headline)) if key in ranked]
     matchups = []
@@ -113,34 +111,40 @@ def _ranking(evidence: Evidence, metric: str) -> list[str]:
 
 def _answer(evidence: Evidence, matchups: list[Matchup], first: Comparison) -> str:
     info = evidence.definitions[first.metric]
-    label = numbers.in_sentence(info.label)
     if len(matchups) == 1:
         (only,) = matchups
-        change = f"{label} differs by {numbers.change(first.estimate, info)}"
+        facts: dict[str, object] = {"metric": info, "difference": quantity(first.estimate, info)}
+        facts |= {"baseline": only.baseline, "but": _other_side(evidence, only)}
         if only.conclusion == UNCLEAR:
-            opening = f"We {UNCLEAR} whether it is better than {only.baseline}"
-        else:
-            opening = f"It is {only.conclusion} than {only.baseline}"
-        return f"{opening}: {change}{_other_side(evidence, only)}."
+            return msg("comparison.unclear", **facts)
+        if only.conclusion == "better":
+            return msg("comparison.better", **facts)
+        return msg("comparison.worse", **facts)
 
-    def names(conclusion: Conclusion) -> str:
+    def names(conclusion: Conclusion) -> list[str] | str:
         found = [matchup.baseline for matchup in matchups if matchup.conclusion == conclusion]
         if len(found) == len(matchups) > 2:
-            return f"all {len(found)} other models"
-        return numbers.listing(found) if len(found) <= 2 else f"{len(found)} models"
+            return msg("comparison.all_models", count=len(found))
+        return found if len(found) <= 2 else msg("comparison.models", count=len(found))
 
-    sides: tuple[Conclusion, ...] = ("worse", "better")
-    clear = " and ".join(f"{side} than {names(side)}" for side in sides if names(side))
-    clauses = [f"it is {clear}"] if clear else []
-    if names(UNCLEAR):
-        clauses.append(f"against {names(UNCLEAR)}, we {UNCLEAR}")
-    return f"On {label}, {'; '.join(clauses)}."
+    worse, better, unclear = names("worse"), names("better"), names(UNCLEAR)
+    clauses = []
+    if worse and better:
+        clauses.append(msg("comparison.worse_and_better_than", worse=worse, better=better))
+    elif worse:
+        clauses.append(msg("comparison.worse_than", models=worse))
+    elif better:
+        clauses.append(msg("comparison.better_than", models=better))
+    if unclear:
+        clauses.append(msg("comparison.unclear_against", models=unclear))
+    return msg("comparison.several", metric=info, clauses=clauses)
 
 
 def _other_side(evidence: Evidence, matchup: Matchup) -> str:
-    """A clear difference on another leading metric that the conclusion alone would hide."""
-    for side, keys in (("worse", matchup.worse_on), ("better", matchup.better_on)):
-        if keys and side != matchup.conclusion:
-            labels = [numbers.in_sentence(evidence.definitions[key].label) for key in keys]
-            return f", but it is {side} on {numbers.listing(labels, most=3)}"
+    """A clause on the leading metrics that clearly go against the conclusion, if any do."""
+    infos = evidence.definitions
+    if matchup.worse_on and matchup.conclusion != "worse":
+        return msg("comparison.but_worse", metrics=[infos[key] for key in matchup.worse_on])
+    if matchup.better_on and matchup.conclusion != "better":
+        return msg("comparison.but_better", metrics=[infos[key] for key in matchup.better_on])
     return ""

@@ -6,7 +6,7 @@ from statistics import fmean
 import numpy as np
 
 from reportgen.analyses.cross_validation import folds as folding
-from reportgen.analyses.cross_validation.learning import SHARES, Trial, learning_curve
+from reportgen.analyses.cross_validation.learning import SHARES, FoldScores, learning_curve
 from reportgen.analyses.cross_validation.spread import fold_mean
 from reportgen.analyses.evidence import Evidence, Outcome
 from reportgen.analyses.generalisation.mix import class_table
@@ -18,8 +18,8 @@ from reportgen.record.sections.generalisation import CrossValidation
 from reportgen.scoring.refits import Failure, Refit, run_refits
 from reportgen.stats.measure import values
 from reportgen.text import numbers
+from reportgen.text.messages import msg, quantity
 
-TOPIC = "Cross-validation"
 MOST_TRAINING_ROWS_ASKED = 5_000
 FEWEST_PER_FOLD = 5
 
@@ -31,9 +31,9 @@ def analyse(evidence: Evidence) -> Outcome[CrossValidation] | Skipped | None:
     if folds is None or train is None:
         return None
     if probe is None:
-        return _skipped("A file of predictions holds no model to train again.")
+        return _skipped(msg("folds.no_model"))
     if obstacle := probe.predictors[0].refit_obstacle:
-        return _skipped(f"The model cannot be trained again: {obstacle}.")
+        return _skipped(msg("folds.cannot_refit", obstacle=obstacle))
 
     truth = train.candidate.take(train.sample.rows)
     _check_enough_rows(truth, folds)
@@ -47,22 +47,24 @@ def analyse(evidence: Evidence) -> Outcome[CrossValidation] | Skipped | None:
 
     whole = run(plans[1.0])
     if failure := next((result for result in whole if isinstance(result, Failure)), None):
-        return _skipped(f"Training a copy on the folds failed ({failure.reason}).")
+        return _skipped(msg("folds.fit_failed", error=failure.reason))
     held_out = [result[0] for result in whole if not isinstance(result, Failure)]
     metrics, by_fold = _summarise(evidence, held_out)
     ranked = (key for key in (*evidence.headline, *by_fold) if key in by_fold)
-    metric = next((key for key in ranked if evidence.definitions[key].direction != "zero"), None)
+    metric = next(
+        (key for key in ranked if evidence.definitions[key].direction in ("higher", "lower")), None
+    )
     if metric is None:
-        return _skipped("No metric is defined in every fold. Try fewer folds.")
+        return _skipped(msg("folds.no_metric"))
 
     smaller = run([refit for share in SHARES[:-1] for refit in plans[share]]) + whole
-    trials = {
-        share: trial
+    by_share = {
+        share: scores
         for index, share in enumerate(SHARES)
-        if (trial := _trial(evidence, metric, plans[share], smaller[index * folds :][:folds]))
+        if (scores := _scores(evidence, metric, plans[share], smaller[index * folds :][:folds]))
     }
     info = evidence.definitions[metric]
-    curve = learning_curve(trials, info, metrics[metric])
+    curve = learning_curve(by_share, info, metrics[metric])
     section = CrossValidation(
         answer=_answer(info, by_fold[metric]),
         folds=folds,
@@ -73,13 +75,12 @@ def analyse(evidence: Evidence) -> Outcome[CrossValidation] | Skipped | None:
         learning_curve=curve,
         notes=_notes(evidence, truth, held_out),
     )
-    reason = "A copy could not be trained and measured on half of each fold's rows."
-    no_curve = Skipped(topic="Learning curve", reason=reason)
+    no_curve = Skipped(topic=msg("learning.topic"), reason=msg("learning.failed"))
     return Outcome(section, skipped=() if curve else (no_curve,))
 
 
 def _skipped(reason: str) -> Skipped:
-    return Skipped(topic=TOPIC, reason=reason)
+    return Skipped(topic=msg("folds.topic"), reason=reason)
 
 
 def _check_enough_rows(truth: Predictions, folds: int) -> None:
@@ -109,7 +110,8 @@ def _summarise(
     for key in keys:
         defined = [value for fold in measured if (value := fold.get(key)) is not None]
         if missing := len(held_out) - len(defined):
-            metrics[key] = Estimate.undefined(f"Undefined in {missing} of {len(held_out)} folds.")
+            reason = msg("folds.undefined", undefined=missing, folds=len(held_out))
+            metrics[key] = Estimate.undefined(reason)
         else:
             by_fold[key] = defined
             metrics[key] = fold_mean(defined, evidence.definitions[key], pooled[key])
@@ -124,8 +126,10 @@ def _joined(folds: list[Predictions]) -> Predictions:
     return replace(folds[0], **arrays)  # type: ignore[arg-type]
 
 
-def _trial(evidence: Evidence, key: str, plans: list[Refit], results: Results) -> Trial | None:
-    """None unless every fold could be trained and measured."""
+def _scores(
+    evidence: Evidence, key: str, plans: list[Refit], results: Results
+) -> FoldScores | None:
+    """One metric's value in each fold, or None if a fold could not be trained or measured."""
     held_out, train = [], []
     for result in results:
         if isinstance(result, Failure):
@@ -135,36 +139,31 @@ def _trial(evidence: Evidence, key: str, plans: list[Refit], results: Results) -
             return None
         held_out.append(unseen)
         train.append(seen)
-    return Trial(round(fmean(len(plan.train) for plan in plans)), train, held_out)
+    return FoldScores(round(fmean(len(plan.train) for plan in plans)), train, held_out)
 
 
 def _answer(info: MetricInfo, by_fold: list[float]) -> str:
     places = numbers.decimals(Estimate(value=fmean(by_fold)), info)
-    least, mean, most = (numbers.number(of(by_fold), info, places) for of in (min, fmean, max))
-    opening = f"Retrained in {len(by_fold)} folds, its {numbers.in_sentence(info.label)}"
-    if least == most:
-        return f"{opening} is {mean} in each."
-    return f"{opening} ranges from {least} to {most}, with a mean of {mean}."
+    least, mean, most = (quantity(of(by_fold), info, places) for of in (min, fmean, max))
+    facts = {"folds": len(by_fold), "metric": info, "mean": mean}
+    if numbers.value(least, info) == numbers.value(most, info):
+        return msg("folds.same", **facts)
+    return msg("folds.range", least=least, most=most, **facts)
 
 
 def _notes(evidence: Evidence, truth: Predictions, held_out: list[Predictions]) -> list[str]:
-    notes = []
+    notes: list[str] = []
     if rare := _rare_parts(evidence, held_out):
-        notes.append(
-            f"The folds are too small for {numbers.listing(rare)}: some hold fewer than "
-            f"{FEWEST_PER_FOLD} such rows, so their figures are rough. Fewer folds would help."
-        )
+        notes.append(msg("folds.too_small", names=rare, fewest=FEWEST_PER_FOLD))
     if evidence.train is not None and len(truth) < len(evidence.train):
-        notes.append(
-            f"The folds hold a random {len(truth):,} of the {len(evidence.train):,} training rows."
-        )
+        notes.append(msg("folds.sampled", sampled=len(truth), rows=len(evidence.train)))
     if truth.weights is not None:
-        notes.append("Weights apply to these figures, but the copies were trained without them.")
+        notes.append(msg("folds.unweighted"))
     return notes
 
 
 def _rare_parts(evidence: Evidence, held_out: list[Predictions]) -> list[str]:
-    """The classes or labels that occur, but hardly in some fold."""
+    """The classes or labels that occur, but have too few rows in some fold."""
     if not evidence.kind.is_classification:
         return []
     names, sizes = class_table(held_out)

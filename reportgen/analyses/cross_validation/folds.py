@@ -34,9 +34,9 @@ def split(
 
 
 def arrival(truth: Predictions, scheme: Scheme, seed: int) -> np.ndarray:
-    """A time for each row, such that the rows up to any time are a fair subset.
+    """A random sort key for each row. The rows below any cut-off are a representative subset.
 
-    A group's rows arrive together. Otherwise each class arrives at an even pace from the start.
+    A group's rows share a key. Under stratification, each class's keys are evenly spaced.
     """
     rng = np.random.default_rng(seed)
     if truth.groups is not None:
@@ -50,5 +50,5 @@ def arrival(truth: Predictions, scheme: Scheme, seed: int) -> np.ndarray:
 
 
 def earliest(rows: np.ndarray, times: np.ndarray, share: float) -> np.ndarray:
-    """About `share` of `rows`, in their order."""
+    """The `share` of `rows` with the lowest keys in `times`, in their original order."""
     return rows[times[rows] <= np.quantile(times[rows], share)]

@@ -6,22 +6,16 @@ from reportgen.analyses.cross_validation.spread import fold_mean
 from reportgen.analyses.generalisation.scale import advantage, yardstick
 from reportgen.record.base import Estimate, MetricInfo
 from reportgen.record.sections.generalisation import DataConclusion, LearningCurve, LearningStep
-from reportgen.text import numbers
+from reportgen.text.messages import msg, quantity
 
 SHARES = (0.125, 0.25, 0.5, 1.0)
 USEFUL_GAIN = 0.01
 USEFUL_ERROR_RATIO = 0.03
 
-_OPENINGS: dict[DataConclusion, str] = {
-    "would help": "More data would probably help",
-    "would not help": "More data would add little",
-    "cannot tell": "These folds cannot tell whether more data would help",
-}
-
 
 @dataclass(frozen=True)
-class Trial:
-    """One share of the training rows: how many they are, and the metric in each fold."""
+class FoldScores:
+    """The metric in each fold, for copies trained on `rows` rows."""
 
     rows: int
     train: list[float]
@@ -29,26 +23,28 @@ class Trial:
 
 
 def learning_curve(
-    trials: dict[float, Trial], info: MetricInfo, overall: Estimate
+    by_share: dict[float, FoldScores], info: MetricInfo, overall: Estimate
 ) -> LearningCurve | None:
-    """`trials` holds the shares that worked in every fold. `overall` is that of all the rows."""
-    if 0.5 not in trials or 1.0 not in trials:
+    """The curve, from the scores for each share of the rows. `overall` is the mean at share 1."""
+    if 0.5 not in by_share or 1.0 not in by_share:
         return None
-    half, whole = trials[0.5], trials[1.0]
+    half, whole = by_share[0.5], by_share[1.0]
     gain = fold_mean([a - b for a, b in zip(whole.held_out, half.held_out, strict=True)])
     more_data = _judge(gain, info, overall.value or 0)
     steps = [
         LearningStep(
-            rows=trial.rows,
-            train=fold_mean(trial.train, info),
-            held_out=overall if trial is whole else fold_mean(trial.held_out, info),
+            rows=scores.rows,
+            train=fold_mean(scores.train, info),
+            held_out=overall if scores is whole else fold_mean(scores.held_out, info),
         )
-        for trial in trials.values()
+        for scores in by_share.values()
     ]
-    answer = (
-        f"{_OPENINGS[more_data]}: going from {half.rows:,} to {whole.rows:,} rows changes "
-        f"{numbers.in_sentence(info.label)} by {numbers.change(gain, info)}."
-    )
+    facts = {"half": half.rows, "whole": whole.rows, "metric": info, "gain": quantity(gain, info)}
+    answer = {
+        "would help": msg("learning.would_help", **facts),
+        "would not help": msg("learning.would_not_help", **facts),
+        "cannot tell": msg("learning.cannot_tell", **facts),
+    }[more_data]
     return LearningCurve(answer=answer, steps=steps, gain=gain, more_data=more_data)
 
 

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from statistics import fmean, variance
 
 from reportgen.record.base import Estimate, MetricInfo
+from reportgen.text.messages import N_
 
-METHOD = "corrected t over folds"
+METHOD = N_("corrected t over folds")
 
 
 def fold_mean(

@@ -14,27 +14,14 @@ from reportgen.scoring.out_of_bag import predict_out_of_bag
 from reportgen.stats.compare import holm, independent
 from reportgen.stats.measure import Measurement
 from reportgen.text import numbers
+from reportgen.text.messages import msg, quantity
 
-TOPIC = "Overfitting"
 # Strict, as every model does a little better on its own rows, and sound ones must stay quiet.
 SIGNIFICANCE = 0.001
 MATERIAL_GAP = 0.05
 MATERIAL_ERROR_RATIO = 0.2
 
 _CODE = Code.OVERFITTING
-_BY_DESIGN = (
-    "A forest, like other models of this kind, fits its training rows by design, so a gap is "
-    "expected."
-)
-_OUT_OF_BAG = "It is judged on out-of-bag rows: training rows, each without the trees that saw it."
-_CAUSES = "Either it has learnt noise, or the two sets of rows differ in kind."
-_TRUST = "The test figure is the one to trust."
-_OPENINGS: dict[GapConclusion, str] = {
-    "overfits": "It overfits",
-    "small gap": "It loses only a little on new rows",
-    "no gap": "It holds up on new rows",
-    "cannot tell": "These rows cannot tell whether it overfits",
-}
 
 
 @dataclass(frozen=True)
@@ -49,23 +36,18 @@ class Judgement:
 
 def analyse(evidence: Evidence) -> Outcome[Generalisation] | Skipped:
     if evidence.train is None or evidence.measured_train is None:
-        return Skipped(
-            topic=TOPIC,
-            reason="No training rows were given to compare with the test rows.",
-            option="--train FILE",
-        )
+        return Skipped(topic=msg("gap.topic"), reason=msg("gap.no_train"), option="--train FILE")
     gaps, p_values = _gaps(evidence, evidence.measured_train)
-    directed = [key for key in p_values if evidence.definitions[key].direction != "zero"]
+    directed = [
+        key for key in p_values if evidence.definitions[key].direction in ("higher", "lower")
+    ]
     judged, differing = comparable(evidence, directed)
     if not judged:
         return _incomparable(evidence, gaps, directed)
     notes: list[str] = []
     if differing:
-        labels = [numbers.in_sentence(evidence.definitions[key].label) for key in judged]
-        notes.append(
-            f"The training and test rows differ in {differing}, which by itself moves most "
-            f"metrics. So overfitting is judged on {numbers.listing(labels)}."
-        )
+        infos = [evidence.definitions[key] for key in judged]
+        notes.append(msg("gap.targets_differ", difference=differing, metrics=infos))
 
     model = evidence.probe.predictors[0] if evidence.probe else None
     by_design = bool(model and model.fits_training_rows_by_design)
@@ -74,37 +56,37 @@ def analyse(evidence: Evidence) -> Outcome[Generalisation] | Skipped:
     if bagged and any(each.low is None for each in bagged.estimates.values()):
         bagged = None
     if bagged:
-        notes.append(f"{_BY_DESIGN} {_OUT_OF_BAG}")
+        notes.append(msg("gap.out_of_bag"))
     judgement = _judge(evidence, bagged or evidence.measured_train, judged, bagged is not None)
     conclusion, metric, figures = judgement.conclusion, judgement.metric, judgement.figures
     info = evidence.definitions[metric]
     least, loss, most = advantage(judgement.gap, info)
 
-    opening, finding = _OPENINGS[conclusion], None
+    answer = {
+        "overfits": msg("gap.overfits", figures=figures),
+        "small gap": msg("gap.small", figures=figures),
+        "no gap": msg("gap.none", figures=figures),
+        "cannot tell": msg("gap.cannot_tell", figures=figures),
+    }[conclusion]
+    finding = None
     if conclusion == "overfits":
-        gap = numbers.change(Estimate(value=loss, low=least, high=most), info).replace("+", "")
-        worse = f"The model does worse on new rows: {figures}, a difference of {gap}."
+        gap = quantity(Estimate(value=loss, low=least, high=most), info)
         if by_design and not bagged:
-            conclusion = "cannot tell"
-            opening = "It fits its training rows by design, so they cannot tell if it overfits"
-            message = f"{worse} {_BY_DESIGN} {_TRUST}"
+            conclusion, answer = "cannot tell", msg("gap.by_design", figures=figures)
+            message = msg("overfitting.expected", figures=figures, gap=gap)
             finding = Finding(code=_CODE, severity=Severity.INFO, message=message)
         elif drifted := drifted_inputs(evidence, evidence.train):
-            conclusion = "cannot tell"
-            opening = f"The test rows have drifted in {numbers.listing(drifted, 3)}"
-            notes.append("Drift alone can cause such a gap, so it is not put down to overfitting.")
+            conclusion, answer = "cannot tell", msg("gap.drifted", columns=drifted, figures=figures)
+            notes.append(msg("gap.drift_explains"))
         else:
-            message = f"{worse} {_CAUSES} {_TRUST}"
+            message = msg("overfitting.found", figures=figures, gap=gap)
             finding = Finding(code=_CODE, severity=Severity.WARNING, message=message)
     elif by_design and not bagged:
-        notes.append(f"{_BY_DESIGN} {_TRUST}")
+        notes.append(msg("gap.expected"))
     if most < 0 and -loss >= _material(evidence, metric):
-        notes.append(
-            "The model does clearly better on the test rows than on its training rows. "
-            "Check that the test rows are no easier than those it will meet in use."
-        )
+        notes.append(msg("gap.test_is_easier"))
     section = Generalisation(
-        answer=f"{opening}: {figures}.",
+        answer=answer,
         gaps=gaps,
         metric=metric,
         conclusion=conclusion,
@@ -120,12 +102,11 @@ def analyse(evidence: Evidence) -> Outcome[Generalisation] | Skipped:
 def _incomparable(
     evidence: Evidence, gaps: dict[str, Estimate], available: list[str]
 ) -> Outcome[Generalisation] | Skipped:
-    """The gaps, with no judgement on them."""
-    reason = "The training and test rows differ too much in their targets to tell if it overfits."
-    skipped = Skipped(topic=TOPIC, reason=reason)
+    """The result when no metric is comparable: the gaps, and the conclusion 'cannot tell'."""
+    reason = msg("gap.incomparable")
     metric = next((key for key in (*evidence.headline, *available) if key in available), None)
     if metric is None:
-        return skipped
+        return Skipped(topic=msg("gap.topic"), reason=reason)
     section = Generalisation(answer=reason, gaps=gaps, metric=metric, conclusion="cannot tell")
     return outcome(section, _CODE, None, reason)
 
@@ -137,11 +118,11 @@ def _gaps(evidence: Evidence, train: Measurement) -> tuple[dict[str, Estimate], 
         if (on_train := train.estimates.get(key)) is None:
             continue
         if key in GROWS_WITH_ROWS:
-            gaps[key] = Estimate.undefined("It grows with the number of rows.")
+            gaps[key] = Estimate.undefined(msg("gap.grows_with_rows"))
         elif on_test.value is None:
-            gaps[key] = Estimate.undefined(f"Undefined on the test rows. {on_test.reason}")
+            gaps[key] = Estimate.undefined(msg("gap.undefined_on_test", why=on_test.reason))
         elif on_train.value is None:
-            gaps[key] = Estimate.undefined(f"Undefined on the training rows. {on_train.reason}")
+            gaps[key] = Estimate.undefined(msg("gap.undefined_on_train", why=on_train.reason))
         elif difference := independent(train, test, key):
             gaps[key], p_values[key] = difference.estimate, difference.p_value
         else:
@@ -188,7 +169,7 @@ def _figures(evidence: Evidence, measured: Measurement, key: str, bagged: bool) 
     train, test = measured.estimates[key], evidence.measured[0].estimates[key]
     assert train.value is not None and test.value is not None
     places = numbers.decimals(test, info)
-    on_train, on_test = (numbers.number(value, info, places) for value in (train.value, test.value))
-    label = numbers.in_sentence(info.label)
-    rows = "out-of-bag" if bagged else "training"
-    return f"{label} is {on_train} on {rows} rows and {on_test} on test rows"
+    facts = {"train": quantity(train, info, places), "test": quantity(test, info, places)}
+    if bagged:
+        return msg("gap.figures_out_of_bag", metric=info, **facts)
+    return msg("gap.figures", metric=info, **facts)

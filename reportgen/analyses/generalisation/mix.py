@@ -8,6 +8,7 @@ import numpy as np
 from reportgen.analyses.evidence import Evidence
 from reportgen.metrics.predictions import Predictions
 from reportgen.metrics.shape import part_names
+from reportgen.text.messages import msg
 
 # The metrics that do not move with the class shares, or with the spread of a numeric target.
 _UNMOVED_BY_MIX = (
@@ -21,7 +22,7 @@ _STANDARD_ERRORS = 4
 
 
 def comparable(evidence: Evidence, available: list[str]) -> tuple[list[str], str | None]:
-    """The metrics whose gaps would speak of overfitting, and how the targets differ, if they do."""
+    """The metrics on which to judge overfitting, and how the targets differ, or None."""
     assert evidence.train is not None
     train, test = evidence.train.candidate, evidence.test.candidate
     classification = evidence.kind.is_classification
@@ -39,13 +40,13 @@ def _difference(train: Predictions, test: Predictions, classification: bool) -> 
     """How the two sets of targets differ, if that is by enough to move a metric."""
     if not classification:
         spreads = np.array([rows.truth.std(axis=0).mean() for rows in (train, test)])
-        return "the spread of the target" if _far_apart(spreads).any() else None
+        return msg("gap.target_spread") if _far_apart(spreads).any() else None
     totals = [len(rows) if rows.weights is None else rows.weights.sum() for rows in (train, test)]
     shares = class_table([train, test], weighted=True)[1] / np.array(totals)[:, None]
     pooled = np.average(shares, axis=0, weights=[len(train), len(test)])
     variance = np.abs(pooled * (1 - pooled)) * (1 / len(train) + 1 / len(test))
     beyond_chance = np.ptp(shares, axis=0) > _STANDARD_ERRORS * np.sqrt(variance)
-    return "the share of each class" if (beyond_chance & _far_apart(shares)).any() else None
+    return msg("gap.class_shares") if (beyond_chance & _far_apart(shares)).any() else None
 
 
 def _lacks_classes(train: Predictions, test: Predictions) -> bool:

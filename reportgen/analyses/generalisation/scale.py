@@ -20,5 +20,5 @@ def advantage(difference: Estimate, info: MetricInfo) -> tuple[float, float, flo
 
 
 def yardstick(info: MetricInfo, level: float, points: float, ratio: float) -> float:
-    """A change that matters: `points` on a scale that ends at 1, or else `ratio` of the level."""
+    """The least change that matters: `points` if the metric ends at 1, else `ratio` of `level`."""
     return points if info.highest == 1 else ratio * abs(level)

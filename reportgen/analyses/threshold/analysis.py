@@ -12,12 +12,12 @@ from reportgen.analyses.threshold.points import chosen_points, given_point, own_
 from reportgen.errors import InputError
 from reportgen.metrics.frequency_weights import as_cases
 from reportgen.metrics.predictions import Predictions
-from reportgen.record.base import Skipped, Task
+from reportgen.record.base import Skipped
+from reportgen.record.message import Term
 from reportgen.record.sections.performance import Part
 from reportgen.record.sections.threshold import Costs, OperatingPoint, PartTradeOff, TradeOff
-from reportgen.text.numbers import count
+from reportgen.text.messages import msg
 
-TOPIC = "Threshold"
 MOST_PARTS_UNASKED = 30
 PARTS_WITH_CURVES = 2
 _TARGETS = (0.9, 0.95, 0.99, 0.999)
@@ -32,8 +32,7 @@ _FLAGS = {
 def analyse(evidence: Evidence) -> Outcome[TradeOff] | Skipped | None:
     predictions = evidence.test.candidate
     wish = _wish(evidence.goal)
-    assess = _BY_TASK.get(predictions.task)
-    if assess is None:
+    if not evidence.kind.is_classification or evidence.kind.part_noun == "output":
         if wish is None:
             return None
         task = predictions.task.replace("_", " ")
@@ -43,13 +42,13 @@ def analyse(evidence: Evidence) -> Outcome[TradeOff] | Skipped | None:
         )
     if predictions.scores is None:
         if wish is None:
-            return _without_scores(evidence)
+            return _skipped(msg("threshold.no_scores"), None if evidence.probe else "--score COL")
         remedy = "Name a column of them with --score, or leave" if not evidence.probe else "Leave"
         raise InputError(
             f"{_FLAGS[wish.aim]} needs scores or probabilities, and {evidence.names[0]} gives "
             f"only labels. {remedy} it out."
         )
-    trade_off = assess(evidence, wish)
+    trade_off = (_each_part if evidence.kind.part_noun else _one_decision)(evidence, wish)
     return trade_off if isinstance(trade_off, Skipped) else Outcome(trade_off)
 
 
@@ -66,17 +65,13 @@ def _wish(goal: Goal) -> Wish | None:
     return None
 
 
-def _without_scores(evidence: Evidence) -> Skipped:
-    return Skipped(
-        topic=TOPIC,
-        reason="The model gives labels but no scores, so there is no threshold to move.",
-        option=None if evidence.probe else "--score COL",
-    )
+def _skipped(reason: str, option: str | None = None) -> Skipped:
+    return Skipped(topic=msg("threshold.topic"), reason=reason, option=option)
 
 
 @dataclass(frozen=True, eq=False)
 class _Rows:
-    """The test cases, and what chooses thresholds: validation cases, or else folds."""
+    """The test rows, with the validation rows that choose thresholds, or else a fold for each."""
 
     test: Predictions
     validation: Predictions | None
@@ -98,8 +93,7 @@ def _one_decision(evidence: Evidence, wish: Wish | None) -> TradeOff | Skipped:
     predictions = rows.test
     cases = Cases.of(predictions)
     if not len(cases.positive_scores) or cases.actual.all():
-        reason = "The test rows hold only one of the two classes, so they show no trade-off."
-        return Skipped(topic=TOPIC, reason=reason)
+        return _skipped(msg("threshold.one_class"))
 
     measured = evidence.measured[0].estimates
     costs = wish.costs if wish else None
@@ -130,7 +124,7 @@ def _one_decision(evidence: Evidence, wish: Wish | None) -> TradeOff | Skipped:
 
 
 def _step_up(current: OperatingPoint | None, key: str) -> float:
-    """The first round target that asks more of the model than it gives now."""
+    """The first of 90%, 95%, 99% and 99.9% that is above the current value of a metric."""
     now = (current.metrics[key].value if current else None) or 0
     return next((target for target in _TARGETS if target > now), _TARGETS[-1])
 
@@ -142,8 +136,7 @@ def _each_part(evidence: Evidence, wish: Wish | None) -> TradeOff | Skipped:
     scored = evidence.measured[0].parts[: predictions.scores.shape[1]]
     present = [(index, part) for index, part in enumerate(scored) if part.support]
     if not present:
-        reason = f"No test row belongs to a {noun} that the model scores."
-        return Skipped(topic=TOPIC, reason=reason)
+        return _skipped(msg("threshold.no_scored_part", noun=Term(term=noun)))
 
     present.sort(key=lambda entry: _own_f1(entry[1]))
     assessed = present if wish else present[:MOST_PARTS_UNASKED]
@@ -152,19 +145,13 @@ def _each_part(evidence: Evidence, wish: Wish | None) -> TradeOff | Skipped:
         _one_part(rows, index, part, wish or Wish("best_f1"), rank < PARTS_WITH_CURVES)
         for rank, (index, part) in enumerate(assessed)
     ]
-    notes = []
+    notes: list[str] = []
     if len(assessed) < len(present):
-        notes.append(
-            f"These are the weakest {len(assessed)} of {len(present):,}. "
-            "A goal such as --min-precision sets a threshold for every one."
-        )
+        notes.append(msg("threshold.weakest_only", assessed=len(assessed), present=len(present)))
     if absent := len(scored) - len(present):
-        notes.append(f"Left out: {count(absent, noun, wording.plural(noun))} with no test row.")
+        notes.append(msg("threshold.left_out", parts=wording.counted(absent, noun)))
     if predictions.truth.ndim == 1:
-        notes.append(
-            "Each class is judged against all the others, so these thresholds can give a case "
-            "several classes or none. The model itself picks exactly one."
-        )
+        notes.append(msg("threshold.one_against_rest"))
     return TradeOff(
         answer=wording.answer_for_parts(parts, noun, evidence.definitions),
         parts=parts,
@@ -194,6 +181,3 @@ def _one_part(rows: _Rows, index: int, part: Part, wish: Wish, curves: bool) -> 
         chosen=chosen,
         sweep=sweep(cases, predictions.probabilities, [chosen]) if drawn else None,
     )
-
-
-_BY_TASK = {Task.BINARY: _one_decision, Task.MULTICLASS: _each_part, Task.MULTILABEL: _each_part}

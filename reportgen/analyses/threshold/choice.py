@@ -72,7 +72,7 @@ class Chooser:
         return plain_threshold(self._cases.scores, self._entry <= step)
 
     def held_out_flags(self, wishes: list[Wish]) -> list[np.ndarray]:
-        """For each wish, the rows flagged by thresholds that their own fold had no say in."""
+        """For each wish, which rows are flagged by a threshold chosen on the other folds."""
         assert self._folds is not None
         # Adding the other folds, where subtracting one would do, keeps tied weights tied.
         others = (1 - np.eye(FOLDS)) @ self._entering.reshape(FOLDS, -1)
@@ -82,7 +82,7 @@ class Chooser:
 
 
 def _best_step(tp: np.ndarray, fp: np.ndarray, wish: Wish) -> np.ndarray:
-    """Along the last axis. Of equal steps the first wins, which flags the fewest rows."""
+    """The index on the last axis that best serves the wish. A tie goes to the fewest flagged."""
     positives = tp[..., -1:]
     with np.errstate(invalid="ignore", divide="ignore"):
         if wish.costs is not None:

@@ -65,8 +65,8 @@ class Cases:
         return self.scores >= np.array([threshold])
 
 
-class Tally:
-    """The outcomes at each of `steps` thresholds. A row in bin b is flagged by the lowest b."""
+class ConfusionCounts:
+    """TP, FP, FN and TN at `steps` rising thresholds. The lowest b flag a row in bin b."""
 
     def __init__(self, cases: Cases, bins: np.ndarray, steps: int = 1) -> None:
         size = 2 * (steps + 1)
@@ -121,7 +121,7 @@ class Tally:
         total: np.ndarray,
         rows: np.ndarray,
     ) -> np.ndarray:
-        """How many independent rows would pin the share down as well, after Korn and Graubard."""
+        """The effective sample size of a share over grouped rows, after Korn and Graubard."""
 
         def sum_of_squares(terms: np.ndarray) -> np.ndarray:
             return np.maximum((terms @ self._products * terms).sum(axis=1), 0)

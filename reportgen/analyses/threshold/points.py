@@ -6,17 +6,13 @@ from typing import Any
 import numpy as np
 
 from reportgen.analyses.threshold.choice import Chooser, Wish, plain_threshold
-from reportgen.analyses.threshold.counts import EVERY, FN, FP, Cases, Tally
+from reportgen.analyses.threshold.counts import EVERY, FN, FP, Cases, ConfusionCounts
 from reportgen.analyses.threshold.promise import CONFIDENCE, GOALS, Promiser, fewest_positives
 from reportgen.record.base import Estimate
 from reportgen.record.sections.threshold import Band, ChosenOn, Costs, OperatingPoint, Sweep
+from reportgen.text.messages import msg
 
 METRICS = ("precision", "recall", "f1")
-_UNDEFINED = {
-    "precision": "No row is flagged.",
-    "recall": "No row is positive.",
-    "f1": "No row is positive or flagged.",
-}
 _EVEN_STEPS = 100
 _RANKED_STEPS = 40
 
@@ -24,7 +20,7 @@ _RANKED_STEPS = 40
 def own_point(
     cases: Cases, measured: dict[str, Estimate], probabilities: bool, costs: Costs | None
 ) -> OperatingPoint | None:
-    """The model's own decisions. Its figures are `measured`, so that the report agrees."""
+    """The point of the model's own labels, or None. It reuses the estimates in `measured`."""
     if cases.own_flags is None:
         return None
     threshold = _implied_threshold(cases, cases.own_flags, 0.5 if probabilities else 0.0)
@@ -48,7 +44,7 @@ def chosen_points(
     chosen_on: ChosenOn = "cross-fitted" if validation is None else "validation"
     choosing = validation or test
     if not len(choosing.positive_scores):
-        reason = f"No {'test' if validation is None else 'validation'} row is positive."
+        reason = msg("threshold.blank_validation") if validation else msg("threshold.blank_test")
         return [_without_threshold(wish, chosen_on, reason) for wish in wishes]
 
     chooser = Chooser(choosing, folds)
@@ -61,9 +57,7 @@ def chosen_points(
         elif chooser.folds_with_positives > 1:
             figures = _cross_fitted(test, fair, flags, costs)
         else:
-            figures = {
-                "metrics": _undefined("Too few rows are positive to both choose and measure.")
-            }
+            figures = {"metrics": _undefined(msg("threshold.cannot_measure"))}
         return OperatingPoint(
             aim=wish.aim, target=wish.target, threshold=threshold, chosen_on=chosen_on, **figures
         )
@@ -81,7 +75,7 @@ def chosen_points(
     for wish, fair in zip(wishes, held_out, strict=True):
         threshold = chooser.threshold(wish)
         if threshold is None:
-            reason = "No threshold reaches the goal."
+            reason = msg("threshold.goal_missed")
             points.append(_without_threshold(wish, chosen_on, reason, chooser.best_precision))
             continue
         point = measured(wish, threshold, fair)
@@ -92,12 +86,14 @@ def chosen_points(
 def _no_promise(wish: Wish, cases: Cases) -> str:
     assert wish.target is not None
     if wish.target >= 1:
-        return "No number of rows can promise 100%."
+        return msg("threshold.no_promise_of_all")
     if wish.aim == "min_precision":
-        return "Too few flagged rows are right to promise it."
-    rows = "independent positive rows" if cases.groups is not None else "positive rows"
-    equal = "" if cases.weights is None else " of equal weight"
-    return f"A promise needs at least {fewest_positives(wish.target):,} {rows}{equal}."
+        return msg("threshold.too_few_right")
+    count = fewest_positives(wish.target)
+    equal = "" if cases.weights is None else msg("threshold.equal_weight")
+    if cases.groups is not None:
+        return msg("threshold.needs_independent_rows", count=count, weights=equal)
+    return msg("threshold.needs_rows", count=count, weights=equal)
 
 
 def sweep(cases: Cases, probabilities: bool, points: list[OperatingPoint]) -> Sweep:
@@ -115,9 +111,9 @@ def sweep(cases: Cases, probabilities: bool, points: list[OperatingPoint]) -> Sw
     marked = [*points, *(point.in_sample for point in points if point.in_sample)]
     thresholds = sorted(steps | {p.threshold for p in marked if p.threshold is not None})
 
-    tally = Tally(cases, cases.bins(np.array(thresholds)), len(thresholds))
-    tp, fp, fn, tn = tally.outcomes.tolist()
-    bands = {key: _band(rows) for key, rows in tally.metrics().items()}
+    confusion = ConfusionCounts(cases, cases.bins(np.array(thresholds)), len(thresholds))
+    tp, fp, fn, tn = confusion.outcomes.tolist()
+    bands = {key: _band(rows) for key, rows in confusion.metrics().items()}
     return Sweep(thresholds=thresholds, tp=tp, fp=fp, fn=fn, tn=tn, bands=bands)
 
 
@@ -142,13 +138,18 @@ def _separated(scores: np.ndarray, flags: np.ndarray) -> bool:
 def _figures(
     cases: Cases, flags: np.ndarray, costs: Costs | None, measured: dict[str, Estimate]
 ) -> dict[str, Any]:
-    tally = Tally(cases, flags)
-    metrics = {
-        key: measured.get(key) or _estimate(rows, tally.method, _UNDEFINED[key])
-        for key, rows in tally.metrics().items()
+    confusion = ConfusionCounts(cases, flags)
+    undefined = {
+        "precision": msg("threshold.no_flagged_row"),
+        "recall": msg("threshold.no_positive_row"),
+        "f1": msg("threshold.no_row_for_f1"),
     }
-    cost = None if costs is None else _cost_per_1000(tally, costs)
-    return {"metrics": metrics, "counts": tally.counts(), "cost_per_1000": cost}
+    metrics = {
+        key: measured.get(key) or _estimate(rows, confusion.method, undefined[key])
+        for key, rows in confusion.metrics().items()
+    }
+    cost = None if costs is None else _cost_per_1000(confusion, costs)
+    return {"metrics": metrics, "counts": confusion.counts(), "cost_per_1000": cost}
 
 
 def _cross_fitted(
@@ -180,12 +181,12 @@ def _estimate(rows: np.ndarray, method: str, reason: str) -> Estimate:
     return Estimate(value=value, low=low, high=high, method=method)
 
 
-def _cost_per_1000(tally: Tally, costs: Costs) -> Estimate:
+def _cost_per_1000(confusion: ConfusionCounts, costs: Costs) -> Estimate:
     """The two errors' intervals, combined as if independent, which errs on the wide side."""
     value, low, high = 1000 * np.hstack(
         [
-            costs.false_positive * tally.share(FP, EVERY),
-            costs.false_negative * tally.share(FN, EVERY),
+            costs.false_positive * confusion.share(FP, EVERY),
+            costs.false_negative * confusion.share(FN, EVERY),
         ]
     )
     total = float(value.sum())
@@ -193,7 +194,7 @@ def _cost_per_1000(tally: Tally, costs: Costs) -> Estimate:
         value=total,
         low=max(total - math.hypot(*(value - low)), 0),
         high=total + math.hypot(*(high - value)),
-        method=f"MOVER of {tally.method}",
+        method=f"MOVER of {confusion.method}",
     )
 
 

@@ -45,12 +45,12 @@ class Promiser:
         self._sums = self._sums_by_fold()
 
     def threshold(self) -> float | None:
-        """None where these rows cannot show that any threshold meets the goal."""
+        """The threshold that meets the goal, or None if these rows cannot show that any does."""
         step, promised = self._best_step(self._sums.sum(axis=1))
         return plain_threshold(self._cases.scores, self._entry <= step) if promised else None
 
     def held_out_flags(self) -> np.ndarray:
-        """The rows flagged by thresholds that their own fold had no say in."""
+        """Which rows are flagged by a threshold chosen on the other folds."""
         others = (np.delete(self._sums, fold, axis=1).sum(axis=1) for fold in range(FOLDS))
         steps = np.array([self._best_step(sums)[0] for sums in others], np.int32)
         return self._entry <= steps[self._folds]

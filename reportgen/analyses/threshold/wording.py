@@ -1,161 +1,150 @@
-"""What the operating points say, in sentences."""
+"""Which messages sum up the operating points."""
 
 from statistics import fmean
 
 from reportgen.record.base import MetricInfo
-from reportgen.record.sections.threshold import OperatingPoint, PartTradeOff, spell
+from reportgen.record.message import Quantity, Term, Text
+from reportgen.record.sections.threshold import OperatingPoint, PartTradeOff
 from reportgen.text import numbers
+from reportgen.text.messages import msg, quantity
 
 Definitions = dict[str, MetricInfo]
 FEW_FLAGGED = 20
 CLEAR_SHORTFALL = 0.05
 
 
-def plural(noun: str) -> str:
-    return noun + ("es" if noun.endswith("s") else "s")
+def counted(count: int, noun: str) -> Text:
+    """A number of classes or labels."""
+    if noun == "class":
+        return msg("threshold.classes", count=count)
+    return msg("threshold.labels", count=count)
 
 
-def answer(
-    points: list[OperatingPoint], chosen: OperatingPoint | None, definitions: Definitions
-) -> str:
-    best = next(point for point in points if point.aim == "best_f1")
+def answer(points: list[OperatingPoint], chosen: OperatingPoint | None, infos: Definitions) -> Text:
     if chosen is None or chosen.aim == "own":
-        return _advice(chosen, best, definitions)
+        return _advice(chosen, next(point for point in points if point.aim == "best_f1"), infos)
     if chosen.threshold is None:
         return _unreachable(chosen)
-    at = spell(chosen.threshold)
+    facts = {"threshold": _threshold(chosen), "figures": _figures(chosen, infos)}
     if chosen.aim == "given":
-        return f"At the given threshold of {at}, {_figures(chosen, definitions)}."
+        return msg("threshold.given", **facts)
     if chosen.apparent and not chosen.apparent.tp + chosen.apparent.fp:
-        return "At these costs it is cheapest to flag no case at all."
+        return msg("threshold.flag_nothing")
     if _fell_short(chosen):
-        return (
-            f"A threshold of {at} reaches {_goal(chosen)} only on the rows that chose it: "
-            f"on others, {_figures(chosen, definitions)}."
-        )
+        return msg("threshold.fell_short", goal=_goal(chosen), **facts)
     if chosen.confidence:
-        return (
-            f"For {_goal(chosen)} on new rows, with {chosen.confidence:.0%} confidence, set the "
-            f"threshold to {at}: {_figures(chosen, definitions)}."
-        )
-    return f"For {_goal(chosen)}, set the threshold to {at}: {_figures(chosen, definitions)}."
+        return msg("threshold.promised", goal=_goal(chosen), confidence=chosen.confidence, **facts)
+    return msg("threshold.chosen", goal=_goal(chosen), **facts)
 
 
 def notes(points: list[OperatingPoint], chosen: OperatingPoint | None, weighted: bool) -> list[str]:
-    found = []
+    found: list[str] = []
     if points[0].aim == "own" and points[0].threshold is None:
-        found.append("The model's own decisions follow no single threshold on its scores.")
+        found.append(msg("threshold.no_single_threshold"))
     f1 = {point.aim: point.metrics["f1"].value for point in points}
-    if f1["best_f1"] is not None and any(
-        (value or 0) > f1["best_f1"] + 0.005 for value in f1.values()
-    ):
-        found.append(
-            "The best F1 was the best on the rows that chose it; on others, another point is ahead."
-        )
-    if chosen and chosen.apparent and chosen.apparent.tp and chosen.apparent != chosen.counts:
-        seen = chosen.apparent
-        precision, recall = (
-            numbers.percent(seen.tp / (seen.tp + n), 1) for n in (seen.fp, seen.fn)
-        )
-        found.append(
-            "Applied to the very rows that chose it, the chosen threshold gives a precision of "
-            f"{precision} and a recall of {recall}."
-        )
+    if (best := f1["best_f1"]) is not None and max(v or 0 for v in f1.values()) > best + 0.005:
+        found.append(msg("threshold.best_f1_overtaken"))
+    if chosen and (seen := chosen.apparent) and seen.tp and seen != chosen.counts:
+        precision, recall = (seen.tp / (seen.tp + errors) for errors in (seen.fp, seen.fn))
+        found.append(msg("threshold.apparent", precision=precision, recall=recall))
     if chosen is None or chosen.target is None or chosen.counts is None:
         return found
     key = chosen.aim.removeprefix("min_")
     measured = chosen.metrics[key]
     if measured.value is not None and measured.value < chosen.target and not _fell_short(chosen):
-        found.append(f"The measured {key} is just under the goal, by no more than chance.")
+        found.append(msg("threshold.just_under", metric=Term(term=key.capitalize())))
     flagged = chosen.counts.tp + chosen.counts.fp
     if not weighted and 0 < flagged < FEW_FLAGGED:
-        found.append(f"The chosen point rests on only {numbers.count(flagged, 'flagged row')}.")
+        found.append(msg("threshold.few_flagged", count=flagged))
     return found
 
 
-def answer_for_parts(parts: list[PartTradeOff], noun: str, definitions: Definitions) -> str:
-    first = parts[0].chosen
-    these = numbers.count(len(parts), noun, plural(noun))
+def answer_for_parts(parts: list[PartTradeOff], noun: str, infos: Definitions) -> Text:
+    first, term = parts[0].chosen, Term(term=noun)
     if first.target is not None:
-        only = f"{noun} {parts[0].name}"
-        points = [part.chosen for part in parts]
-        held = [point for point in points if point.metrics["precision"].value is not None]
-        if not held:
-            where = f"any of the {these}" if len(parts) > 1 else only
-            return f"No threshold can be relied on for {_goal(first)} in {where}."
-        precision, recall = (numbers.percent(_mean(held, key)) for key in ("precision", "recall"))
-        failed = len(parts) - len(held)
-        every = f"all {these}" if len(parts) > 1 else only
-        scope = f"{len(held):,} of {these}" if failed else every
-        return (
-            f"Thresholds set for {_goal(first)} give a mean precision of {precision} and recall "
-            f"of {recall} over {scope}{'; it is out of reach for the rest' if failed else ''}."
-        )
-
+        return _goal_for_parts(parts, noun)
     measured = [part for part in parts if part.chosen.counts]
     if not measured:
-        return f"There are too few rows of each {noun} to both choose and measure a threshold."
-    these = numbers.count(len(measured), noun, plural(noun))
-    subject = f"A threshold for each {noun}"
-    if first.aim == "given" and first.threshold is not None:
-        subject = f"The given threshold of {spell(first.threshold)}"
+        return msg("threshold.parts_too_small", noun=term)
+    subject = msg("threshold.one_for_each", noun=term)
+    if first.aim == "given":
+        subject = msg("threshold.given_for_all", threshold=_threshold(first))
+    facts = {"subject": subject, "parts": counted(len(measured), noun)}
     new, own = [part.chosen for part in measured], [part.own for part in measured if part.own]
     if first.aim == "min_cost":
-        now = f", against {_cost(own)} now" if own else ""
-        return f"{subject} costs {_cost(new)} per 1,000 cases over {these}{now}."
-
-    def f1(points: list[OperatingPoint]) -> str:
-        return numbers.number(_mean(points, "f1"), definitions["f1"], 2)
-
-    now = f", against {f1(own)} now" if own else ""
-    return f"{subject} gives a mean F1 of {f1(new)} over {these}{now}."
+        now = msg("threshold.against_now", now=_cost(own)) if own else ""
+        return msg("threshold.parts_cost", cost=_cost(new), against=now, **facts)
+    f1 = [quantity(_mean(points, "f1"), infos["f1"], 2) for points in (new, own) if points]
+    now = msg("threshold.against_now", now=f1[1]) if own else ""
+    return msg("threshold.parts_f1", f1=f1[0], against=now, **facts)
 
 
-def _advice(own: OperatingPoint | None, best: OperatingPoint, definitions: Definitions) -> str:
+def _goal_for_parts(parts: list[PartTradeOff], noun: str) -> Text:
+    goal, these = _goal(parts[0].chosen), counted(len(parts), noun)
+    only = msg("threshold.one_part", noun=Term(term=noun), name=parts[0].name)
+    held = [part.chosen for part in parts if part.chosen.metrics["precision"].value is not None]
+    if not held:
+        where = msg("threshold.any_part", parts=these) if len(parts) > 1 else only
+        return msg("threshold.parts_unreachable", goal=goal, where=where)
+    facts = {"goal": goal, "precision": _mean(held, "precision"), "recall": _mean(held, "recall")}
+    if len(held) < len(parts):
+        return msg("threshold.some_parts_reach", reached=len(held), parts=these, **facts)
+    every = msg("threshold.all_parts", parts=these) if len(parts) > 1 else only
+    return msg("threshold.parts_reach", parts=every, **facts)
+
+
+def _advice(own: OperatingPoint | None, best: OperatingPoint, infos: Definitions) -> Text:
     """With no goal: the model's own point, and whether moving it would clearly raise F1."""
-    at = None if best.threshold is None or best.counts is None else spell(best.threshold)
+    at = _threshold(best) if best.counts else None
     if own is None:
         if at is None:
-            return "There are too few positive rows to both choose and measure a threshold."
-        return f"F1 is best at a threshold of {at}, where {_figures(best, definitions)}."
-    place = (
-        "As it stands" if own.threshold is None else f"At its threshold of {spell(own.threshold)}"
-    )
+            return msg("threshold.too_few_positives")
+        return msg("threshold.best_f1", threshold=at, figures=_figures(best, infos))
+    place = msg("threshold.as_it_stands")
+    if own.threshold is not None:
+        place = msg("threshold.at_its_own", threshold=_threshold(own))
+    facts = {"place": place, "figures": _figures(own, infos)}
     now, then = own.metrics["f1"], best.metrics["f1"]
-    opening = f"{place}, {_figures(own, definitions)}"
-    if at is None or then.low is None or then.low <= (now.value or 0):
-        return f"{opening}; no other threshold clearly improves F1." if at else f"{opening}."
-    places = numbers.decimals(then, definitions["f1"])
-    before, after = (numbers.number(f1.value or 0, definitions["f1"], places) for f1 in (now, then))
-    return f"{opening}; moving it to {at} would lift F1 from {before} to {after}."
+    if at is None:
+        return msg("threshold.own", **facts)
+    if then.low is None or then.low <= (now.value or 0):
+        return msg("threshold.keep", **facts)
+    places = numbers.decimals(then, infos["f1"])
+    before, after = (quantity(f1.value or 0, infos["f1"], places) for f1 in (now, then))
+    return msg("threshold.move", threshold=at, before=before, after=after, **facts)
 
 
-def _unreachable(point: OperatingPoint) -> str:
-    if point.in_sample and point.in_sample.threshold is not None:
-        rows = "the validation rows" if point.chosen_on == "validation" else "these rows"
-        return (
-            f"No threshold can promise {_goal(point)} on new rows; "
-            f"{spell(point.in_sample.threshold)} reaches it on {rows} alone."
-        )
+def _unreachable(point: OperatingPoint) -> Text:
+    goal = _goal(point)
+    if point.in_sample and (at := _threshold(point.in_sample)) is not None:
+        if point.chosen_on == "validation":
+            return msg("threshold.only_on_validation", goal=goal, threshold=at)
+        return msg("threshold.only_on_test", goal=goal, threshold=at)
     if point.best_possible is None:
-        return f"No threshold can be chosen for {_goal(point)}, as no validation row is positive."
+        return msg("threshold.cannot_choose", goal=goal)
     assert point.target is not None
-    places = next(
-        (n for n in range(6) if round(point.best_possible, n + 2) < point.target),
-        6,
-    )
-    best = numbers.percent(point.best_possible, places)
-    return f"No threshold reaches {_goal(point)}: the most that any gives is {best}."
+    places = next((n for n in range(6) if round(point.best_possible, n + 2) < point.target), 6)
+    best = Quantity(value=point.best_possible, unit="share", perfect=1, places=places)
+    return msg("threshold.unreachable", goal=goal, best=best)
 
 
-def _goal(point: OperatingPoint) -> str:
+def _goal(point: OperatingPoint) -> Text:
     if point.target is None:
-        return "the lowest cost"
-    return f"{point.target * 100:.10g}% {point.aim.removeprefix('min_')}"
+        return msg("threshold.goal_cost")
+    target = Quantity(value=point.target, unit="share")
+    if point.aim == "min_precision":
+        return msg("threshold.goal_precision", target=target)
+    return msg("threshold.goal_recall", target=target)
+
+
+def _threshold(point: OperatingPoint) -> float | None:
+    """The point's threshold. A whole one is an int, so that it shows no decimal."""
+    at = point.threshold
+    return int(at) if at is not None and at.is_integer() and abs(at) < 1e16 else at
 
 
 def _fell_short(point: OperatingPoint) -> bool:
-    """Whether rows that had no say in the threshold fall clearly short of its target."""
+    """Whether the rows that did not choose the threshold fall clearly short of its target."""
     if point.target is None or point.counts is None:
         return False
     measured = point.metrics[point.aim.removeprefix("min_")]
@@ -164,21 +153,20 @@ def _fell_short(point: OperatingPoint) -> bool:
     return measured.high < point.target or measured.value < point.target - CLEAR_SHORTFALL
 
 
-def _figures(point: OperatingPoint, definitions: Definitions) -> str:
+def _figures(point: OperatingPoint, infos: Definitions) -> Text:
     if point.counts is None:
-        return "too few rows are positive to say what it would give on new ones"
+        return msg("threshold.no_figures")
     if point.metrics["precision"].value is None:
-        return "no case is flagged"
-    precision, recall = (
-        numbers.value(point.metrics[key], definitions[key]) for key in ("precision", "recall")
-    )
-    return f"precision is {precision} and recall {recall}"
+        return msg("threshold.none_flagged")
+    precision, recall = (quantity(point.metrics[k], infos[k]) for k in ("precision", "recall"))
+    return msg("threshold.figures", precision=precision, recall=recall)
 
 
 def _mean(points: list[OperatingPoint], key: str) -> float:
     return fmean(point.metrics[key].value or 0 for point in points)
 
 
-def _cost(points: list[OperatingPoint]) -> str:
+def _cost(points: list[OperatingPoint]) -> float:
+    """The total cost per 1,000 cases, to a whole number or three significant digits."""
     total = sum(point.cost_per_1000.value or 0 for point in points if point.cost_per_1000)
-    return f"{total:,.0f}" if total >= 100 else f"{total:.3g}"
+    return round(total) if total >= 100 else float(f"{total:.3g}")

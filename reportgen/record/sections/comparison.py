@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from reportgen.record.base import Estimate, Record, Section
+from reportgen.record.message import TermName
 
 Conclusion = Literal["better", "worse", "cannot tell from this many rows"]
 
@@ -20,7 +21,7 @@ class Comparison(Record):
     high: float
     p_value: float
     p_adjusted: float
-    test: str
+    test: TermName
 
     @property
     def estimate(self) -> Estimate:

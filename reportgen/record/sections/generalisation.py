@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from reportgen.record.base import Estimate, Record, Section
+from reportgen.record.message import Words
 
 GapConclusion = Literal["overfits", "small gap", "no gap", "cannot tell"]
 DataConclusion = Literal["would help", "would not help", "cannot tell"]
@@ -21,7 +22,7 @@ class Generalisation(Section):
     gaps: dict[str, Estimate]
     metric: str
     conclusion: GapConclusion
-    notes: list[str] = Field(default_factory=list)
+    notes: list[Words] = Field(default_factory=list)
     out_of_bag: dict[str, Estimate] = Field(default_factory=dict)
 
 
@@ -54,4 +55,4 @@ class CrossValidation(Section):
     metrics: dict[str, Estimate]
     by_fold: dict[str, list[float]]
     learning_curve: LearningCurve | None = None
-    notes: list[str] = Field(default_factory=list)
+    notes: list[Words] = Field(default_factory=list)

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from reportgen.record.base import Estimate, Record, Section
+from reportgen.record.message import Words
 
 Aim = Literal["own", "given", "best_f1", "min_precision", "min_recall", "min_cost"]
 ChosenOn = Literal["model", "user", "validation", "cross-fitted"]
@@ -99,7 +100,7 @@ class TradeOff(Section):
     sweep: Sweep | None = None
     parts: list[PartTradeOff] = Field(default_factory=list)
     costs: Costs | None = None
-    notes: list[str] = Field(default_factory=list)
+    notes: list[Words] = Field(default_factory=list)
 
 
 def spell(threshold: float) -> str:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from reportgen.metrics.kinds import kind_of
 from reportgen.record.report import Report
 from reportgen.record.sections.comparison import Leaderboard
 from reportgen.render.charts.curves import overlaid
@@ -32,12 +33,14 @@ def plots(report: Report) -> Iterator[Plot]:
 def context(report: Report) -> dict[str, Any]:
     board = report.leaderboard
     assert board is not None
-    ranked = _ranked(report, board)
+    kind, ranked = kind_of(report.task), _ranked(report, board)
     found = {(one.baseline, one.metric): one for one in report.comparisons}
     rivals = [(index, board.matchups[index - 1]) for index in ranked if index]
     leading = list(dict.fromkeys((board.metric, *report.headline)))
     return {
         "board": board,
+        "regression": not kind.is_classification,
+        "noun": kind.part_noun,
         "ranked": ranked,
         "rivals": rivals,
         "further": leading[1:3],

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from reportgen.metrics.kinds import kind_of
 from reportgen.record.base import MetricInfo
 from reportgen.record.report import Report
 from reportgen.record.sections.generalisation import CrossValidation, LearningCurve
 from reportgen.render.charts.curves import overlaid
 from reportgen.render.charts.plot import Key, Plot, metric_axis, name_axis, whiskers
 from reportgen.render.charts.style import GREY, MUTED, Style, series
+from reportgen.text.messages import gettext as _
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,8 +25,8 @@ def plots(report: Report) -> Iterator[Plot]:
     splits = report.candidate.splits
     if splits.test.curves and splits.train and splits.train.curves:
         lines = [
-            (Key("Test rows", series(0)), splits.test.curves),
-            (Key("Training rows", _TRAINING), splits.train.curves),
+            (Key(_("Test rows"), series(0)), splits.test.curves),
+            (Key(_("Training rows"), _TRAINING), splits.train.curves),
         ]
         yield from overlaid("generalisation", lines)
     if validation := report.candidate.cross_validation:
@@ -36,7 +38,8 @@ def plots(report: Report) -> Iterator[Plot]:
 
 def context(report: Report) -> dict[str, Any]:
     assert report.generalisation is not None
-    return {"leading": list(dict.fromkeys((report.generalisation.metric, *report.headline)))}
+    leading = list(dict.fromkeys((report.generalisation.metric, *report.headline)))
+    return {"leading": leading, "noun": kind_of(report.task).part_noun}
 
 
 def _folds(report: Report, validation: CrossValidation, info: MetricInfo) -> Plot:
@@ -51,7 +54,7 @@ def _folds(report: Report, validation: CrossValidation, info: MetricInfo) -> Plo
         axes.plot(values, spread, **_FOLD.dots)
         whiskers(axes, [1, 2], estimates, series(0))
         axes.set_ylim(2.6, -0.6)
-        name_axis(axes.yaxis, ["Each fold", "Their mean", "Test rows"])
+        name_axis(axes.yaxis, [_("Each fold"), _("Their mean"), _("Test rows")])
         metric_axis(axes.xaxis, info)
 
     return Plot("generalisation-folds", validation.answer, draw, height=140, grid="x")
@@ -60,16 +63,16 @@ def _folds(report: Report, validation: CrossValidation, info: MetricInfo) -> Plo
 def _learning(curve: LearningCurve, info: MetricInfo) -> Plot:
     rows = [step.rows for step in curve.steps]
     lines = [
-        (Key("Held-out rows", series(0), "both"), [step.held_out for step in curve.steps]),
-        (Key("Training rows", _TRAINING, "both"), [step.train for step in curve.steps]),
+        (Key(_("Held-out rows"), series(0), "both"), [step.held_out for step in curve.steps]),
+        (Key(_("Training rows"), _TRAINING, "both"), [step.train for step in curve.steps]),
     ]
 
     def draw(axes: Axes) -> None:
         for key, estimates in reversed(lines):
             axes.plot(rows, [estimate.value or 0 for estimate in estimates], **key.style.line)
             whiskers(axes, rows, estimates, key.style, vertical=True)
-        axes.set(xlim=(0, rows[-1] * 1.06), xlabel="Rows trained on")
+        axes.set(xlim=(0, rows[-1] * 1.06), xlabel=_("Rows trained on"))
         metric_axis(axes.yaxis, info)
 
-    legend = [key for key, _ in lines]
+    legend = [key for key, estimates in lines]
     return Plot("generalisation-learning", curve.answer, draw, height=140, legend=legend)

@@ -65,7 +65,7 @@ def test_every_position_shows_the_records_figures(visit, report):
 def test_it_starts_at_the_chosen_point_and_follows_the_keyboard_and_the_costs(visit, report):
     page, sweep, chosen = visit(), report.trade_off.sweep, report.trade_off.chosen
     expect(page.locator("[data-show=tp]")).to_have_text(f"{chosen.apparent.tp:,}")
-    page.get_by_role("slider").render_worker("ArrowRight")
+    page.get_by_role("slider").press("ArrowRight")
     step = sweep.thresholds.index(chosen.threshold) + 1
     expect(page.locator("[data-show=threshold]")).to_have_text(str(sweep.thresholds[step]))
     page.get_by_label("Cost of a miss").fill("0")
