@@ -1,4 +1,4 @@
-"""What a column must be turned into: said by a model, done by a table."""
+"""The type that a model needs of a column, which a table converts its cells to."""
 
 from dataclasses import dataclass
 from enum import StrEnum

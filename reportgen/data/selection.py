@@ -1,8 +1,12 @@
 """Finding the columns that a user or a model names."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
+from reportgen.data.columns import ColumnKind, ColumnSpec
+from reportgen.data.limits import MAX_CLASSES
 from reportgen.data.tables.table import Table
 from reportgen.errors import InputError
 from reportgen.text.numbers import listing
@@ -56,3 +60,31 @@ def _matching(table: Table, pattern: str) -> list[str]:
     return [name for name in table.columns if fnmatchcase(name, pattern)] or [
         name for name in table.columns if fnmatchcase(name.casefold(), pattern.casefold())
     ]
+
+
+def find_input(table: Table, name: str) -> str | None:
+    """The column for a model's input. ONNX writes "fee (EUR)" as "fee_EUR_"."""
+    if (found := table.find(name)) is not None or "_" not in name:
+        return found
+    matches = [own for own in table.columns if re.sub(r"\W+", "_", own) == name]
+    return matches[0] if len(matches) == 1 else None
+
+
+def value_counts(
+    table: Table, names: Sequence[str], most: int = MAX_CLASSES
+) -> dict[str, Counter[str] | None]:
+    """For each column, the rows that hold each value, as text. None past `most` values."""
+    counts: dict[str, Counter[str] | None] = {name: Counter() for name in names}
+    specs = [ColumnSpec(name, ColumnKind.TEXT, blank="") for name in counts]
+    for batch in table.read(specs) if specs else ():
+        for (name, held), column in zip(counts.items(), batch.columns, strict=True):
+            if held is None:
+                continue
+            found = column.value_counts()
+            for value, rows in found.iloc[: most + 2].items():
+                if str(value).strip():
+                    held[str(value).strip()] += int(rows)
+            counts[name] = held if len(held) <= most else None
+        if all(held is None for held in counts.values()):
+            break
+    return counts

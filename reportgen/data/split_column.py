@@ -20,6 +20,7 @@ from reportgen.data.tables.table import Table
 from reportgen.data.tables.views import Subset
 from reportgen.errors import InputError
 from reportgen.record.provenance import Role
+from reportgen.text.messages import msg
 
 _ROLES: tuple[Role, ...] = ("test", "train", "validation")
 _TEST, _TRAIN, _VALIDATION, _BLANK, _OTHER = range(5)
@@ -68,7 +69,12 @@ def _only(
     found = column(table, name, "--split")
     source = Subset(table.source, codes.get(index, np.zeros(0)) == _ROLES.index(role))
     source.aside |= {found}
-    source.note(f"Only the rows that the column {found!r} marks as {role} rows were read.")
+    notes = {
+        "test": msg("read.test_rows", column=found),
+        "train": msg("read.train_rows", column=found),
+        "validation": msg("read.validation_rows", column=found),
+    }
+    source.note(notes[role])
     return table.over(source)
 
 
@@ -128,9 +134,9 @@ def _may_divide(name: str, cells: pa.Array) -> bool:
 def _codes(table: Table, name: str) -> Iterator[np.ndarray]:
     position, words = table.position(name), _words(name)
     for cells in table.source.batches([position]):
-        coded = pc.dictionary_encode(as_text(cells.columns[position]))
-        known = np.array([_code(text, words) for text in coded.dictionary.to_pylist()], np.int8)
-        yield known[np.asarray(coded.indices)]
+        encoded = pc.dictionary_encode(as_text(cells.columns[position]))
+        known = np.array([_code(text, words) for text in encoded.dictionary.to_pylist()], np.int8)
+        yield known[np.asarray(encoded.indices)]
 
 
 def _words(name: str) -> dict[str, int]:

@@ -1,4 +1,4 @@
-"""Models whose answers are changed by a threshold or labels that were saved beside them."""
+"""Models whose predictions are changed by a threshold or labels that were saved beside them."""
 
 import copy
 from collections.abc import Iterator, Sequence
@@ -11,13 +11,14 @@ from reportgen.models.files import ModelError
 from reportgen.models.formats.views import View
 from reportgen.models.protocol import Model, Prediction
 from reportgen.record.base import Task
+from reportgen.text.messages import msg
 
 # Classes of which the second is plainly the positive one.
 _PLAIN_PAIRS = ((0, 1), (-1, 1), ("no", "yes"), ("false", "true"), ("negative", "positive"))
 
 
 class Adjusted(Model):
-    """The model `inner`, with a change to what it is given or to its answers."""
+    """The model `inner`, with a change to what it is given or to its predictions."""
 
     def __init__(self, inner: Model) -> None:
         self.inner = inner
@@ -72,7 +73,7 @@ class Thresholded(Adjusted):
             )
         self.threshold = float(threshold)
         self._positive = 1 if positive is None else positive
-        self.description += f", at a threshold of {threshold:g}"
+        self.description = msg("model.thresholded", model=self.description, threshold=threshold)
 
     def predict(self, features: pd.DataFrame, *, scores: bool = True) -> Prediction:
         prediction = self.inner.predict(features)
@@ -120,7 +121,9 @@ class Relabelled(Adjusted):
         labels = self._label(np.array(own.classes[0])) if own.classes else self._labels
         task = own.task or (Task.MULTICLASS if len(labels) > 2 else Task.BINARY)
         classes = (tuple(labels.tolist()),)
-        self.outputs = replace(own, task=task, count=1, classes=classes, coded=False, number=None)
+        self.outputs = replace(
+            own, task=task, count=1, classes=classes, unlabelled=False, number=None
+        )
 
     def _label(self, codes: np.ndarray) -> np.ndarray:
         rows, distinct = pd.factorize(codes.ravel(), use_na_sentinel=False)

@@ -15,41 +15,45 @@ from reportgen.models.environments import Choice, choose_interpreter
 from reportgen.models.environments.evidence import sklearn_version
 from reportgen.models.files import (
     ModelError,
-    damaged,
     folder_digest,
     read_folder,
     summarise,
     unpack,
 )
-from reportgen.models.formats.catboost import read_catboost, specialise
-from reportgen.models.formats.detection import Format, identify
+from reportgen.models.formats.detection import identify
 from reportgen.models.formats.estimator import EstimatorModel
-from reportgen.models.formats.lightgbm import LightGBMModel, read_lightgbm
 from reportgen.models.formats.mlflow import MANIFEST, Manifest, read_manifest
-from reportgen.models.formats.onnx import OnnxModel
+from reportgen.models.formats.objects import ObjectFormat
 from reportgen.models.formats.onnx_files import with_weights
-from reportgen.models.formats.skops import read_schema
-from reportgen.models.formats.statsmodels import StatsmodelsModel
-from reportgen.models.formats.xgboost import XGBoostModel, read_xgboost
-from reportgen.models.inspection.structure import is_a, library_of
-from reportgen.models.places import Elsewhere, Here
+from reportgen.models.formats.registry import LoadContext, ModelFormat, model_formats
+from reportgen.models.inspection.structure import library_of
+from reportgen.models.places import Elsewhere, Here, Place
 from reportgen.models.protocol import Model, Origin
 from reportgen.models.quiet import QUIET
-from reportgen.models.safety.guard import NEURAL_REMEDY, Guard
+from reportgen.models.safety.guard import NEURAL_REMEDY
 from reportgen.models.versions import Mismatch, find_mismatch
 
 NEIGHBOUR_BYTES = 5 * 2**20
 
-_NATIVE_READERS = {
-    Format.CATBOOST: read_catboost,
-    Format.LIGHTGBM: read_lightgbm,
-    Format.XGBOOST: read_xgboost,
-}
-_FORMAT_LIBRARIES = {Format.ONNX: "onnxruntime", Format.SKOPS: "skops"}
-_MODEL_LIBRARIES = {
-    *("catboost", "category_encoders", "feature_engine", "imblearn"),
-    *("lightgbm", "statsmodels", "xgboost"),
-}
+# Libraries of steps, whose versions are recorded as those of the formats are.
+_STEP_LIBRARIES = {"category_encoders", "feature_engine", "imblearn"}
+
+
+def load_model(
+    source: object,
+    *,
+    code: Sequence[Path] = (),
+    trust: bool = False,
+    python: str | os.PathLike[str] | None = None,
+    name: str | None = None,
+) -> Model:
+    """Load a model file or MLflow folder, or wrap an object that is already fitted.
+
+    `code` lists Python files that define the model's own classes and functions. `trust` turns
+    off the guard, so that the file may run any code. `python` is the interpreter to run it in:
+    a path, "current", or None for one that matches the versions that saved it.
+    """
+    return Loader(source, code=code, trust=trust, python=python).model(name)
 
 
 @dataclass(frozen=True)
@@ -57,23 +61,15 @@ class _Saved:
     """A file's unpacked contents. `manifest` is that of the MLflow folder around it."""
 
     data: bytes
-    format: Format
+    format: ModelFormat
     origin: Origin
     manifest: Manifest | None = None
 
     @property
-    def holds_objects(self) -> bool:
-        return self.format in (Format.PICKLE, Format.SKOPS)
-
-    @property
     def evidence(self) -> bytes:
         """The bytes that tell which libraries saved it."""
-        if self.format == Format.SKOPS:
-            try:
-                return read_schema(self.data)
-            except Exception as error:
-                raise damaged(error) from error
-        return self.data if self.holds_objects else b""
+        found = self.format
+        return found.library_evidence(self.data) if isinstance(found, ObjectFormat) else b""
 
 
 class Loader:
@@ -101,7 +97,7 @@ class Loader:
             self._choice = _choose(self._saved, parts, python)
 
     @cached_property
-    def _place(self) -> Here:
+    def _place(self) -> Place:
         if self._choice.python is None:
             return Here(self._code, self._trust)
         name = self._path.name if self._path else "the model"
@@ -111,7 +107,7 @@ class Loader:
         saved = self._saved
         with _blaming(self._path):
             if saved is None:
-                model = self._adapt(self._source, None, None)
+                model = self._adapt(self._source, LoadContext(self._place))
                 origin = self._completed(Origin("model"), None, here=True)
             else:
                 model, origin = self._load(saved)
@@ -122,13 +118,13 @@ class Loader:
         """Whatever a pickle, joblib or skops file holds, and where it came from."""
         with _blaming(path):
             saved = _open_file(path)
-            if not saved.holds_objects:
+            if not isinstance(saved.format, ObjectFormat):
                 raise ModelError(
                     "is a model, not a fitted step saved with pickle, joblib or skops."
                 )
             mismatch = self._mismatch(saved)
             with self._explaining(mismatch):
-                loaded = self._place.reader.read(saved.data, saved.format == Format.SKOPS)
+                loaded = saved.format.read(saved.data, LoadContext(self._place))
             return loaded, self._completed(saved.origin, mismatch, saved.format)
 
     def function(self, path: Path, name: str) -> tuple[Any, Origin]:
@@ -145,46 +141,34 @@ class Loader:
         with suppress(Exception), QUIET:
             if path.is_file() and path.stat().st_size <= NEIGHBOUR_BYTES:
                 saved = _open_file(path)
-                if saved.holds_objects:
-                    return self._place.reader.read(saved.data, saved.format == Format.SKOPS, True)
+                if isinstance(saved.format, ObjectFormat):
+                    return saved.format.read(saved.data, LoadContext(self._place), guarded=True)
         return None
 
     def _load(self, saved: _Saved) -> tuple[Model, Origin]:
         listed = (list(saved.manifest.kinds) or None) if saved.manifest else None
         mismatch = self._mismatch(saved)
+        context = LoadContext(self._place, listed, mismatch)
         with self._explaining(mismatch):
-            if saved.format == Format.ONNX:
-                model: Model = OnnxModel(saved.data, listed)
-            elif saved.holds_objects:
-                loaded = self._place.reader.read(saved.data, saved.format == Format.SKOPS)
-                model = self._adapt(loaded, listed, mismatch)
-            else:
-                booster = _NATIVE_READERS[saved.format](saved.data, self._place.require)
-                model = self._adapt(booster, listed, None)
-                model.refit_obstacle = Model.refit_obstacle
+            loaded = saved.format.read(saved.data, context)
+            model = loaded if isinstance(loaded, Model) else self._adapt(loaded, context)
+        if not isinstance(saved.format, ObjectFormat):
+            model.refit_obstacle = Model.refit_obstacle
         if saved.manifest:
             model.inputs = saved.manifest.refine(model.inputs)
-        here = saved.format == Format.ONNX
+        here = saved.format.in_process
         return model, self._completed(saved.origin, mismatch, saved.format, here=here)
 
-    def _adapt(
-        self, loaded: object, listed: Sequence[str] | None, mismatch: Mismatch | None
-    ) -> Model:
+    def _adapt(self, loaded: object, context: LoadContext) -> Model:
         bundle = open_bundle(loaded)
-        predictor: Any = bundle.predictor
-        listed = bundle.features or listed
-        library = self._library = library_of(predictor)
-        if library in ("keras", "tensorflow", "torch"):
+        context = replace(context, listed=bundle.features or context.listed)
+        self._library = library_of(bundle.predictor)
+        if self._library in ("keras", "tensorflow", "torch"):
             raise ModelError(NEURAL_REMEDY)
-        if library == "statsmodels":
-            guard: Guard = self._place.reader.guard
-            return bundle.finish(StatsmodelsModel(predictor, listed, guard))
-        if is_a(predictor, "Booster"):
-            adapter = XGBoostModel if library == "xgboost" else LightGBMModel
-            return bundle.finish(adapter(predictor, listed))
-        if type(predictor).__name__ == "CatBoost" and predictor.is_fitted():
-            predictor = specialise(predictor)
-        return bundle.finish(EstimatorModel(predictor, listed, mismatch))
+        for each in model_formats():
+            if (model := each.adapt(bundle.predictor, context)) is not None:
+                return bundle.finish(model)
+        return bundle.finish(EstimatorModel(bundle.predictor, context.listed, context.mismatch))
 
     def _mismatch(self, saved: _Saved) -> Mismatch | None:
         evidence = saved.evidence
@@ -196,16 +180,17 @@ class Loader:
         self,
         origin: Origin,
         mismatch: Mismatch | None,
-        found: Format | None = None,
+        found: ModelFormat | None = None,
         *,
         here: bool = False,
     ) -> Origin:
-        """The origin, with what ran it. `here` says that it runs in this process regardless."""
+        """`origin`, with the code and libraries in use. `here` means this process runs it."""
         reader = self._place.reader
-        libraries = {*reader.libraries(), self._library} & _MODEL_LIBRARIES
+        known = _STEP_LIBRARIES | {each.library for each in model_formats() if each.library}
+        libraries = {*reader.libraries(), self._library} & known
         if here and self._choice.python:  # The reader's libraries are then those of the parts.
             libraries = set()
-        libraries |= {_FORMAT_LIBRARIES[found]} if found in _FORMAT_LIBRARIES else set()
+        libraries |= {found.library} if found and found.library else set()
         return replace(
             origin,
             code=tuple(Origin(name, name, *rest) for name, *rest in reader.fingerprints()),
@@ -216,7 +201,7 @@ class Loader:
 
     @contextmanager
     def _explaining(self, mismatch: Mismatch | None) -> Iterator[None]:
-        """Word a library's failure, unless the true cause is that its process has stopped."""
+        """Turn a library's failure into a `ModelError`, unless the runner itself has stopped."""
         try:
             yield
         except (MemoryError, ModelError, ReportgenError):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Protocol
 
 from reportgen.models.environments import Choice
 from reportgen.models.environments.cache import cache_folder
@@ -14,27 +14,44 @@ from reportgen.models.safety.imports import require
 from reportgen.models.safety.reading import ObjectReader
 
 
+class Place(Protocol):
+    """An environment in which a model's objects are loaded and run."""
+
+    reader: ObjectReader
+
+    def require(self, module: str, extra: str | None = None) -> ModuleType:
+        """A module, imported there. `extra` is what the error says to install."""
+
+    def versions(self) -> dict[str, str] | None:
+        """The versions of Python and the packages in use so far, if they are not reportgen's."""
+
+    def sklearn_version(self) -> str | None:
+        """The version of scikit-learn there, if it is not reportgen's."""
+
+    def check(self) -> None:
+        """Raise if nothing can run there any more."""
+
+
 class Here:
     """This process."""
 
     def __init__(self, code: Sequence[str], trust: bool) -> None:
-        self.reader: Any = ObjectReader(code, trust)
+        self.reader = ObjectReader(code, trust)
 
-    def require(self, module: str) -> ModuleType:
-        return require(module)
+    def require(self, module: str, extra: str | None = None) -> ModuleType:
+        return require(module, extra)
 
     def versions(self) -> dict[str, str] | None:
-        """The versions of Python and the packages in use so far, if they are not reportgen's."""
         return None
 
     def sklearn_version(self) -> str | None:
         return None
 
     def check(self) -> None:
-        """Raise if nothing can run there any more."""
+        pass
 
 
-class Elsewhere(Here):
+class Elsewhere:
     """A runner in another environment. Its reader, and all that that gives, are proxies."""
 
     def __init__(self, code: Sequence[str], trust: bool, choice: Choice, name: str) -> None:
@@ -43,14 +60,14 @@ class Elsewhere(Here):
         self._runner = Runner(Process(choice.python, name, bytecode, isolated=choice.built))
         self._versions: dict[str, str] = {}
         self._known: set[str] = set()
-        self.reader = self._runner.ask("reader", code, trust)
+        self.reader: ObjectReader = self._runner.request("reader", code, trust)
 
-    def require(self, module: str) -> ModuleType:
-        return self._runner.ask("import", module)
+    def require(self, module: str, extra: str | None = None) -> ModuleType:
+        return self._runner.request("import", module)
 
     def versions(self) -> dict[str, str]:
-        """Always the same dict, so that the model's also gains what a later part brings in."""
-        python, search_path, modules = self._runner.ask("environment")
+        """One dict, updated in place, so that a model's origin lists its later parts' too."""
+        python, search_path, modules = self._runner.request("environment")
         if new := set(modules) - self._known:
             self._versions |= {"python": python, **installed_versions(search_path, new)}
             self._known |= new

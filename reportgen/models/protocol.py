@@ -11,6 +11,7 @@ import pandas as pd
 from reportgen.data.columns import ColumnSpec
 from reportgen.record.base import Task
 from reportgen.record.report import Strategy
+from reportgen.text.messages import msg
 
 
 @dataclass(frozen=True)
@@ -36,18 +37,27 @@ class Outputs:
 
     `classes` holds one tuple per output, in the order of the model's scores; for multilabel
     each is (absent, present). `names` are the target columns, where the file records them.
-    `coded` says that the file keeps no labels, so that its classes are only positions from 0:
+    `unlabelled` says that the file keeps no labels, so that its classes are only positions from 0:
     a target with any other value cannot be matched to them. `number` says what the one number
     that the model computes is, where the target decides how to read it: a probability or fraction,
     the sum of an objective that the file does not record, or a logarithm.
+    `quantile` and `tweedie_power` (Poisson 1, gamma 2) give a regressor's own loss. `outliers`
+    marks an outlier detector, whose second class is the outlier.
     """
 
     task: Task | None
     count: int | None
     classes: tuple[tuple[object, ...], ...] = ()
     names: tuple[str, ...] = ()
-    coded: bool = False
+    unlabelled: bool = False
     number: Literal["probability", "raw", "log"] | None = None
+    quantile: float | None = None
+    tweedie_power: float | None = None
+    outliers: bool = False
+
+    @property
+    def coded(self) -> bool:
+        return self.unlabelled
 
 
 @dataclass(frozen=True)
@@ -72,7 +82,8 @@ class Origin:
     scikit-learn saved the model. `parts` are the files that were applied with the model, and
     `description` the model description that named them. `code` is what --code named, as it was
     where the model ran. `environment` holds the versions of
-    Python and the packages that ran the model, if it ran in another environment.
+    Python and the packages that ran the model, if it ran in another environment. `card` is its
+    owner's account of it, by key.
     """
 
     name: str
@@ -85,6 +96,23 @@ class Origin:
     code: tuple["Origin", ...] = ()
     description: "Origin | None" = None
     environment: dict[str, str] | None = None
+    card: dict[str, str] | None = None
+
+
+# How a column relates to a score that rises with the positive class.
+ScoreMeaning = Literal["as given", "negated", "complement", "confidence"]
+
+
+@dataclass(frozen=True)
+class OutputColumns:
+    """The table's columns that hold one model's recorded output.
+
+    `classes` names the class of each score, where the user did.
+    """
+
+    predictions: tuple[str, ...] = ()
+    scores: tuple[str, ...] = ()
+    classes: tuple[str, ...] = ()
 
 
 class Model(ABC):
@@ -97,8 +125,18 @@ class Model(ABC):
     strategy: Strategy | None = None
     # The threshold that the model's owner stated. Its labels already follow it.
     threshold: float | None = None
-    refit_obstacle: str | None = "this kind of model file holds no recipe for training it again"
+    refit_obstacle: str | None = msg("refit.no_recipe")
     fits_training_rows_by_design: bool = False
+    # Whether it predicts for one unit of exposure, to be multiplied by each row's own.
+    per_exposure: bool = False
+    # False for recorded predictions, which are read from `output_columns` and cannot be made anew.
+    live: bool = True
+    output_columns: OutputColumns = OutputColumns()
+    score_meaning: ScoreMeaning = "as given"
+
+    def read_scores_as(self, meaning: ScoreMeaning) -> None:
+        """Settle how its scores relate to the positive class."""
+        self.score_meaning = meaning
 
     @abstractmethod
     def predict(self, features: pd.DataFrame, *, scores: bool = True) -> Prediction:

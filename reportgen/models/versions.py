@@ -6,6 +6,7 @@ from importlib import metadata
 from reportgen.models.environments.evidence import sklearn_version
 from reportgen.models.environments.libraries import OLDEST_SKLEARN, minor
 from reportgen.models.files import summarise
+from reportgen.text.messages import msg
 
 
 @dataclass(frozen=True)
@@ -21,11 +22,9 @@ class Mismatch:
 
     @property
     def sentence(self) -> str:
-        return (
-            f"The model was saved with scikit-learn {self.saved} but evaluated with "
-            f"{self.running}, so its predictions may differ from those it gives in use. "
-            f"{self.reason or ''}"
-        ).strip()
+        """The mismatch, for the report."""
+        found = msg("model.version_mismatch", saved=self.saved, running=self.running)
+        return msg("text.sentences", sentences=[found, self.reason]) if self.reason else found
 
     def explain(self, error: BaseException) -> str:
         """The cause and the remedy, worded to follow the name of the file."""

@@ -13,7 +13,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from reportgen.data.columns import ColumnSpec
 from reportgen.data.formats.detection import open_table
 from reportgen.data.tables.options import ReadOptions
-from reportgen.models import load_model
+from reportgen.models.loading import load_model
 
 ROWS = 240
 _rng = np.random.default_rng(0)

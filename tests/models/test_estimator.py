@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
-from reportgen.models import load_model
+from reportgen.models.loading import load_model
 from reportgen.record.base import Task
 from tests.models.support import CHURN, NUMBERS, ROWS, TIER
 

@@ -27,7 +27,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import all_estimators
 
-from reportgen.models import load_model
+from reportgen.models.loading import load_model
 from reportgen.models.safety.guard import Guard
 from reportgen.models.safety.unpickling import unpickle
 from reportgen.models.safety.user_code import UserCode

@@ -21,7 +21,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from reportgen.errors import InputError
-from reportgen.models import load_model
+from reportgen.models.loading import load_model
 from tests.models.support import (
     AMOUNT,
     CHURN,

@@ -25,7 +25,7 @@ from sklearn.preprocessing import (
     TargetEncoder,
 )
 
-from reportgen.models import load_model
+from reportgen.models.loading import load_model
 from tests.models.support import (
     AMOUNT,
     CATEGORIES,

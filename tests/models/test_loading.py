@@ -19,7 +19,8 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import StandardScaler
 
 from reportgen.errors import InputError
-from reportgen.models import digest, files, load_model
+from reportgen.models import digest, files
+from reportgen.models.loading import load_model
 from reportgen.models.safety.guard import Guard
 from reportgen.models.safety.unpickling import unpickle
 from reportgen.models.safety.user_code import UserCode

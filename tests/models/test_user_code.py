@@ -8,7 +8,7 @@ import pytest
 from joblib.externals.loky import ProcessPoolExecutor
 
 from reportgen.errors import InputError
-from reportgen.models import load_model
+from reportgen.models.loading import load_model
 from reportgen.models.safety.user_code import fingerprint
 from tests.models.support import CHURN, NUMBERS, saved
 

@@ -17,16 +17,22 @@ from reportgen.data.formats.separators import choose_dialect, head_rows
 from reportgen.data.formats.streams import TextFile
 from reportgen.data.parsing.column_names import numbered
 from reportgen.data.tables.options import ReadOptions
-from reportgen.data.tables.source import Cells, Source, check_width, rows_per_batch, shown
+from reportgen.data.tables.source import Cells, TableSource, check_width, rows_per_batch, shown
 from reportgen.errors import InputError
+from reportgen.text.messages import msg
 
 _HEAD_BLOCK = 1 << 16
 _HEAD_BYTES = 1 << 20
 _FIRST_ROWS = 2_000
-_SEPARATOR_NAMES = {";": "semicolons", "\t": "tabs", "|": "vertical bars", " ": "spaces"}
+_SEPARATOR_NAMES = {
+    ";": msg("read.semicolons"),
+    "\t": msg("read.tabs"),
+    "|": msg("read.bars"),
+    " ": msg("read.spaces"),
+}
 
 
-class DelimitedSource(Source):
+class DelimitedSource(TableSource):
     def __init__(self, file: TextFile, options: ReadOptions, expected: Sequence[str]) -> None:
         super().__init__(file.name)
         self._file = file
@@ -57,7 +63,7 @@ class DelimitedSource(Source):
             self._fields.append(layout.index)
         self.suggests_decimal_comma = self._dialect.separator == ";"
         if self._dialect.separator in _SEPARATOR_NAMES:
-            self.note(f"Columns are separated by {_SEPARATOR_NAMES[self._dialect.separator]}.")
+            self.note(msg("read.separator", separator=_SEPARATOR_NAMES[self._dialect.separator]))
         for note in layout.notes:
             self.note(note)
         for line, row in rows[layout.first :][:2]:
@@ -156,7 +162,7 @@ class DelimitedSource(Source):
             if not all(
                 non_data_rows.blank_cells(columns[field]).all() for field in self._layout.spare
             ):
-                self.note("Some cells in a column with no name went unread.")
+                self.note(msg("read.nameless"))
             if self.has_header and len(self.columns) > 1 and not is_value(self.columns[-1]):
                 named = [columns[field] for field in self._layout.columns]
                 again = non_data_rows.repeated_header(named, list(self._layout.columns.values()))
@@ -260,6 +266,6 @@ def _below_lone_title(rows: list[tuple[int, Row]], header: bool | None) -> list[
 
 def _end_of_line(text: bytes, start: int) -> int:
     """Just past the next line end, or 0 if it may not have been read yet."""
-    model_binding = text.find(b"\n", start)
-    back = text.find(b"\r", start, model_binding if model_binding >= 0 else len(text) - 1)
-    return back + 1 if back >= 0 and back + 1 != model_binding else model_binding + 1
+    line_feed = text.find(b"\n", start)
+    back = text.find(b"\r", start, line_feed if line_feed >= 0 else len(text) - 1)
+    return back + 1 if back >= 0 and back + 1 != line_feed else line_feed + 1

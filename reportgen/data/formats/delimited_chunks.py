@@ -3,12 +3,17 @@
 import csv
 import io
 import re
+import threading
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 from reportgen.data import limits
 
+_ROWS_AT_ONCE = 64
+_LIMIT_LOCK = threading.Lock()
 _QUOTED = rb'"(?:[^"]++|"")*+"'
 _UNCLOSED = (
     "a cell opens with a quote that is not closed properly, so it would swallow what follows. "
@@ -33,12 +38,16 @@ class Dialect:
 
     def rows(self, text: str) -> Iterator[tuple[int, list[str]]]:
         """Each row of plain text, after the number of lines that precede it."""
-        csv.field_size_limit(max(csv.field_size_limit(), len(text)))
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=self.separator)
         line = 0
-        for row in reader:
-            yield line, row
-            line = reader.line_num
+        while True:
+            with _field_limit(len(text)):
+                some = [(row, reader.line_num) for row in islice(reader, _ROWS_AT_ONCE)]
+            if not some:
+                return
+            for row, end in some:
+                yield line, row
+                line = end
 
     def plain(self, chunk: bytes) -> bytes:
         """The same rows, on the same lines, without the spaces that only lay them out."""
@@ -116,6 +125,17 @@ class Dialect:
         if self.separator == " ":
             return re.compile(rb"(?<![^%s])(?:(%s)| +)| +(?![^\r\n])" % (edge, _QUOTED))
         return re.compile(rb"(?<![^%s])(?: *(%s)| +)" % (edge, _QUOTED))
+
+
+@contextmanager
+def _field_limit(size: int) -> Iterator[None]:
+    """Let the csv module read cells of this size. Its limit is global, so it is put back."""
+    with _LIMIT_LOCK:
+        before = csv.field_size_limit(max(csv.field_size_limit(), size))
+        try:
+            yield
+        finally:
+            csv.field_size_limit(before)
 
 
 def count_lines(text: bytes) -> int:

@@ -9,7 +9,7 @@ from pathlib import Path
 from reportgen.data.formats.delimited import DelimitedSource
 from reportgen.data.formats.streams import TextFile, damaged
 from reportgen.data.tables.options import ReadOptions
-from reportgen.data.tables.source import Source
+from reportgen.data.tables.source import TableSource
 from reportgen.data.tables.table import Table
 from reportgen.errors import InputError
 
@@ -63,7 +63,7 @@ def open_table(
     return Table(FrameSource(source, name or "data", options.decimal), options, None)
 
 
-def _open_file(path: Path, name: str, options: ReadOptions, expected: Sequence[str]) -> Source:
+def _open_file(path: Path, name: str, options: ReadOptions, expected: Sequence[str]) -> TableSource:
     magic = _magic(path, name)
     path = path.absolute()
     if magic.startswith(b"PAR1") and (magic[4:5] < b"\t" or magic[4:5] == b"\x15"):

@@ -15,13 +15,14 @@ from reportgen.data.formats.streams import damaged
 from reportgen.data.parsing.column_names import fold, loosen
 from reportgen.data.parsing.numbers import spell
 from reportgen.data.tables.options import ReadOptions
-from reportgen.data.tables.source import Cells, Source, empty, rows_per_batch, shown
+from reportgen.data.tables.source import Cells, TableSource, empty, rows_per_batch, shown
 from reportgen.errors import InputError, missing_extra
+from reportgen.text.messages import msg
 
 _DATE_TYPES = ({datetime.date}, {datetime.datetime}, {datetime.date, datetime.datetime})
 
 
-class WorkbookSource(Source):
+class WorkbookSource(TableSource):
     def __init__(
         self, path: Path, name: str, options: ReadOptions, expected: Sequence[str], *, old: bool
     ) -> None:
@@ -112,9 +113,9 @@ class WorkbookSource(Source):
                 "never been calculated. Open the workbook in a spreadsheet program and save it."
             )
         if found.errors:
-            self.note("Cells that show a spreadsheet error were read as missing.")
+            self.note(msg("read.cell_errors"))
         if len(sheets) > 1:
-            self.note(f"Sheet {list(sheets).index(name) + 1} of {len(sheets)} was read.")
+            self.note(msg("read.sheet", number=list(sheets).index(name) + 1, sheets=len(sheets)))
         return name, values
 
     def _only_table(self, heads: dict[str, list[list[Any]]], expected: Sequence[str]) -> str:

@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from reportgen.data.formats.pandas_index import Counted, lay_out
 from reportgen.data.formats.streams import check_expansion, damaged
-from reportgen.data.tables.source import Cells, Source, no_rows, readable, rows_per_batch
+from reportgen.data.tables.source import Cells, TableSource, no_rows, readable, rows_per_batch
 
 
-class FeatherSource(Source):
+class FeatherSource(TableSource):
     def __init__(self, path: Path, name: str) -> None:
         super().__init__(name)
         self._path = path

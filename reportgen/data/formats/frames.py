@@ -10,7 +10,7 @@ import pyarrow as pa
 from reportgen.data.parsing.numbers import spell
 from reportgen.data.tables.source import (
     Cells,
-    Source,
+    TableSource,
     check_width,
     no_rows,
     readable,
@@ -19,7 +19,7 @@ from reportgen.data.tables.source import (
 from reportgen.errors import InputError
 
 
-class FrameSource(Source):
+class FrameSource(TableSource):
     def __init__(self, data: Any, name: str, decimal: str | None) -> None:
         super().__init__(name)
         self._frame = _as_frame(data, name)

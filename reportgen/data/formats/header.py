@@ -10,6 +10,7 @@ from reportgen.data.parsing.column_names import loosen
 from reportgen.data.parsing.spellings import BOOLEANS, is_missing, is_number
 from reportgen.data.tables.source import check_width, empty, no_rows
 from reportgen.errors import InputError
+from reportgen.text.messages import msg
 
 Row = list[str]
 
@@ -71,7 +72,7 @@ def find_layout(name: str, head: list[Row], header: bool | None, expected: Seque
         raise no_rows(name)
     notes = []
     if top:
-        notes.append(f"{top} {'line' if top == 1 else 'lines'} above the table went unread.")
+        notes.append(msg("read.lines_above", count=top))
     if header:
         names = _names(rows[top], body, wanted)
         width = _body_width(names, body)
@@ -82,7 +83,7 @@ def find_layout(name: str, head: list[Row], header: bool | None, expected: Seque
         while not _holds_data(body, len(names) - 1) and len(names) > 1:
             names.pop()
         names += [""] * (width - len(names))
-        notes.append("There is no header, so columns are numbered from 1.")
+        notes.append(msg("read.no_header"))
     vacant = tuple(
         field for field in range(width) if not names[field] and not _holds_data(body, field)
     )
@@ -97,7 +98,7 @@ def find_layout(name: str, head: list[Row], header: bool | None, expected: Seque
             del columns[field]
             # Each save adds an index on the left, so the last is the rows' original one.
             index = field
-            notes.append("An unnamed index column was left out.")
+            notes.append(msg("read.index"))
     first = places[top] + bool(header)
     # A field that the header line has is a column, if a nameless one. A value in any other
     # shows that its row has slipped.

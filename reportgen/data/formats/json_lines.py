@@ -10,14 +10,21 @@ import pyarrow as pa
 from reportgen.data import limits
 from reportgen.data.formats.streams import TextFile
 from reportgen.data.parsing.numbers import spell
-from reportgen.data.tables.source import Cells, Source, check_width, empty, rows_per_batch, shown
+from reportgen.data.tables.source import (
+    Cells,
+    TableSource,
+    check_width,
+    empty,
+    rows_per_batch,
+    shown,
+)
 from reportgen.errors import InputError
 
 _HEAD_ROWS = 1_000
 BLOCK_BYTES = 1 << 20
 
 
-class JsonLinesSource(Source):
+class JsonLinesSource(TableSource):
     """Values are handed on as text, since a key's type may change from line to line."""
 
     def __init__(self, file: TextFile, decimal: str | None, expected: Sequence[str]) -> None:

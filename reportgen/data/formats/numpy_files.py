@@ -17,7 +17,7 @@ from reportgen.data.formats.excel_xml import ARCHIVE_DAMAGE
 from reportgen.data.formats.streams import check_expansion, damaged
 from reportgen.data.tables.source import (
     Cells,
-    Source,
+    TableSource,
     check_width,
     empty,
     readable,
@@ -25,6 +25,7 @@ from reportgen.data.tables.source import (
     shown,
 )
 from reportgen.errors import InputError
+from reportgen.text.messages import msg
 
 _INPUTS = re.compile(r"x|data|features|inputs|images|arr_0", re.IGNORECASE)
 _TRUTH = re.compile(r"y|y_true|targets?|labels?", re.IGNORECASE)
@@ -60,7 +61,7 @@ class _OnDisk:
         return np.frombuffer(file.read(count * self.dtype.itemsize), self.dtype, count)
 
 
-class NumpySource(Source):
+class NumpySource(TableSource):
     """The inputs' columns are numbered from 1. Any other array of a .npz goes by its name."""
 
     def __init__(self, path: Path, name: str, *, archive: bool) -> None:
@@ -112,7 +113,7 @@ class NumpySource(Source):
             names = [f"{key}[{at}]" for at in range(width)]
             self.groups[key] = tuple(names)
         if len(array.shape) > 2:
-            self.note("Each example has several dimensions, and was flattened row by row.")
+            self.note(msg("read.flattened"))
         self.columns += names
         self._places += [(key, at) for at in fields or range(width)]
 
@@ -122,7 +123,7 @@ class NumpySource(Source):
             tests = [key for key in members if _TEST.search(key)]
             if tests and any(map(_OTHER_SPLIT.search, members)):
                 members = {key: members[key] for key in tests}
-                self.note("Only the arrays that are named as test rows were read.")
+                self.note(msg("read.test_arrays"))
             size = sum(member.file_size for member in members.values())
             check_expansion(self.name, size, path.stat().st_size)
             if size > limits.MAX_ARCHIVE_BYTES:

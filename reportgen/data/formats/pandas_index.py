@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from reportgen.data.tables.source import Source, check_width
+from reportgen.data.tables.source import TableSource, check_width
 
 _UNNAMED = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
@@ -23,7 +23,7 @@ class Counted:
         return pa.array(self.start + self.step * np.arange(row, row + rows))
 
 
-def lay_out(source: Source, schema: pa.Schema, rows: int) -> list[str | Counted]:
+def lay_out(source: TableSource, schema: pa.Schema, rows: int) -> list[str | Counted]:
     """Give `source` its columns, and return what is stored at each of its positions.
 
     An index with a name is a column. One without comes last, where only a join reads it.

@@ -13,7 +13,7 @@ from reportgen.data.formats.pandas_index import Counted, lay_out
 from reportgen.data.formats.streams import check_expansion, damaged
 from reportgen.data.tables.source import (
     Cells,
-    Source,
+    TableSource,
     is_text,
     no_rows,
     readable,
@@ -24,7 +24,7 @@ from reportgen.errors import InputError
 _BATCH_BYTES = 64 << 20
 
 
-class ParquetSource(Source):
+class ParquetSource(TableSource):
     def __init__(self, path: Path, name: str) -> None:
         super().__init__(name)
         self._path = path
@@ -51,7 +51,7 @@ class ParquetSource(Source):
         names = [name for at in positions if isinstance(name := self._stored[at], str)]
         size = min(rows_per_batch(len(names)), _BATCH_BYTES * self._rows // (self._bytes + 1) + 1)
         rows = expanded = 0
-        # Text is read still coded, as a long value that is stored once may fill every row.
+        # Text is read dictionary-encoded, as a long value that is stored once may fill every row.
         with self._open([name for name in names if name in self._texts]) as file:
             for batch in file.iter_batches(size, columns=names, use_threads=False):
                 batch.validate(full=True)
@@ -77,11 +77,11 @@ class ParquetSource(Source):
         return readable(cells.cast(self._texts[name]) if name in self._texts else cells)
 
     @contextmanager
-    def _open(self, coded: list[str] | None = None) -> Iterator[pq.ParquetFile]:
+    def _open(self, encoded: list[str] | None = None) -> Iterator[pq.ParquetFile]:
         try:
             with pq.ParquetFile(
                 self._path,
-                read_dictionary=coded,
+                read_dictionary=encoded,
                 buffer_size=1 << 16,
                 pre_buffer=False,
                 page_checksum_verification=True,

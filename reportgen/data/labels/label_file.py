@@ -11,11 +11,12 @@ from reportgen.data.dataset import Dataset
 from reportgen.data.labels.identifiers import identifiers, place_in
 from reportgen.data.labels.pairing import Pairing, pair_rows
 from reportgen.data.selection import called, column, columns, quoted
-from reportgen.data.tables.source import Cells, FileColumns, Source, as_text
+from reportgen.data.tables.source import Cells, FileColumns, TableSource, as_text
 from reportgen.data.tables.table import Table
 from reportgen.data.tables.views import Derived
 from reportgen.errors import InputError
 from reportgen.options import Options, names
+from reportgen.text.messages import msg
 
 TRUTH_NAMES = ("target", "label", "labels", "y", "class", "truth", "actual", "y_true", "observed")
 _ALL = "*"
@@ -42,13 +43,13 @@ def with_labels(
         )
     shared = [name for name in other.columns if _is_named(name) and own.find(name)]
     keys = _keys(own, other, shared, options)
-    asked = names(options.target) or [name for name in [other.source.target] if name]
-    targets = _targets(other, asked, keys, shared, options, outputs)
+    requested = names(options.target) or [name for name in [other.source.target] if name]
+    targets = _targets(other, requested, keys, shared, options, outputs)
     besides = sorted(set(shared) - set(targets))
     pairing = pair_rows(data, labels, keys, besides, stated=options.id is not None)
 
-    shown = dict(zip(targets, _target_names(targets, asked), strict=True))
-    asked = asked or ([*shown.values()] if len(shown) == 1 else [_ALL])
+    shown = dict(zip(targets, _target_names(targets, requested), strict=True))
+    requested = requested or ([*shown.values()] if len(shown) == 1 else [_ALL])
     extras = [n for n in other.columns if n not in shown and _is_named(n) and not own.find(n)]
     listed = {other.find(name) for name in (options.weight, options.group) if name}
     join = _Join(
@@ -58,8 +59,8 @@ def with_labels(
         names=[*shown.values(), *extras],
         aside=frozenset(name for name in extras if name not in listed),
         keys=tuple(keys),
-        groups=_groups(other, shown, asked),
-        target=asked[0],
+        groups=_groups(other, shown, requested),
+        target=requested[0],
         predictions=predictions,
     )
     return replace(data.through(join), targets=tuple(shown.values()), labels=labels)
@@ -78,14 +79,14 @@ def _keys(own: Table, other: Table, shared: list[str], options: Options) -> list
         column(own, options.id, "--id")
         return [column(other, options.id, "--id")]
     marked = {*identifiers(other), *map(other.find, identifiers(own))}
-    asked = {other.find(name) for name in names(options.target)}
-    keys = [name for name in shared if name in marked and name not in asked]
+    requested = {other.find(name) for name in names(options.target)}
+    keys = [name for name in shared if name in marked and name not in requested]
     return keys if len(keys) < len(other.columns) else []
 
 
 def _targets(
     table: Table,
-    asked: list[str],
+    requested: list[str],
     keys: list[str],
     shared: list[str],
     options: Options,
@@ -98,15 +99,15 @@ def _targets(
     marked = set(identifiers(table))
     free = [name for name in free if name not in marked] or free
     nameless = not any(map(_is_named, free))
-    if nameless and _renames(asked, len(free)):
+    if nameless and _renames(requested, len(free)):
         return free
-    if asked and asked != [_ALL]:
-        return columns(table, asked, "--target")
+    if requested and requested != [_ALL]:
+        return columns(table, requested, "--target")
     free = [name for name in free if name not in shared] or free
     usual = called(table, free, TRUTH_NAMES)
-    if len(usual) == 1 and not asked and outputs != len(free):
+    if len(usual) == 1 and not requested and outputs != len(free):
         return usual
-    if asked or len(free) in (1, outputs) or (nameless and outputs is None):
+    if requested or len(free) in (1, outputs) or (nameless and outputs is None):
         return free
     raise InputError(
         f"Cannot tell which column of {table.name} holds the true values. Name it with --target, "
@@ -114,24 +115,26 @@ def _targets(
     )
 
 
-def _renames(asked: Sequence[str], width: int) -> bool:
+def _renames(requested: Sequence[str], width: int) -> bool:
     """Whether --target gives names to columns that have none."""
-    return len(asked) == width and not any(name.isdigit() or "*" in name for name in asked)
+    return len(requested) == width and not any(name.isdigit() or "*" in name for name in requested)
 
 
-def _target_names(targets: list[str], asked: list[str]) -> list[str]:
+def _target_names(targets: list[str], requested: list[str]) -> list[str]:
     if all(map(_is_named, targets)):
         return targets
-    if _renames(asked, len(targets)):
-        return asked
+    if _renames(requested, len(targets)):
+        return requested
     return [f"target{at}" for at in range(len(targets))] if len(targets) > 1 else ["target"]
 
 
-def _groups(table: Table, shown: dict[str, str], asked: list[str]) -> dict[str, tuple[str, ...]]:
+def _groups(
+    table: Table, shown: dict[str, str], requested: list[str]
+) -> dict[str, tuple[str, ...]]:
     """What each --target stands for, so that a glob or a position means the labels alone."""
-    if list(shown.values()) == asked:
+    if list(shown.values()) == requested:
         return {}
-    matches = {pattern: columns(table, [pattern], "--target") for pattern in asked}
+    matches = {pattern: columns(table, [pattern], "--target") for pattern in requested}
     return {
         pattern: tuple(shown[name] for name in found if name in shown)
         for pattern, found in matches.items()
@@ -167,7 +170,7 @@ class _Join:
         source.columns += self.names
         source.groups |= self.groups
         source.target = self.target
-        source.note(f"The true values are in {self.labels.name}, paired {self.pairing.how}.")
+        source.note(msg("read.labels_file", file=self.labels.name, how=self.pairing.how))
         return table.over(source)
 
     def cells(self, wanted: Sequence[int]) -> list[pa.Array]:
@@ -190,7 +193,7 @@ def _whole(pieces: list[pa.Array]) -> pa.Array:
 
 
 class _Joined(Derived):
-    def __init__(self, inner: Source, join: _Join, rows: np.ndarray) -> None:
+    def __init__(self, inner: TableSource, join: _Join, rows: np.ndarray) -> None:
         super().__init__(inner)
         self._join, self._rows, self._width = join, rows, len(inner.columns)
 
@@ -231,7 +234,7 @@ class _Joined(Derived):
     def original(self, position: int, start: int, rows: int) -> pd.Series | None:
         return super().original(position, start, rows) if position < self._width else None
 
-    def _holder(self, position: int) -> tuple[Source, int]:
+    def _holder(self, position: int) -> tuple[TableSource, int]:
         if position < self._width:
             return self._inner, position
         labels = self._join.labels.head

@@ -7,7 +7,14 @@ from functools import partial
 
 from reportgen.data.dataset import Dataset
 from reportgen.data.limits import MAX_LABEL_CHARACTERS, MAX_OUTPUTS
-from reportgen.data.tables.lists import Item, Items, Spread, Unlisted, distinct_lists, read_lists
+from reportgen.data.tables.lists import (
+    Item,
+    Items,
+    ListLayout,
+    Unlisted,
+    distinct_lists,
+    read_lists,
+)
 from reportgen.data.tables.source import CellError
 from reportgen.data.tables.table import Table
 from reportgen.errors import InputError
@@ -81,10 +88,10 @@ class _Contents:
 
 
 def spread_lists(
-    data: Dataset, target: str, said: Sequence[str], options: Options, outputs: int | None
-) -> dict[str, Spread]:
-    """How to read the `target`, and the columns of predictions or scores that are `said` of it."""
-    contents = {name: _Contents.of(data, name) for name in (target, *said)}
+    data: Dataset, target: str, predictions: Sequence[str], options: Options, outputs: int | None
+) -> dict[str, ListLayout]:
+    """How to read the `target`, and the columns of its `predictions` or scores."""
+    contents = {name: _Contents.of(data, name) for name in (target, *predictions)}
     truth, source = contents[target], f"{target!r} in {data.name}"
     verdicts = {name: each.names_labels(options.task) for name, each in contents.items()}
     named = verdicts[target]
@@ -115,7 +122,7 @@ def spread_lists(
     plain = named and len({tag.casefold() for tag in tags}) == len(tags)
     plain = plain and all(tag and not tag.isdigit() and not data.head.find(tag) for tag in tags)
     return {
-        name: Spread(
+        name: ListLayout(
             tuple(tag if plain and name == target else f"{name}[{tag}]" for tag in tags),
             labels if name in naming else None,
             each.kind,
@@ -162,11 +169,11 @@ def _labels(
     return labels
 
 
-def with_spreads(data: Dataset, spreads: dict[str, Spread]) -> Dataset:
+def with_spreads(data: Dataset, spreads: dict[str, ListLayout]) -> Dataset:
     """The data set with each of these columns of lists, where it has them, spread out."""
     return data.through(partial(_unlisted, spreads=spreads))
 
 
-def _unlisted(table: Table, _: int, *, spreads: dict[str, Spread]) -> Table:
+def _unlisted(table: Table, _: int, *, spreads: dict[str, ListLayout]) -> Table:
     own = {table.position(name): spread for name, spread in spreads.items() if table.find(name)}
     return table.over(Unlisted(table.source, own))

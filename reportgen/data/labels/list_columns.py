@@ -29,8 +29,8 @@ def with_lists_spread(
     table = datasets["test"].head
     if outputs == 1 or options.task in (Task.BINARY, Task.MULTICLASS, Task.REGRESSION):
         return datasets, options
-    said = _predictions(table, options) if inputs is None else {}
-    prediction_columns = [name for chosen in said.values() for name in chosen]
+    predictions = _predictions(table, options) if inputs is None else {}
+    prediction_columns = [name for chosen in predictions.values() for name in chosen]
     target = _lone_target(table, options, {*prediction_columns, *map(table.find, inputs or ())})
     listed = holding_lists(table, [target, *prediction_columns]) if target else []
     if target not in listed:
@@ -42,7 +42,7 @@ def with_lists_spread(
         if len(data.targets) == 1:
             own[data.targets[0]] = own.pop(target)
         spread[role] = replace(with_spreads(data, own), targets=())
-    named = {option: chosen for option, chosen in said.items() if chosen}
+    named = {option: chosen for option, chosen in predictions.items() if chosen}
     return spread, options.model_copy(update={"target": names(options.target) or [target], **named})
 
 

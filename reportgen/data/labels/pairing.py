@@ -10,6 +10,7 @@ from reportgen.data.labels.identifiers import Keys, identifiers
 from reportgen.data.selection import quoted
 from reportgen.data.tables.source import as_text
 from reportgen.errors import InputError
+from reportgen.text.messages import msg
 
 
 @dataclass(frozen=True)
@@ -33,9 +34,10 @@ def pair_rows(
     if keys:
         own, other = Keys.read(data, keys), Keys.read(labels, keys)
         what = f"the identifier {quoted(keys)}"
+        how = msg("read.by_identifier", columns=[msg("read.column_name", name=key) for key in keys])
         if stated or not own.values.equals(other.values):
-            return _joined(own, other, what)
-        return Pairing(np.arange(len(own.values)), f"by {what}", own.sizes, other.sizes)
+            return _joined(own, other, what, how)
+        return Pairing(np.arange(len(own.values)), how, own.sizes, other.sizes)
 
     data_sizes, label_sizes = (
         {index: table.count_rows() for index, table in side.tables()} for side in (data, labels)
@@ -47,12 +49,12 @@ def pair_rows(
         # An index that was reset says nothing about rows that have other numbers elsewhere.
         reset = (own.only_counts or other.only_counts) and not _same_set(own, other)
         if not (reset or own.values.equals(other.values)):
-            return _joined(own, other, "the pandas index")
+            return _joined(own, other, "the pandas index", msg("read.by_index"))
     _check_no_other_order(data, labels, shared)
-    return Pairing(np.arange(rows), "by position", data_sizes, label_sizes)
+    return Pairing(np.arange(rows), msg("read.by_position"), data_sizes, label_sizes)
 
 
-def _joined(own: Keys, other: Keys, what: str) -> Pairing:
+def _joined(own: Keys, other: Keys, what: str, how: str) -> Pairing:
     other.check_distinct(what)
     own.check_distinct(what)
     for one, two in ((own, other), (other, own)):
@@ -63,7 +65,7 @@ def _joined(own: Keys, other: Keys, what: str) -> Pairing:
                 f"{len(two.values):,}. Give both files the same rows. If the identifiers are "
                 "unrelated and the rows are in the same order, remove them from one file."
             )
-    return Pairing(own.rows_in(other), f"by {what}", own.sizes, other.sizes)
+    return Pairing(own.rows_in(other), how, own.sizes, other.sizes)
 
 
 def _same_set(own: Keys, other: Keys) -> bool:

@@ -18,6 +18,7 @@ from reportgen.data.parsing.format_evidence import FormatEvidence
 from reportgen.data.parsing.numbers import NumberReader, decimal_marks, tidy, to_numpy
 from reportgen.data.parsing.spellings import MISSING, NEVER_LABELS
 from reportgen.data.tables.source import CellError, first_true, is_text, shown
+from reportgen.text.messages import msg
 
 # A converted column, and how many of its cells are outside the spec's categories.
 Converted = tuple[pd.Series, int]
@@ -30,30 +31,30 @@ def leaves_type_open(spec: ColumnSpec) -> bool:
 
 
 def converter(
-    spec: ColumnSpec, format_evidence: FormatEvidence, position: int, survey: Survey | None
+    spec: ColumnSpec, evidence: FormatEvidence, position: int, survey: Survey | None
 ) -> Converter:
     """`survey` covers the whole column, for a spec that leaves the type open."""
     if survey is not None:
-        return _OwnValues(spec, format_evidence, position, survey)
+        return _OwnValues(spec, evidence, position, survey)
     if spec.kind is ColumnKind.NUMBER:
-        numbers = NumberReader(format_evidence, position)
+        numbers = NumberReader(evidence, position)
         return lambda cells: (_series(numbers.read(_decoded(cells))), 0)
     if spec.kind is ColumnKind.DATETIME:
-        dates = DateReader(format_evidence, position)
+        dates = DateReader(evidence, position)
         return lambda cells: (dates.read(_decoded(cells)), 0)
     if spec.kind is ColumnKind.TEXT:
         return lambda cells: (_text(_decoded(cells), spec), 0)
-    return _KnownCategories(spec, format_evidence, position)
+    return _KnownCategories(spec, evidence, position)
 
 
 class _KnownCategories:
-    def __init__(self, spec: ColumnSpec, format_evidence: FormatEvidence, position: int) -> None:
+    def __init__(self, spec: ColumnSpec, evidence: FormatEvidence, position: int) -> None:
         self._spec = spec
-        self._format_evidence = format_evidence
+        self._evidence = evidence
         self._position = position
-        self._vocabulary = Vocabulary(spec, format_evidence.options.decimal)
-        self._numbers = NumberReader(format_evidence, position)
-        self._dates = DateReader(format_evidence, position) if self._vocabulary.dated else None
+        self._vocabulary = Vocabulary(spec, evidence.options.decimal)
+        self._numbers = NumberReader(evidence, position)
+        self._dates = DateReader(evidence, position) if self._vocabulary.dated else None
 
     def __call__(self, cells: pa.Array) -> Converted:
         cells = _single_values(_decoded(cells))
@@ -77,16 +78,14 @@ class _KnownCategories:
             except CellError as error:
                 raise CellError(int(np.argmax(rows == place)), str(error)) from None
         if any(c >= 0 and _respelt(v, members[c]) for c, v in zip(codes, found, strict=True)):
-            self._format_evidence.source.note(
-                "Some labels or categories matched the model's despite their case, spaces or zeros."
-            )
+            self._evidence.source.note(msg("read.loose_match"))
         unseen = int(np.count_nonzero((codes == UNSEEN)[rows]))
         return _spread(values, rows, self._spec, members, self._vocabulary.textual), unseen
 
     def _check_not_garbled(self, value: object) -> None:
         """Text in any single-byte encoding passes for Windows-1252, with the wrong accents."""
         accented = isinstance(value, str) and not value.strip().isascii()
-        if accented and self._format_evidence.source.guessed_encoding(self._position):
+        if accented and self._evidence.source.guessed_encoding(self._position):
             raise CellError(
                 0,
                 f"the model does not know {shown(value)}, which may be garbled, as the file is "
@@ -112,13 +111,13 @@ class _KnownCategories:
 
 class _OwnValues:
     def __init__(
-        self, spec: ColumnSpec, format_evidence: FormatEvidence, position: int, survey: Survey
+        self, spec: ColumnSpec, evidence: FormatEvidence, position: int, survey: Survey
     ) -> None:
         self._spec = spec
-        self._format_evidence = format_evidence
+        self._evidence = evidence
         self._position = position
         self._survey = survey
-        self._numbers = NumberReader(format_evidence, position)
+        self._numbers = NumberReader(evidence, position)
         self._categories: pd.Index | None = None
 
     def __call__(self, cells: pa.Array) -> Converted:
@@ -140,7 +139,7 @@ class _OwnValues:
         survey = self._survey
         if not is_text(cells):
             if pa.types.is_date(cells.type):
-                return DateReader(self._format_evidence, self._position).read(cells)
+                return DateReader(self._evidence, self._position).read(cells)
             if pa.types.is_decimal(cells.type) or pa.types.is_null(cells.type):
                 return _series(self._numbers.read(cells))
             if pa.types.is_integer(cells.type) and survey.gaps:
@@ -149,9 +148,7 @@ class _OwnValues:
         if self._holds_text():
             kept = MISSING - NEVER_LABELS if self._spec.label else MISSING
             if pc.is_in(cells, pa.array(sorted(kept), cells.type)).true_count:
-                self._format_evidence.source.note(
-                    "Text spelt NA, None or null was kept, not made missing."
-                )
+                self._evidence.source.note(msg("read.na_kept"))
             return _text(cells, replace(self._spec, categorical=False))
         if survey.booleans:
             truths = pc.equal(pc.ascii_lower(tidy(cells)), "true").to_pandas()
@@ -162,17 +159,17 @@ class _OwnValues:
         return _series(numbers)
 
     def _holds_text(self) -> bool:
-        survey, format_evidence = self._survey, self._format_evidence
+        survey, evidence = self._survey, self._evidence
         if survey.is_text:
             return True
         names_things = survey.codes or not (survey.numbers or survey.booleans)
         if self._spec.kind is ColumnKind.CATEGORY and names_things:
             return True
-        if format_evidence.source.declares_text(self._position) and not self._spec.label:
+        if evidence.source.declares_text(self._position) and not self._spec.label:
             return True
         # Among columns with decimal points, "1,2" is a list or a code.
-        if survey.marks == {","} and format_evidence.options.decimal != ",":
-            return format_evidence.options.decimal == "." or "." in format_evidence.anywhere(
+        if survey.marks == {","} and evidence.options.decimal != ",":
+            return evidence.options.decimal == "." or "." in evidence.anywhere(
                 decimal_marks, whole=False
             )
         return False

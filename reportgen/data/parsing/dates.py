@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from reportgen.data.parsing.format_evidence import FormatEvidence
 from reportgen.data.parsing.numbers import tidy
 from reportgen.data.tables.source import CellError, first_true, is_text, shown
+from reportgen.text.messages import msg
 
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {
@@ -58,10 +59,10 @@ def _day_and_month(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
 class DateReader:
     """Reads one column, with one order of day and month and one time zone throughout."""
 
-    def __init__(self, format_evidence: FormatEvidence, position: int) -> None:
-        self._format_evidence = format_evidence
+    def __init__(self, evidence: FormatEvidence, position: int) -> None:
+        self._evidence = evidence
         self._position = position
-        self._order = format_evidence.options.date_order
+        self._order = evidence.options.date_order
         self._offsets: set[timedelta] | None = None
         self._zoned: bool | None = None
         # What pandas itself would give the training script.
@@ -140,7 +141,7 @@ class DateReader:
                     "is in a column that has both day-first and month-first dates. Write all "
                     "of them as 2025-12-31."
                 )
-            self._order = min(shown_here, default=None) or self._format_evidence.settle(
+            self._order = min(shown_here, default=None) or self._evidence.settle(
                 date_orders, self._position
             )
             if self._order is None:
@@ -148,19 +149,20 @@ class DateReader:
                     "could be day first or month first, and the file does not settle which. "
                     "Pass --date-order dmy or --date-order mdy."
                 )
-        self._format_evidence.source.note(f"Dates were read {_ORDER_NAMES[self._order]}.")
+        day_first = self._order == "dmy"
+        self._evidence.source.note(msg("read.day_first") if day_first else msg("read.month_first"))
         return self._order
 
     def _zone(self) -> timezone:
         """The column's one offset, so that hours stay as written, or else UTC."""
         if self._offsets is None:
             self._offsets = set()
-            for cells in self._format_evidence.column(self._position):
+            for cells in self._evidence.column(self._position):
                 zones = pc.extract_regex(cells.cast(pa.string()), _ZONE).drop_null().field("zone")
                 self._offsets |= {_offset(zone) for zone in pc.unique(zones).to_pylist()}
         if len(self._offsets) == 1:
             return timezone(min(self._offsets))
-        self._format_evidence.source.note("Times with differing offsets were converted to UTC.")
+        self._evidence.source.note(msg("read.utc"))
         return UTC
 
 

@@ -14,6 +14,7 @@ from reportgen.data.parsing.spellings import (
     TWO_WAY_NUMBER,
 )
 from reportgen.data.tables.source import CellError, first_true, is_text, shown
+from reportgen.text.messages import msg
 
 _OTHER_MARK = {".": ",", ",": "."}
 _MARK_NAMES = {".": "point", ",": "comma"}
@@ -102,10 +103,10 @@ def to_numpy(numbers: pa.Array) -> np.ndarray:
 class NumberReader:
     """Reads one column. The first cell that has a mark settles what marks mean in all of it."""
 
-    def __init__(self, format_evidence: FormatEvidence, position: int) -> None:
-        self._format_evidence = format_evidence
+    def __init__(self, evidence: FormatEvidence, position: int) -> None:
+        self._evidence = evidence
         self._position = position
-        self.mark = format_evidence.options.decimal
+        self.mark = evidence.options.decimal
         self._assumed_point = False
 
     def read(self, cells: pa.Array) -> pa.Array:
@@ -135,10 +136,8 @@ class NumberReader:
             return numbers
         if b"." not in raw_bytes(cells):
             return numbers
-        in_doubt = self._format_evidence.file.suggests_decimal_comma
-        if self.mark == "," or (
-            in_doubt and self._format_evidence.anywhere(decimal_commas, whole=False)
-        ):
+        in_doubt = self._evidence.file.suggests_decimal_comma
+        if self.mark == "," or (in_doubt and self._evidence.anywhere(decimal_commas, whole=False)):
             return None
         if _proves_point(cells.slice(0, _SAMPLE)) or _proves_point(cells):
             self.mark = "."
@@ -149,8 +148,8 @@ class NumberReader:
         return numbers
 
     def _commas_elsewhere(self) -> bool:
-        whole = not self._format_evidence.anywhere(opening_points, whole=False)
-        return bool(self._format_evidence.anywhere(decimal_commas, whole=whole))
+        whole = not self._evidence.anywhere(opening_points, whole=False)
+        return bool(self._evidence.anywhere(decimal_commas, whole=whole))
 
     def _read_formatted(self, cells: pa.Array) -> pa.Array:
         lower = pc.ascii_lower(cells)
@@ -170,10 +169,10 @@ class NumberReader:
         for separator in _OTHER_MARK[mark] + GROUP_SPACES:
             if separator.encode() in text:
                 cells = pc.replace_substring(cells, separator, "")
-                self._format_evidence.source.note("Thousands separators in numbers were removed.")
+                self._evidence.source.note(msg("read.thousands"))
         if mark == "," and b"," in text:
             cells = pc.replace_substring(cells, ",", ".")
-            self._format_evidence.source.note("Numbers were read with a decimal comma.")
+            self._evidence.source.note(msg("read.decimal_comma"))
         for sign, plain in (("−", "-"), ("+", "")):
             if sign.encode() in text:
                 cells = pc.replace_substring(cells, sign, plain)
@@ -211,18 +210,18 @@ class NumberReader:
             return "." if proved == "." and len(proofs) else None
         if _OTHER_MARK[proved].encode() in raw_bytes(proofs):
             return proved
-        found = self._format_evidence.search(decimal_marks, whole=not len(proofs))
+        found = self._evidence.search(decimal_marks, whole=not len(proofs))
         own = {proved} if len(proofs) else found[self._position]
         others = set().union(*(marks for p, marks in found.items() if p != self._position))
         if len(own) > 1 or (own and others and own.isdisjoint(others)):
             return None
         marks, written = own or others, raw_bytes(two_way)
-        in_doubt = self._format_evidence.file.suggests_decimal_comma
+        in_doubt = self._evidence.file.suggests_decimal_comma
         if len(marks) != 1:
             return "." if b"," not in written and not in_doubt else None
         if marks == {","} and b"." in written:
             agreed = (others == {","} and (in_doubt or own)) or (in_doubt and len(proofs) > 1)
-            both = self._format_evidence.anywhere(grouping_points, whole=False)
+            both = self._evidence.anywhere(grouping_points, whole=False)
             return "," if agreed or both else None
         return min(marks)
 

@@ -14,13 +14,14 @@ from reportgen.data.tables.source import (
     CellError,
     Cells,
     FileColumns,
-    Source,
+    TableSource,
     as_text,
     rows_per_batch,
     shown,
 )
 from reportgen.data.tables.views import Derived
 from reportgen.errors import InputError
+from reportgen.text.messages import msg
 
 Item = str | int | float
 Items = tuple[Item, ...]
@@ -66,8 +67,8 @@ def _plain(item: Item) -> Item:
 def distinct_lists(cells: pa.Array) -> tuple[list[Items | None], np.ndarray]:
     """A column's different lists, None standing for a blank, and which of them each row holds."""
     if not pa.types.is_nested(cells.type):
-        coded = pc.dictionary_encode(as_text(cells))
-        rows, texts = np.asarray(coded.indices), coded.dictionary.to_pylist()
+        encoded = pc.dictionary_encode(as_text(cells))
+        rows, texts = np.asarray(encoded.indices), encoded.dictionary.to_pylist()
         lists = [parse_list(text) for text in texts]
         for at, text in enumerate(texts):
             if lists[at] is None and not is_missing(text):
@@ -90,7 +91,7 @@ def distinct_lists(cells: pa.Array) -> tuple[list[Items | None], np.ndarray]:
     return list(found), np.array(places, dtype=np.int64)
 
 
-def read_lists(source: Source, position: int) -> Iterator[list[Items | None]]:
+def read_lists(source: TableSource, position: int) -> Iterator[list[Items | None]]:
     """The different lists in each batch of a column."""
     start = 0
     for cells in source.batches([position]):
@@ -99,7 +100,7 @@ def read_lists(source: Source, position: int) -> Iterator[list[Items | None]]:
 
 
 def _located(
-    source: Source, position: int, cells: Cells, start: int, width: int | None = None
+    source: TableSource, position: int, cells: Cells, start: int, width: int | None = None
 ) -> tuple[list[Items | None], np.ndarray]:
     """As `distinct_lists`, with any fault placed. Each list must have `width` items, if given."""
     try:
@@ -118,7 +119,7 @@ def _located(
 
 
 @dataclass(frozen=True)
-class Spread:
+class ListLayout:
     """How one column of lists becomes the columns `names`.
 
     With `labels`, each says whether the list holds that label. Without, each holds the item at
@@ -147,7 +148,7 @@ class Spread:
 class Unlisted(Derived):
     """`inner` with the columns of each spread added, and the column of lists set aside."""
 
-    def __init__(self, inner: Source, spreads: dict[int, Spread]) -> None:
+    def __init__(self, inner: TableSource, spreads: dict[int, ListLayout]) -> None:
         super().__init__(inner)
         self._spreads = spreads
         # For each added position, that of its list and its place among the list's columns.
@@ -160,7 +161,7 @@ class Unlisted(Derived):
             self.aside |= {name}
             self.groups = {k: spread.names if g == (name,) else g for k, g in self.groups.items()}
             self.groups[name] = spread.names
-            self.note(f"Each cell of {name!r} is a list, read as {len(spread.names):,} columns.")
+            self.note(msg("read.lists", column=name, columns=len(spread.names)))
 
     def batches(self, positions: Sequence[int]) -> Iterator[Cells]:
         plain = [position for position in positions if position not in self._origins]

@@ -38,7 +38,7 @@ class Cells:
 
 @dataclass(frozen=True)
 class FileColumns:
-    """The positions of one file's columns, and its `Source.suggests_decimal_comma`."""
+    """The positions of one file's columns, and its `TableSource.suggests_decimal_comma`."""
 
     positions: range
     suggests_decimal_comma: bool
@@ -52,7 +52,7 @@ class CellError(Exception):
         self.row = row
 
 
-class Source(ABC):
+class TableSource(ABC):
     # Semicolons are the mark of a locale in which 1.234 may well mean 1234.
     suggests_decimal_comma = False
 

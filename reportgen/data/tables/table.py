@@ -18,7 +18,7 @@ from reportgen.data.tables.source import (
     CellError,
     Cells,
     FileColumns,
-    Source,
+    TableSource,
     check_cell_sizes,
     no_rows,
     shown,
@@ -52,7 +52,7 @@ class Batch:
 class Table:
     """`columns` lists those that may be inputs or targets. `find` knows the source's others too."""
 
-    def __init__(self, source: Source, options: ReadOptions, path: Path | None) -> None:
+    def __init__(self, source: TableSource, options: ReadOptions, path: Path | None) -> None:
         self.name = source.name
         self.path = path
         self.options = options
@@ -93,7 +93,7 @@ class Table:
         ordered = pa.types.is_dictionary(cells.type) and cells.type.ordered
         return tuple(cells.dictionary.to_pylist()) if ordered else ()
 
-    def over(self, source: Source) -> "Table":
+    def over(self, source: TableSource) -> "Table":
         """The same file, seen through another source."""
         return Table(source, self.options, self.path)
 
@@ -170,7 +170,7 @@ class Table:
     def _survey(
         self, specs: Sequence[ColumnSpec], positions: list[int], first: Cells
     ) -> list[Survey | None]:
-        """Theme through the whole of each column whose type is left to its values."""
+        """Look through the whole of each column whose type is left to its values."""
         keys = [
             (p, spec.categorical or pa.types.is_dictionary(first.columns[p].type), spec.label)
             if leaves_type_open(spec)

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from reportgen.data.tables.source import Cells, FileColumns, Source, no_rows
+from reportgen.data.tables.source import Cells, FileColumns, TableSource, no_rows
 
 
-class Derived(Source):
+class Derived(TableSource):
     """The same rows and columns as `inner`. A subclass changes some of that."""
 
-    def __init__(self, inner: Source) -> None:
+    def __init__(self, inner: TableSource) -> None:
         super().__init__(inner.name)
         self._inner = inner
         self.columns = list(inner.columns)
@@ -51,7 +51,7 @@ class Derived(Source):
 class Subset(Derived):
     """The rows of `inner` that `kept` marks."""
 
-    def __init__(self, inner: Source, kept: np.ndarray) -> None:
+    def __init__(self, inner: TableSource, kept: np.ndarray) -> None:
         super().__init__(inner)
         self._kept = kept
         self._rows = np.flatnonzero(kept)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from reportgen.models.environments.index import is_on, uv_settings
 from reportgen.models.environments.plans import Plan
+from reportgen.text.messages import msg
 
 _TESTS = r"site-packages.*[\\/]tests[\\/]"
 _FETCHABLE = range(8, 15)
@@ -18,12 +19,12 @@ _FOR_ANOTHER_PYTHON = re.compile(r"Python (ABI|version|implementation)|no usable
 class BuildError(Exception):
     """Why there is no environment: a clause that holds no path or address, as reports quote it.
 
-    `detail` is what uv or Python said, for the user's terminal alone.
+    `detail` is the output of uv or Python, for the user's terminal alone.
     """
 
     def __init__(self, clause: str, detail: str = "") -> None:
         super().__init__(clause)
-        self.detail = detail.strip()
+        self.clause, self.detail = clause, detail.strip()
 
 
 class NoWheelsError(BuildError):
@@ -49,7 +50,7 @@ class Builder:
         try:
             self._uv, self._home = find_uv_bin(), home
         except FileNotFoundError as error:
-            raise BuildError("uv, which is installed with reportgen, is missing") from error
+            raise BuildError(msg("environment.no_uv")) from error
         self._variables, self._flags = uv_settings()
         # uv looks for a project's settings in every folder above, up to the first that has some.
         (home / "uv.toml").touch()
@@ -57,14 +58,14 @@ class Builder:
     def build(self, plan: Plan, parent: Path) -> Path:
         """Install `plan` in a new folder under `parent`, and give that folder."""
         if not plan.pythons:
-            raise BuildError("no version of Python both has their wheels and reads this file")
+            raise BuildError(msg("environment.no_version"))
         refusals: dict[int, str] = {}
         for version, python in self._pythons(plan.pythons, refusals):
             folder = parent / os.urandom(4).hex()
             made = self._run(self._uv, "venv", "--no-project", "--python", python, str(folder))
             if made.returncode and not refusals:
-                needed = f"they need Python {_listed(plan.pythons)}"
-                raise BuildError(f"{needed}, which could not be found or fetched", made.stderr)
+                needed = msg("environment.no_python", versions=_listed(plan.pythons))
+                raise BuildError(needed, made.stderr)
             if made.returncode:
                 continue
             install = ["pip", "install", "--python", str(interpreter_in(folder)), *self._flags]
@@ -77,21 +78,21 @@ class Builder:
                 raise BuildError(cause, done.stderr)
             refusals[version] = done.stderr
         raise NoWheelsError(
-            f"the package index has no wheels of them for Python {_listed(refusals)}",
+            msg("environment.no_wheels", versions=_listed(refusals)),
             next(iter(refusals.values())),
         )
 
-    def _obstacle(self, said: str) -> str | None:
-        """Why an install failed, from what uv said, unless the index simply lacks the wheels."""
-        if "network was disabled" in said or is_on(self._variables.get("UV_OFFLINE", "")):
-            return "uv is set to work offline"
-        if "certificate" in said.lower():
-            return "the package index's certificate is not trusted"
-        if "401 Unauthorized" in said or "403 Forbidden" in said:
-            return "the package index refused access"
-        if "Failed to fetch" in said or "sending request" in said:
-            return "the package index could not be reached"
-        return None if "No solution found" in said else "uv could not install them"
+    def _obstacle(self, stderr: str) -> str | None:
+        """Why an install failed, from uv's output, unless the index simply lacks the wheels."""
+        if "network was disabled" in stderr or is_on(self._variables.get("UV_OFFLINE", "")):
+            return msg("environment.offline")
+        if "certificate" in stderr.lower():
+            return msg("environment.certificate")
+        if "401 Unauthorized" in stderr or "403 Forbidden" in stderr:
+            return msg("environment.refused")
+        if "Failed to fetch" in stderr or "sending request" in stderr:
+            return msg("environment.unreached")
+        return None if "No solution found" in stderr else msg("environment.not_installed")
 
     def _compile(self, folder: Path) -> None:
         """The runner writes no bytecode. uv would also compile the libraries' large test suites."""
@@ -113,7 +114,7 @@ class Builder:
         done = self._run(str(interpreter_in(folder)), "-I", "-c", imports)
         if done.returncode:
             last_line = done.stderr.strip().rpartition("\n")[2]
-            raise BuildError("they were installed, but do not import on this machine", last_line)
+            raise BuildError(msg("environment.no_import"), last_line)
 
     def _pythons(
         self, versions: Sequence[int], refusals: Mapping[int, str]
@@ -155,6 +156,5 @@ class Builder:
         )
 
 
-def _listed(versions: Iterable[int]) -> str:
-    *others, last = (f"3.{version}" for version in sorted(versions))
-    return f"{', '.join(others)} or {last}" if others else last
+def _listed(versions: Iterable[int]) -> list[str]:
+    return [f"3.{version}" for version in sorted(versions)]

@@ -23,6 +23,7 @@ from reportgen.models.environments.building import (
 )
 from reportgen.models.environments.libraries import validated
 from reportgen.models.environments.plans import Plan
+from reportgen.text.messages import msg
 
 # With no handler set, a warning is printed to stderr as it stands.
 PROGRESS = logging.getLogger("reportgen.progress")
@@ -44,10 +45,10 @@ def provide(plans: Sequence[Plan]) -> Path:
         return _finished(slot) or _with_versions(plans[0]) or _fill(slot, plans)
     except (configparser.Error, tomllib.TOMLDecodeError, UnicodeError) as error:
         # The parser's own words could quote a line that holds a password.
-        raise BuildError("the settings file of pip or uv cannot be read") from error
+        raise BuildError(msg("environment.settings")) from error
     except OSError as error:
         remedy = f"{error}\nSet REPORTGEN_CACHE_DIR to a folder that can be written."
-        raise BuildError("the cache of environments cannot be written", remedy) from error
+        raise BuildError(msg("environment.cache"), remedy) from error
 
 
 def _finished(slot: Path) -> Path | None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from reportgen.errors import InputError
 from reportgen.models.environments.building import BuildError, interpreter_in
 from reportgen.models.environments.cache import provide
-from reportgen.models.environments.evidence import Evidence, read_evidence
+from reportgen.models.environments.evidence import LibraryEvidence, read_evidence
 from reportgen.models.environments.libraries import (
     BASE,
     OLDEST_SKLEARN,
@@ -23,6 +23,7 @@ from reportgen.models.environments.libraries import (
 )
 from reportgen.models.environments.plans import plan, runs_here, sklearn_for
 from reportgen.record.provenance import Provenance
+from reportgen.text.messages import msg
 
 CURRENT = "current"
 _LOG = logging.getLogger(__name__)
@@ -85,7 +86,7 @@ def as_recorded(provenance: Provenance) -> Iterator[None]:
         _RECORD.reset(token)
 
 
-def _stamps(evidence: Evidence) -> list[tuple[str, str]]:
+def _stamps(evidence: LibraryEvidence) -> list[tuple[str, str]]:
     """The versions that the file states outright. LightGBM's is only inferred."""
     return [(name, version) for name, version in evidence.versions.items() if name != "lightgbm"]
 
@@ -109,17 +110,17 @@ def _same_here(versions: Mapping[str, str], *, elsewhere: bool) -> bool:
     return SKLEARN not in versions or minor(versions[SKLEARN]) == minor(str(installed(SKLEARN)))
 
 
-def _build(evidence: Evidence, stated: Mapping[str, str], *, exactly: bool) -> Choice:
+def _build(evidence: LibraryEvidence, stated: Mapping[str, str], *, exactly: bool) -> Choice:
     plans = [plan(evidence, stated)]
     if not exactly:
         plans += [plan(evidence, {})] if stated else []
         plans += [plan(evidence, {}, any_patch=True)]
     try:
         if minor(sklearn_for(evidence, stated)) < OLDEST_SKLEARN:
-            raise BuildError("reportgen runs scikit-learn 0.22 and later")
+            raise BuildError(msg("environment.too_old"))
         return Choice(provide(plans), built=True)
     except BuildError as error:
-        reason = f"No environment with {plans[0].title} could be built: {error}."
+        reason = msg("environment.not_built", libraries=plans[0].title, cause=error.clause)
         _LOG.warning("%s", "\n".join(filter(None, [f"Warning: {reason}", error.detail])))
         return Choice(reason=reason)
 

@@ -52,7 +52,7 @@ _PANDAS_3 = re.compile(
 
 
 @dataclass(frozen=True)
-class Evidence:
+class LibraryEvidence:
     """`versions` are the releases to run; `floors` (inclusive) and `ceilings` bound the others."""
 
     libraries: frozenset[str]
@@ -68,7 +68,7 @@ def sklearn_version(data: bytes) -> str | None:
     return stamp[1].decode() if stamp else None
 
 
-def read_evidence(files: Sequence[bytes]) -> Evidence:
+def read_evidence(files: Sequence[bytes]) -> LibraryEvidence:
     """Read a model's bytes, and then its parts'. Where they disagree, the earlier file decides."""
     libraries: set[str] = set()
     versions: dict[str, str] = {}
@@ -96,7 +96,7 @@ def read_evidence(files: Sequence[bytes]) -> Evidence:
         if _PANDAS_3.search(data):
             floors["pandas"] = "3"
     protocol_5 = any(data.startswith(pickle.PROTO + b"\x05") for data in files)
-    return Evidence(frozenset(libraries), versions, floors, ceilings, 8 if protocol_5 else 7)
+    return LibraryEvidence(frozenset(libraries), versions, floors, ceilings, 8 if protocol_5 else 7)
 
 
 def _category_encoders_ceiling(data: bytes) -> str | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from packaging.version import Version
 
-from reportgen.models.environments.evidence import Evidence
+from reportgen.models.environments.evidence import LibraryEvidence
 from reportgen.models.environments.libraries import (
     BASE,
     MODULES,
@@ -56,7 +56,7 @@ class Plan:
         return [MODULES[name] for name in self.specifiers]
 
 
-def runs_here(evidence: Evidence, pins: Mapping[str, str]) -> bool:
+def runs_here(evidence: LibraryEvidence, pins: Mapping[str, str]) -> bool:
     """Whether this process has the libraries that the model was saved with, or as good."""
     if any(installed(name) is None for name in evidence.libraries.intersection(_FETCHED)):
         return False
@@ -71,7 +71,7 @@ def runs_here(evidence: Evidence, pins: Mapping[str, str]) -> bool:
     )
 
 
-def sklearn_for(evidence: Evidence, stated: Mapping[str, str]) -> str:
+def sklearn_for(evidence: LibraryEvidence, stated: Mapping[str, str]) -> str:
     """The version of scikit-learn to install: as stated, or else one that suits the booster."""
     versions = evidence.versions | dict(stated)
     suiting = (
@@ -82,7 +82,7 @@ def sklearn_for(evidence: Evidence, stated: Mapping[str, str]) -> str:
     return versions.get(SKLEARN) or next(suiting, None) or str(installed(SKLEARN))
 
 
-def plan(evidence: Evidence, stated: Mapping[str, str], *, any_patch: bool = False) -> Plan:
+def plan(evidence: LibraryEvidence, stated: Mapping[str, str], *, any_patch: bool = False) -> Plan:
     """The environment for a model. `stated` versions, already validated, win over the evidence.
 
     With `any_patch`, a version stands for its whole minor version, as a release may be withdrawn.
@@ -108,7 +108,7 @@ def plan(evidence: Evidence, stated: Mapping[str, str], *, any_patch: bool = Fal
     return Plan(title, specifiers, _best_first(usable, stated.get("python")), exact)
 
 
-def _bounds(evidence: Evidence, sklearn: str, versions: Mapping[str, str]) -> dict[str, str]:
+def _bounds(evidence: LibraryEvidence, sklearn: str, versions: Mapping[str, str]) -> dict[str, str]:
     """Specifiers for the libraries whose versions nothing states."""
     ceilings, floors = ceilings_for(sklearn), dict(evidence.floors)
     shown = list(evidence.ceilings.items())

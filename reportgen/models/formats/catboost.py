@@ -1,29 +1,41 @@
 """CatBoost's CBM files and its general-purpose class, turned into a classifier or regressor."""
 
-from collections.abc import Callable
 from typing import Any
 
 from reportgen.models.files import ModelError, damaged
 from reportgen.models.formats.boosters import catboost_loss
+from reportgen.models.formats.estimator import EstimatorModel
+from reportgen.models.formats.registry import LoadContext, ModelFormat
 from reportgen.models.inspection.structure import module_for
-from reportgen.models.safety.imports import require
+from reportgen.models.protocol import Model
 
 LOG_SCALE_LOSSES = ("Poisson", "Tweedie")
 
 
-def read_catboost(data: bytes, require: Callable[[str], Any] = require) -> Any:
-    catboost = require("catboost")
-    try:
-        # Loading from bytes loses the setting from which predict knows to exponentiate counts.
-        loss = catboost.CatBoost().load_model(blob=data).get_all_params().get("loss_function", "")
-        counts = loss.startswith(LOG_SCALE_LOSSES)
-        return catboost.CatBoost({"loss_function": loss} if counts else None).load_model(blob=data)
-    except catboost.CatBoostError as error:
-        raise damaged(error) from error
+class CatBoostFormat(ModelFormat):
+    title = "CatBoost's CBM"
+    signature = rb"CBM1"
+    library = extra = mlflow_flavour = "catboost"
+
+    def read(self, data: bytes, context: LoadContext) -> object:
+        catboost = self.module(context)
+        try:
+            # Loading from bytes loses the setting from which predict knows to exponentiate counts.
+            settings = catboost.CatBoost().load_model(blob=data).get_all_params()
+            loss = settings.get("loss_function", "")
+            kept = {"loss_function": loss} if loss.startswith(LOG_SCALE_LOSSES) else None
+            return catboost.CatBoost(kept).load_model(blob=data)
+        except catboost.CatBoostError as error:
+            raise damaged(error) from error
+
+    def adapt(self, fitted: Any, context: LoadContext) -> Model | None:
+        if type(fitted).__name__ != "CatBoost" or not fitted.is_fitted():
+            return None
+        return EstimatorModel(_specialise(fitted), context.listed, context.mismatch)
 
 
-def specialise(model: Any) -> Any:
-    """The general class predicts raw sums, whatever it was trained for."""
+def _specialise(model: Any) -> Any:
+    """The model as a classifier or regressor, as the general class predicts only raw sums."""
     catboost = module_for(model, "catboost")
     convert = catboost.to_classifier if len(model.classes_) else catboost.to_regressor
     try:

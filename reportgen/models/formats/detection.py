@@ -3,10 +3,10 @@
 import io
 import re
 import zipfile
-from enum import Enum, auto
 from pathlib import PurePath
 
 from reportgen.models.files import ModelError, check_unpacked_size, damaged
+from reportgen.models.formats.registry import ModelFormat, model_formats
 from reportgen.models.safety.guard import NEURAL_REMEDY
 
 _TABLE_SUFFIXES = {".csv", ".tsv", ".parquet", ".xlsx", ".xls", ".jsonl", ".ndjson"}
@@ -15,25 +15,7 @@ _TORCH_MAGIC = b"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19"
 _SWAPPED = "looks like a table, not a model. The model comes first: reportgen build MODEL TEST"
 
 
-class Format(Enum):
-    PICKLE = auto()
-    SKOPS = auto()
-    XGBOOST = auto()
-    LIGHTGBM = auto()
-    CATBOOST = auto()
-    ONNX = auto()
-
-
-_SIGNATURES = {
-    Format.PICKLE: rb"\x80[\x02-\x05]|ccopy_reg\n|\(dp\d+\n|\(lp\d+\n|\}q\x00|c[\w.]+\n\w+\n[p(q]",
-    Format.LIGHTGBM: rb"tree\r?\nversion=",
-    Format.CATBOOST: rb"CBM1",
-    Format.XGBOOST: rb'\{\s*"(learner|Config|version)"\s*:\s*[{\[]|\{L\x00{7}.(learner|Config)',
-    Format.ONNX: rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x32\x3a\x42]",
-}
-
-
-def identify(data: bytes, name: str) -> Format:
+def identify(data: bytes, name: str) -> ModelFormat:
     """The format of an unpacked file, or a refusal that says what it is instead."""
     suffixes = {suffix.lower() for suffix in PurePath(name).suffixes}
     if not data:
@@ -44,8 +26,8 @@ def identify(data: bytes, name: str) -> Format:
         raise ModelError(NEURAL_REMEDY)
     if data.startswith(b"PK\x03\x04"):
         return _identify_archive(data)
-    for found, signature in _SIGNATURES.items():
-        if re.match(signature, data):
+    for found in model_formats():
+        if found.recognises(data):
             return found
     if suffixes & _NEURAL_SUFFIXES:
         raise ModelError(NEURAL_REMEDY)
@@ -53,22 +35,23 @@ def identify(data: bytes, name: str) -> Format:
         rb"PAR1|[^\x00\n{<]*[,;\t][^\x00\n]*\n", data[: 2**16]
     ):
         raise ModelError(_SWAPPED)
+    titles = ", ".join(each.title for each in model_formats() if each.title)
     raise ModelError(
-        "is not a model file that reportgen reads: pickle, joblib, skops, ONNX, XGBoost's JSON "
-        "or UBJ, LightGBM's text or CatBoost's CBM. For any other model, save its predictions "
-        "to a file and use `reportgen score`."
+        f"is not a model file that reportgen reads: {titles}. For any other model, save its "
+        "predictions to a file and use `reportgen score`."
     )
 
 
-def _identify_archive(data: bytes) -> Format:
+def _identify_archive(data: bytes) -> ModelFormat:
     try:
         entries = zipfile.ZipFile(io.BytesIO(data)).infolist()
     except zipfile.BadZipFile as error:
         raise damaged(error) from error
     names = {PurePath(entry.filename).name for entry in entries}
-    if "schema.json" in names:
-        check_unpacked_size(sum(entry.file_size for entry in entries))
-        return Format.SKOPS
+    for found in model_formats():
+        if found.archive_member in names:
+            check_unpacked_size(sum(entry.file_size for entry in entries))
+            return found
     if names & {"data.pkl", "model.weights.h5"}:
         raise ModelError(NEURAL_REMEDY)
     if "workbook.xml" in names:

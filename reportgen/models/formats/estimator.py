@@ -13,6 +13,7 @@ from scipy.special import expit
 from reportgen.errors import InputError
 from reportgen.models.formats.objectives import find_quirks
 from reportgen.models.inspection.cloning import find_obstacle, fresh_copy
+from reportgen.models.inspection.describing import describe
 from reportgen.models.inspection.inputs import find_intake, passes_frames
 from reportgen.models.inspection.outputs import (
     check_usable,
@@ -22,7 +23,7 @@ from reportgen.models.inspection.outputs import (
     has_pairwise_margins,
     memorises,
 )
-from reportgen.models.inspection.structure import attribute, describe, final, is_a, module_for
+from reportgen.models.inspection.structure import attribute, final, is_a, module_for
 from reportgen.models.protocol import Model, Prediction
 from reportgen.models.quiet import QUIET
 from reportgen.models.versions import Mismatch
@@ -126,7 +127,7 @@ class EstimatorModel(Model):
         return features.reindex(columns=[spec.name for spec in self.inputs.columns or ()])
 
     def _predict(self, features: pd.DataFrame) -> np.ndarray:
-        """Predict, settling on the first kind of container that gives an answer for each row."""
+        """Predict, settling on the first kind of container that gives a prediction for each row."""
         outcomes: list[np.ndarray | Exception] = []
         for container in self._containers:
             try:

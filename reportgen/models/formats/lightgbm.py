@@ -1,7 +1,7 @@
 """LightGBM boosters, pickled or in LightGBM's text files."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,22 +12,34 @@ from reportgen.models.files import damaged
 from reportgen.models.formats.boosters import booster_columns, booster_names
 from reportgen.models.formats.numeric import NumericModel
 from reportgen.models.formats.objectives import CUSTOM, check_objective, lightgbm_objective
+from reportgen.models.formats.registry import LoadContext, ModelFormat
 from reportgen.models.inspection.outputs import classification, regression
 from reportgen.models.inspection.specs import name_columns
-from reportgen.models.safety.imports import require
+from reportgen.models.inspection.structure import is_a
+from reportgen.models.protocol import Model
 from reportgen.record.report import Strategy
+from reportgen.text.messages import msg
 
 
-def read_lightgbm(data: bytes, require: Callable[[str], Any] = require) -> Any:
-    lightgbm = require("lightgbm")
-    try:
-        # Checked first, as LightGBM aborts the process on a file that stops among its trees,
-        # and silently does without the categories that follow them.
-        if b"end of parameters" not in data or re.search(rb"parameters\s+p[a-z_]*\s*\Z", data):
-            raise ValueError("it ends early")
-        return lightgbm.Booster(model_str=data.decode().replace("\r\n", "\n"))
-    except (ValueError, lightgbm.basic.LightGBMError) as error:
-        raise damaged(error) from error
+class LightGBMFormat(ModelFormat):
+    title = "LightGBM's text"
+    signature = rb"tree\r?\nversion="
+    library = extra = mlflow_flavour = "lightgbm"
+
+    def read(self, data: bytes, context: LoadContext) -> object:
+        lightgbm = self.module(context)
+        try:
+            # Checked first, as LightGBM aborts the process on a file that stops among its trees,
+            # and silently does without the categories that follow them.
+            if b"end of parameters" not in data or re.search(rb"parameters\s+p[a-z_]*\s*\Z", data):
+                raise ValueError("it ends early")
+            return lightgbm.Booster(model_str=data.decode().replace("\r\n", "\n"))
+        except (ValueError, lightgbm.basic.LightGBMError) as error:
+            raise damaged(error) from error
+
+    def adapt(self, fitted: Any, context: LoadContext) -> Model | None:
+        own = is_a(fitted, "Booster") and hasattr(fitted, "model_to_string")
+        return LightGBMModel(fitted, context.listed) if own else None
 
 
 class LightGBMModel(NumericModel):
@@ -36,9 +48,10 @@ class LightGBMModel(NumericModel):
         check_objective(objective)
         self._booster, self._margins = booster, objective == CUSTOM
         self.inputs = name_columns(booster_columns(booster) or [], booster_names(booster) or listed)
-        self.description = f"LightGBM booster ({objective})"
+        named = msg("model.custom_objective") if objective == CUSTOM else objective
+        self.description = msg("model.booster", library="LightGBM", objective=named)
         if objective in ("binary", "cross_entropy") or width > 1:
-            self.outputs = classification(range(max(width, 2)), coded=True)
+            self.outputs = classification(range(max(width, 2)), unlabelled=True)
             if objective == "cross_entropy":
                 self.outputs = replace(self.outputs, number="probability")
             if objective == "multiclassova" and width > 2:

@@ -9,12 +9,12 @@ from typing import Any
 
 from reportgen.data.columns import ColumnKind, ColumnSpec
 from reportgen.models.files import ModelError, summarise
+from reportgen.models.formats.registry import model_formats
 from reportgen.models.protocol import Inputs
 from reportgen.models.safety.guard import NEURAL_REMEDY
 from reportgen.models.safety.imports import require
 
 MANIFEST = "MLmodel"
-_FLAVOURS = ("sklearn", "xgboost", "lightgbm", "catboost", "onnx", "statsmodels")
 _KINDS = {"string": ColumnKind.TEXT, "datetime": ColumnKind.DATETIME}
 _STATED = {
     "python_version": "python",
@@ -87,12 +87,15 @@ def _pins(flavours: Mapping[str, Any], files: Mapping[str, bytes]) -> dict[str, 
 
 
 def _model_file(flavours: Mapping[str, Any]) -> str:
-    for name in _FLAVOURS:
+    known = [each.mlflow_flavour for each in model_formats() if each.mlflow_flavour]
+    # A model that scikit-learn saved may list its booster's flavour too.
+    known.sort(key=lambda name: name != "sklearn")
+    for name in known:
         if name in flavours:
             return posixpath.normpath(flavours[name].get("pickled_model") or flavours[name]["data"])
     if {"keras", "pytorch", "tensorflow"} & set(flavours):
         raise ModelError(NEURAL_REMEDY)
     raise ModelError(
         f"is an MLflow model of the flavour {', '.join(flavours)}, and reportgen reads only "
-        f"{', '.join(_FLAVOURS)}. Save its predictions to a file and use `reportgen score`."
+        f"{', '.join(known)}. Save its predictions to a file and use `reportgen score`."
     )

@@ -13,15 +13,28 @@ from reportgen.models.files import ModelError, summarise
 from reportgen.models.formats.catboost import LOG_SCALE_LOSSES
 from reportgen.models.formats.numeric import NumericModel
 from reportgen.models.formats.onnx_files import external_tensors, parse
+from reportgen.models.formats.registry import LoadContext, ModelFormat
 from reportgen.models.inspection.outputs import classification, regression
 from reportgen.models.inspection.specs import NUMBER, TEXT, name_columns
 from reportgen.models.protocol import Inputs, Outputs, Prediction
 from reportgen.models.safety.imports import require
+from reportgen.text.messages import msg
 
 _SCORE_REMEDY = "Save its predictions to a file and use `reportgen score`."
 _RESHAPING = ("Cast", "Identity", "Reshape", "Squeeze", "Flatten")
 _LABELLING = ("Classifier", "ArgMax", "ArrayFeatureExtractor")
 _TABULAR_EXPORTERS = ("skl2onnx", "OnnxMLTools", "CatBoost")
+
+
+class OnnxFormat(ModelFormat):
+    title = "ONNX"
+    signature = rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x32\x3a\x42]"
+    library = "onnxruntime"
+    extra = mlflow_flavour = "onnx"
+    in_process = True
+
+    def read(self, data: bytes, context: LoadContext) -> object:
+        return OnnxModel(data, context.listed)
 
 
 @dataclass(frozen=True)
@@ -63,7 +76,7 @@ class OnnxModel(NumericModel):
         self.inputs = self._find_inputs(graph, listed)
         self.outputs = self._find_outputs(proto, source, first.shape)
         kinds = [node.op_type for node in graph.node if node.op_type.endswith(("ifier", "essor"))]
-        self.description = ": ".join(["ONNX graph", *list(dict.fromkeys(kinds))[:1]])
+        self.description = msg("model.onnx_of", operator=kinds[0]) if kinds else msg("model.onnx")
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_session"}
@@ -99,13 +112,13 @@ class OnnxModel(NumericModel):
             return classification(classes) if classes else Outputs(None, None)
         operation = source.op_type if source is not None else ""
         if operation == "Softmax" and width:
-            return classification(range(width), coded=True)
+            return classification(range(width), unlabelled=True)
         if targets := next(_attributes([source] if source else [], "n_targets", "targets"), None):
             return replace(regression(targets), number="log" if _on_log_scale(proto) else None)
         if proto.producer_name in _TABULAR_EXPORTERS and width:
             return regression(width)
         if operation == "Sigmoid" and width == 1:
-            return replace(classification((0, 1), coded=True), number="probability")
+            return replace(classification((0, 1), unlabelled=True), number="probability")
         return Outputs(None, width)
 
     def predict(self, features: pd.DataFrame, *, scores: bool = True) -> Prediction:
@@ -140,17 +153,15 @@ class OnnxModel(NumericModel):
 
     def _run(self, features: pd.DataFrame) -> list[np.ndarray]:
         if len(self._tensors) == 1:
-            model_binding = {self._tensors[0].name: self._tensors[0].fill(features)}
+            feed = {self._tensors[0].name: self._tensors[0].fill(features)}
         else:
-            model_binding = {
+            feed = {
                 tensor.name: tensor.fill(features.iloc[:, [position]])
                 for position, tensor in enumerate(self._tensors)
             }
         step = 1 if self._tensors[0].one_row_at_a_time else len(features)
         runs = [
-            self._session.run(
-                self._wanted, {k: rows[at : at + step] for k, rows in model_binding.items()}
-            )
+            self._session.run(self._wanted, {k: rows[at : at + step] for k, rows in feed.items()})
             for at in range(0, len(features), step)
         ]
         return [np.concatenate(parts) for parts in zip(*runs, strict=True)]

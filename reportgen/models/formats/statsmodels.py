@@ -13,9 +13,11 @@ import pandas as pd
 from reportgen.data.columns import ColumnSpec
 from reportgen.models.files import ModelError
 from reportgen.models.formats.numeric import NumericModel
+from reportgen.models.formats.registry import LoadContext, ModelFormat
 from reportgen.models.inspection.outputs import classification, regression
 from reportgen.models.inspection.specs import NUMBER, category, name_columns
-from reportgen.models.protocol import Inputs, Outputs
+from reportgen.models.inspection.structure import library_of
+from reportgen.models.protocol import Inputs, Model, Outputs
 from reportgen.models.safety.formulas import called, factors, variables
 from reportgen.models.safety.guard import Guard
 from reportgen.models.safety.unpickling import unpickle
@@ -23,6 +25,15 @@ from reportgen.models.safety.unpickling import unpickle
 _SUPPORTED = """GLM GLS Logit MNLogit NegativeBinomial OLS Poisson Probit QuantReg RLM
     WLS""".split()  # noqa: SIM905
 _SCORE_REMEDY = "Save its predictions to a file and use `reportgen score`."
+
+
+class StatsmodelsFormat(ModelFormat):
+    library = extra = mlflow_flavour = "statsmodels"
+
+    def adapt(self, fitted: Any, context: LoadContext) -> Model | None:
+        if library_of(fitted) != self.library:
+            return None
+        return StatsmodelsModel(fitted, context.listed, context.place.reader.guard)
 
 
 class StatsmodelsModel(NumericModel):
@@ -89,7 +100,7 @@ class StatsmodelsModel(NumericModel):
         if kind not in ("Logit", "Probit", "MNLogit") and not binomial:
             return regression(1)
         if target is None:  # Its data were removed before saving.
-            found = classification(range(int(getattr(model, "J", 2))), coded=True)
+            found = classification(range(int(getattr(model, "J", 2))), unlabelled=True)
             return found if kind == "MNLogit" else replace(found, number="probability")
         if np.ndim(target) == 2 and np.shape(target)[1] > 1:
             raise ModelError(f"was fitted to several columns of outcomes. {_SCORE_REMEDY}")

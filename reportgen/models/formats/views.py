@@ -11,6 +11,7 @@ import pandas as pd
 from reportgen.errors import InputError
 from reportgen.models.inspection.outputs import classification, regression
 from reportgen.models.protocol import Model, Prediction
+from reportgen.text.messages import msg
 
 _SHARED = (
     *("origin", "description", "inputs", "outputs", "strategy", "threshold"),
@@ -49,8 +50,8 @@ class YesOrNo(View):
     def __init__(self, inner: Model, cut: float) -> None:
         super().__init__(inner)
         self._cut, self._probabilities = cut, inner.outputs.number == "probability"
-        self.outputs = replace(classification((0, 1), coded=True), names=inner.outputs.names)
-        self.description += f", read as class 1 above {cut:g}"
+        self.outputs = replace(classification((0, 1), unlabelled=True), names=inner.outputs.names)
+        self.description = msg("model.read_as_class", model=self.description, cut=cut)
 
     def predict(self, features: pd.DataFrame, *, scores: bool = True) -> Prediction:
         number = self.inner.predict(features).predicted.astype(float)
@@ -64,7 +65,7 @@ class Exponential(View):
     def __init__(self, inner: Model) -> None:
         super().__init__(inner)
         self.outputs = replace(inner.outputs, number=None)
-        self.description += ", exponentiated, as its loss works on a log scale"
+        self.description = msg("model.exponentiated", model=self.description)
 
     def predict(self, features: pd.DataFrame, *, scores: bool = True) -> Prediction:
         return Prediction(np.exp(self.inner.predict(features).predicted))
@@ -76,7 +77,7 @@ class Quantities(View):
     def __init__(self, inner: Model) -> None:
         super().__init__(inner)
         self.outputs = replace(regression(len(inner.outputs.classes)), names=inner.outputs.names)
-        self.description += ", with its classes read as quantities"
+        self.description = msg("model.as_quantities", model=self.description)
 
     def predict(self, features: pd.DataFrame, *, scores: bool = True) -> Prediction:
         return Prediction(self.inner.predict(features, scores=False).predicted.astype(float))
@@ -88,7 +89,7 @@ class Blanking(View):
     def __init__(self, inner: Model, value: float) -> None:
         super().__init__(inner)
         self._value = value
-        self.description += f", with {value:g} as missing"
+        self.description = msg("model.missing_marker", model=self.description, value=value)
 
     def predict(self, features: pd.DataFrame, *, scores: bool = True) -> Prediction:
         return self.inner.predict(blanked(features, self._value), scores=scores)

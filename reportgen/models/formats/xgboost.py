@@ -1,6 +1,6 @@
 """XGBoost boosters, pickled or in XGBoost's JSON and UBJ files."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,24 +17,33 @@ from reportgen.models.formats.boosters import (
 )
 from reportgen.models.formats.numeric import NumericModel
 from reportgen.models.formats.objectives import check_objective
+from reportgen.models.formats.registry import LoadContext, ModelFormat
 from reportgen.models.inspection.inputs import as_numbered_frame
 from reportgen.models.inspection.outputs import classification, multilabel, regression
 from reportgen.models.inspection.specs import name_columns
-from reportgen.models.inspection.structure import module_for
-from reportgen.models.protocol import Outputs, Prediction
-from reportgen.models.safety.imports import require
+from reportgen.models.inspection.structure import is_a, module_for
+from reportgen.models.protocol import Model, Outputs, Prediction
+from reportgen.text.messages import msg
 
 
-def read_xgboost(data: bytes, require: Callable[[str], Any] = require) -> Any:
-    xgboost = require("xgboost")
-    booster = xgboost.Booster()
-    try:
-        if not data.rstrip().endswith(b"}"):
-            raise ValueError("it ends early")
-        booster.load_model(bytearray(data))
-    except ValueError as error:
-        raise damaged(error) from error
-    return booster
+class XGBoostFormat(ModelFormat):
+    title = "XGBoost's JSON or UBJ"
+    signature = rb'\{\s*"(learner|Config|version)"\s*:\s*[{\[]|\{L\x00{7}.(learner|Config)'
+    library = extra = mlflow_flavour = "xgboost"
+
+    def read(self, data: bytes, context: LoadContext) -> object:
+        booster = self.module(context).Booster()
+        try:
+            if not data.rstrip().endswith(b"}"):
+                raise ValueError("it ends early")
+            booster.load_model(bytearray(data))
+        except ValueError as error:
+            raise damaged(error) from error
+        return booster
+
+    def adapt(self, fitted: Any, context: LoadContext) -> Model | None:
+        own = is_a(fitted, "Booster") and hasattr(fitted, "get_dump")
+        return XGBoostModel(fitted, context.listed) if own else None
 
 
 class XGBoostModel(NumericModel):
@@ -49,7 +58,7 @@ class XGBoostModel(NumericModel):
         self._margins = classes > 1 and not self._objective.startswith("multi:")
         self.inputs = name_columns(specs, booster_names(booster) or listed)
         self.outputs = self._find_outputs(classes)
-        self.description = f"XGBoost booster ({self._objective})"
+        self.description = msg("model.booster", library="XGBoost", objective=self._objective)
         self._limit: dict[str, object] = {}
         # A linear booster keeps no earlier rounds.
         if booster.attr("best_iteration") and settings["gradient_booster"]["name"] != "gblinear":
@@ -59,20 +68,22 @@ class XGBoostModel(NumericModel):
         """After early stopping, a booster predicts with all its rounds unless it is told not to."""
         if not hasattr(self._booster, "num_boosted_rounds"):  # Before XGBoost 1.4.
             self._limit = {"ntree_limit": int(self._booster.attr("best_ntree_limit") or best)}
-            self.description += f", at its best round, {best:,}"
+            self.description = msg("model.best_round", model=self.description, best=best)
         elif best < (rounds := self._booster.num_boosted_rounds()):
             self._limit = {"iteration_range": (0, best)}
-            self.description += f", at its best round, {best:,} of {rounds:,}"
+            self.description = msg(
+                "model.best_round_of", model=self.description, best=best, rounds=rounds
+            )
 
     def _find_outputs(self, classes: int) -> Outputs:
         objective, targets = self._objective, booster_output_count(self._booster) or 1
         wrapper = self._booster.attr("scikit_learn") or ""
         if classes > 1:
-            return classification(range(classes), coded=True)
+            return classification(range(classes), unlabelled=True)
         if objective.startswith("binary:") or "classifier" in wrapper:
-            found = multilabel(targets) if targets > 1 else classification((0, 1), coded=True)
+            found = multilabel(targets) if targets > 1 else classification((0, 1), unlabelled=True)
         elif objective == "reg:logistic" and targets == 1:
-            found = classification((0, 1), coded=True)
+            found = classification((0, 1), unlabelled=True)
         else:
             found = regression(targets)
         if targets > 1 or "classifier" in wrapper:

@@ -5,6 +5,7 @@ from typing import Any
 
 from reportgen.models.formats.boosters import lightgbm_declared
 from reportgen.models.inspection.structure import attribute, chains, final, is_a, module_for
+from reportgen.text.messages import msg
 
 
 def _parts(estimator: Any) -> Iterator[Any]:
@@ -16,22 +17,22 @@ def _parts(estimator: Any) -> Iterator[Any]:
 def find_obstacle(estimator: Any) -> str | None:
     """Why a copy cannot be trained on other rows, as a clause for the report."""
     if not all(hasattr(estimator, method) for method in ("fit", "get_params")):
-        return "the model lacks the fit and get_params methods needed to train it again"
+        return msg("refit.methods")
     try:
         parts = list(_parts(estimator))
     except Exception:
-        return "the model's settings cannot be read, so it cannot be trained again"
+        return msg("refit.settings")
     for part in parts:
         folds = attribute(part, "cv")
         if is_a(part, "FrozenEstimator") or (folds is not None and str(folds) == "prefit"):
-            return "part of the model was trained beforehand, on rows that are not known"
+            return msg("refit.prefit")
         if isinstance(folds, list | tuple) or is_a(folds, "PredefinedSplit", "GroupsConsumerMixin"):
-            return "the model's own cross-validation is tied to its original rows or groups"
+            return msg("refit.own_folds")
     last = final(estimator)
     if attribute(last, "early_stopping_rounds") or _stopped_early(last):
-        return "the model was stopped early on validation rows that it does not keep"
+        return msg("refit.stopped_early")
     if is_a(last, "LGBMModel") and _told_its_categories(last):
-        return "the model was told which columns are categories only while it was being trained"
+        return msg("refit.categories")
     return None
 
 

@@ -58,11 +58,11 @@ def check_usable(estimator: Any) -> None:
         raise ModelError(f"holds a {name} that has not been fitted. Save it after calling fit.")
 
 
-def classification(classes: Sequence[Any] | np.ndarray, *, coded: bool = False) -> Outputs:
+def classification(classes: Sequence[Any] | np.ndarray, *, unlabelled: bool = False) -> Outputs:
     """The outputs of a model with one target."""
     labels = tuple(np.asarray(classes).tolist())
     task = Task.MULTICLASS if len(labels) > 2 else Task.BINARY
-    return Outputs(task, 1, (labels,), coded=coded)
+    return Outputs(task, 1, (labels,), unlabelled=unlabelled)
 
 
 def multilabel(count: int) -> Outputs:
@@ -89,7 +89,7 @@ def find_outputs(estimator: Any) -> Outputs:
         return _several_targets([tuple(np.asarray(each).tolist()) for each in classes])
     if labels := _label_count(last):
         return multilabel(labels)
-    return classification(classes, coded=is_a(last, "XGBModel"))
+    return classification(classes, unlabelled=is_a(last, "XGBModel"))
 
 
 def _several_targets(classes: list[tuple[object, ...]]) -> Outputs:

@@ -157,20 +157,3 @@ def is_fitted(estimator: Any) -> bool:
         if hasattr(estimator, method):
             return getattr(estimator, method)()
     return any(name.endswith("_") and not name.startswith("__") for name in vars(estimator))
-
-
-def describe(estimator: Any) -> str:
-    """Class names alone, as parameters may hold paths or data."""
-    name = type(estimator).__name__
-    if is_a(estimator, "Pipeline"):
-        parts = [
-            step for _, step in estimator.steps if step is not None and not isinstance(step, str)
-        ]
-        return f"{name}: {', '.join(_describe_part(part) for part in parts)}"
-    inside = list(dict.fromkeys(_describe_part(member) for member in members(estimator)))
-    return f"{name} of {', '.join(inside)}" if inside else name
-
-
-def _describe_part(estimator: Any) -> str:
-    text = describe(estimator)
-    return f"({text})" if "," in text else text

@@ -5,6 +5,7 @@ import hashlib
 import os
 import re
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -84,7 +85,18 @@ def read_description(path: Path, *, trust: bool) -> tuple[Description, Origin]:
     return _beside(described, path.parent), origin
 
 
-def _with_underscores(table: dict[str, Any]) -> dict[str, Any]:
+def read_card(described: Card | None, settings: Mapping[str, Any] | None) -> dict[str, str] | None:
+    """A model's card as text by key. Its description's entries replace the settings file's."""
+    try:
+        given = Description(model="model", card=_with_underscores(settings or {})).card  # type: ignore[arg-type]
+    except ValidationError as error:
+        raise InputError(f"The card in the settings: {_problem(error)}") from None
+    entries = [entry for card in (given, described) for entry in card or ()]
+    texts = ((key, str(value).strip()) for key, value in entries if value is not None)
+    return {key: text for key, text in texts if text} or None
+
+
+def _with_underscores(table: Mapping[str, Any]) -> dict[str, Any]:
     return {key.replace("-", "_"): value for key, value in table.items()}
 
 

@@ -7,22 +7,22 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from reportgen.data.binding.column_search import value_counts
 from reportgen.data.columns import ColumnKind, ColumnSpec
 from reportgen.data.parsing.categories import Vocabulary
 from reportgen.data.parsing.column_names import loosen
 from reportgen.data.parsing.spellings import MISSING
-from reportgen.data.selection import quoted
+from reportgen.data.selection import quoted, value_counts
 from reportgen.data.tables.table import Table
 from reportgen.errors import InputError
 from reportgen.models.adjusted import Adjusted
 from reportgen.models.protocol import Model, Prediction
+from reportgen.text.messages import msg
 
 _SEPARATORS = "_ =.-:"
 
 
 @dataclass(frozen=True)
-class Source:
+class DummySource:
     """A column of the file. `dummies` gives the value that each dummy marks: None for a blank."""
 
     spec: ColumnSpec
@@ -30,13 +30,13 @@ class Source:
 
 
 class WithDummies(Adjusted):
-    def __init__(self, inner: Model, sources: Sequence[Source]) -> None:
+    def __init__(self, inner: Model, sources: Sequence[DummySource]) -> None:
         super().__init__(inner)
         self._sources = tuple(sources)
         made = {name: source.spec for source in sources for name in source.dummies}
         specs = {s.name: s for s in (made.get(c.name, c) for c in inner.inputs.columns or ())}
         self.inputs = replace(inner.inputs, columns=tuple(specs.values()))
-        self.description += ", on dummy columns rebuilt from its names"
+        self.description = msg("model.on_dummies", model=self.description)
 
     def predict(self, features: pd.DataFrame, *, scores: bool = True) -> Prediction:
         return self.inner.predict(self.rebuild(features), scores=scores)
@@ -88,7 +88,7 @@ def _starts(name: str, column: str) -> bool:
 
 def _source(
     column: str, suffixes: dict[str, str], held: Counter[str] | None, model: Model, table: Table
-) -> Source | None:
+) -> DummySource | None:
     """None where the names only look like dummies, as age_squared does."""
     if not held:
         return None
@@ -115,7 +115,7 @@ def _source(
     # drop_first leaves out the level that sorts first. Any other without a dummy is unseen.
     first = min([*levels, *(v for v in unmatched if v not in MISSING)], key=_order)
     categories = tuple(dict.fromkeys([first, *levels]))
-    return Source(ColumnSpec(column, ColumnKind.CATEGORY, categories), dummies)
+    return DummySource(ColumnSpec(column, ColumnKind.CATEGORY, categories), dummies)
 
 
 def _order(value: object) -> tuple[float, str]:

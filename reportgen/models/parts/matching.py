@@ -5,15 +5,13 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from reportgen.data.binding.bind import find_input
-from reportgen.data.binding.column_search import value_counts
-from reportgen.data.selection import columns, quoted
+from reportgen.data.selection import columns, find_input, quoted, value_counts
 from reportgen.data.tables.table import Table
 from reportgen.errors import InputError
 from reportgen.models.adjusted import Adjusted
 from reportgen.models.parts.dummies import with_dummies
 from reportgen.models.parts.prepared import Prepared
-from reportgen.models.parts.steps import Kind, Step
+from reportgen.models.parts.steps import PreprocessingStep, StepKind
 from reportgen.models.protocol import Model
 from reportgen.options import Options, names
 
@@ -34,11 +32,11 @@ def matched(model: Model, table: Table, options: Options) -> Model:
     return with_dummies(model, table, missing, spare) if missing and spare else model
 
 
-def lacks_column(step: Step) -> bool:
-    return step.kind is Kind.CODES and not step.inputs.named
+def lacks_column(step: PreprocessingStep) -> bool:
+    return step.kind is StepKind.CODES and not step.inputs.named
 
 
-def columns_coded_by(step: Step, values: dict[str, Counter[str] | None]) -> list[str]:
+def columns_coded_by(step: PreprocessingStep, values: dict[str, Counter[str] | None]) -> list[str]:
     """The columns that hold the encoder's labels. Its file's name settles a tie, if it can."""
     labels = {str(label).strip() for label in step.part}
     fitting = [

@@ -8,7 +8,7 @@ from reportgen.data.parsing.column_names import loosen
 from reportgen.data.selection import quoted
 from reportgen.errors import InputError
 from reportgen.models.inspection.specs import UNKNOWN, name_columns
-from reportgen.models.parts.steps import ANY_COLUMNS, Kind, Step
+from reportgen.models.parts.steps import ANY_COLUMNS, PreprocessingStep, StepKind
 from reportgen.models.protocol import Inputs
 from reportgen.text.numbers import count
 
@@ -23,12 +23,14 @@ class Stage:
     is all that goes on.
     """
 
-    step: Step
+    step: PreprocessingStep
     then: Inputs
     partial: bool
 
 
-def plan(steps: Sequence[Step], inputs: Inputs, model: str) -> tuple[Inputs, list[Stage]]:
+def plan(
+    steps: Sequence[PreprocessingStep], inputs: Inputs, model: str
+) -> tuple[Inputs, list[Stage]]:
     """What the first step must be given, and the stages that lead from it to `inputs`."""
     stages: list[Stage] = []
     for step in reversed(steps):
@@ -41,7 +43,7 @@ def plan(steps: Sequence[Step], inputs: Inputs, model: str) -> tuple[Inputs, lis
     return inputs, stages
 
 
-def output_names(step: Step, then: Inputs) -> list[str]:
+def output_names(step: PreprocessingStep, then: Inputs) -> list[str]:
     """The step's output, as the next stage spells it where it has that column."""
     wanted = {loosen(spec.name): spec.name for spec in then.columns or () if then.named}
     exact = set(wanted.values())
@@ -54,16 +56,16 @@ def output_names(step: Step, then: Inputs) -> list[str]:
     return [spelt(name) for name in step.gives or ()]
 
 
-def _shared(step: Step, then: Inputs) -> set[str]:
+def _shared(step: PreprocessingStep, then: Inputs) -> set[str]:
     return set(output_names(step, then)) & {spec.name for spec in then.columns or ()}
 
 
-def _before(step: Step, then: Inputs, taker: str) -> tuple[Inputs, bool]:
+def _before(step: PreprocessingStep, then: Inputs, taker: str) -> tuple[Inputs, bool]:
     """What is needed before the step, and whether it acts on only some of that."""
     width = None if then.columns is None else len(then.columns)
-    if step.kind is Kind.FUNCTION:
+    if step.kind is StepKind.FUNCTION:
         return ANY_COLUMNS, False
-    if step.kind is Kind.CODES and not step.inputs.named:
+    if step.kind is StepKind.CODES and not step.inputs.named:
         return then, True  # Its column is found once there is a table.
     if step.inputs.named and then.named and _shared(step, then):
         return _by_name(step, then), True
@@ -87,15 +89,15 @@ def _before(step: Step, then: Inputs, taker: str) -> tuple[Inputs, bool]:
     )
 
 
-def _whole(step: Step, then: Inputs) -> Inputs:
-    if step.kind is Kind.NAMES:
+def _whole(step: PreprocessingStep, then: Inputs) -> Inputs:
+    if step.kind is StepKind.NAMES:
         return name_columns(then.columns or step.inputs.columns or (), step.takes)
     if then.named and not step.inputs.named and step.in_place:
         return name_columns(step.inputs.columns or (), [spec.name for spec in then.columns or ()])
     return step.inputs
 
 
-def _by_name(step: Step, then: Inputs) -> Inputs:
+def _by_name(step: PreprocessingStep, then: Inputs) -> Inputs:
     made = set(output_names(step, then))
     later = {spec.name: spec for spec in then.columns or ()}
     own = {spec.name: spec for spec in step.inputs.columns or ()}

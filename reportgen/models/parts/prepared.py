@@ -14,35 +14,37 @@ from reportgen.errors import InputError
 from reportgen.models.adjusted import Adjusted, innermost, unwrapped
 from reportgen.models.formats.estimator import EstimatorModel
 from reportgen.models.formats.views import View, is_xgboost
+from reportgen.models.inspection.describing import describe_part
 from reportgen.models.inspection.inputs import SparseRows
-from reportgen.models.inspection.structure import describe
 from reportgen.models.parts.planning import Stage, output_names, plan
-from reportgen.models.parts.steps import Kind, Step
+from reportgen.models.parts.steps import PreprocessingStep, StepKind
 from reportgen.models.protocol import Inputs, Model, Prediction
 from reportgen.models.quiet import QUIET
+from reportgen.text.messages import msg
 from reportgen.text.numbers import count
 
 _DENSE_CELLS = 2**24
 
 
 class Prepared(Adjusted):
-    def __init__(self, inner: Model, steps: Sequence[Step]) -> None:
+    def __init__(self, inner: Model, steps: Sequence[PreprocessingStep]) -> None:
         super().__init__(inner)
         self.steps = tuple(steps)
         self.inputs, self.stages = plan(steps, inner.inputs, inner.origin.name)
         kinds = dict.fromkeys(filter(None, map(_describe, steps)))
-        self.description += f", after {', '.join(kinds)}" if kinds else ""
+        if kinds:
+            self.description = msg("model.after", model=self.description, steps=list(kinds))
         obstacles = [inner.refit_obstacle, *(step.refit_obstacle for step in steps)]
         self.refit_obstacle = next(filter(None, obstacles), None)
 
     def predict(self, features: pd.DataFrame, *, scores: bool = True) -> Prediction:
-        answers = [self.inner.predict(rows, scores=scores) for rows in self.prepare(features)]
-        if len(answers) == 1:
-            return answers[0]
-        given = [prediction.scores for prediction in answers if prediction.scores is not None]
-        predicted = np.concatenate([prediction.predicted for prediction in answers])
+        pieces = [self.inner.predict(rows, scores=scores) for rows in self.prepare(features)]
+        if len(pieces) == 1:
+            return pieces[0]
+        given = [prediction.scores for prediction in pieces if prediction.scores is not None]
+        predicted = np.concatenate([prediction.predicted for prediction in pieces])
         return Prediction(
-            predicted, np.concatenate(given) if given else None, answers[0].probabilities
+            predicted, np.concatenate(given) if given else None, pieces[0].probabilities
         )
 
     def prepare(self, features: pd.DataFrame) -> Iterator[Any]:
@@ -95,7 +97,7 @@ def taken_by(stage: Stage, rows: Any) -> Any:
     step = stage.step
     if step.optional and stage.partial and min(_places(rows, step.takes)) < 0:
         return None
-    if step.kind is Kind.FUNCTION:
+    if step.kind is StepKind.FUNCTION:
         return rows
     if not isinstance(rows, pd.DataFrame):
         if not step.inputs.named:
@@ -130,7 +132,7 @@ def passed_on(stage: Stage, rows: Any, output: Any) -> Any:
     return made
 
 
-def _as_frame(output: Any, rows: int, step: Step) -> pd.DataFrame:
+def _as_frame(output: Any, rows: int, step: PreprocessingStep) -> pd.DataFrame:
     if output is None or isinstance(output, tuple):
         what = "nothing" if output is None else "a tuple"
         raise InputError(f"{step.file} returns {what}. It must return the prepared rows alone.")
@@ -194,7 +196,7 @@ def _check_width(width: int, inputs: Inputs, source: str, taker: str) -> None:
         )
 
 
-def _after_refit(stage: Stage, step: Step) -> Inputs:
+def _after_refit(stage: Stage, step: PreprocessingStep) -> Inputs:
     """Fitted to other rows, a vectoriser or an encoder gives other columns."""
     if step.gives == stage.step.gives:
         return stage.then
@@ -212,8 +214,9 @@ def _dense(matrix: Any, model: Model) -> np.ndarray:
     return dense
 
 
-def _describe(step: Step) -> str | None:
-    if step.kind is Kind.TRANSFORMER:
-        text = describe(step.part)
-        return f"({text})" if "," in text else text
-    return {Kind.FUNCTION: "a function", Kind.CODES: "category codes"}.get(step.kind)
+def _describe(step: PreprocessingStep) -> str | None:
+    if step.kind is StepKind.TRANSFORMER:
+        return describe_part(step.part)
+    if step.kind is StepKind.FUNCTION:
+        return msg("model.a_function")
+    return msg("model.category_codes") if step.kind is StepKind.CODES else None

@@ -14,9 +14,10 @@ from reportgen.models.parts.dummies import WithDummies
 from reportgen.models.parts.prepared import Prepared
 from reportgen.models.protocol import Model
 from reportgen.models.quiet import QUIET
+from reportgen.text.messages import msg
 
 _MOST_TREES = 50
-_OWN_SCALER = "scaler's range"
+_OWN_SCALER = msg("range.scaler")
 _FEWEST_ROWS = 10
 # Fewer splits than this may all lie in one tail of a column.
 _MANY_SPLITS = 4
@@ -131,7 +132,10 @@ def _known(step: Any, rows: pd.DataFrame) -> Known | None:
     if trees := _trees(step):
         splits = [(t.feature, t.threshold, t.weighted_n_node_samples) for t in trees]
         return _from_splits(tuple(map(np.concatenate, zip(*splits, strict=True))), width)
-    for name, basis in (("support_vectors_", "support vectors"), ("_fit_X", "training rows")):
+    for name, basis in (
+        ("support_vectors_", msg("range.support_vectors")),
+        ("_fit_X", msg("range.training_rows")),
+    ):
         kept = attribute(step, name)
         if isinstance(kept, np.ndarray) and kept.ndim == 2 and kept.shape[1] == width and len(kept):
             return _between(basis, *np.quantile(kept, [0.005, 0.995], axis=0))
@@ -143,7 +147,7 @@ def _known(step: Any, rows: pd.DataFrame) -> Known | None:
     if is_a(step, "GaussianNB"):
         reach = 2 * np.sqrt(step.var_)
         low, high = (step.theta_ - reach).min(axis=0), (step.theta_ + reach).max(axis=0)
-        return _between("class means", low, high)
+        return _between(msg("range.class_means"), low, high)
     found = (_known(chain(member)[0], rows) for member in members(step)[:3])
     return next((known for known in found if known is not None), None)
 
@@ -212,4 +216,4 @@ def _from_splits(splits: tuple[np.ndarray, ...], width: int) -> Known:
         dense[place] = len(set(values)) >= _MANY_SPLITS
         low[place], high[place] = min(values), max(values)
     np.add.at(weight, places, splits[2][real])
-    return Known("tree splits", low, high, weight, dense)
+    return Known(msg("range.tree_splits"), low, high, weight, dense)

@@ -9,9 +9,10 @@ from typing import Any
 from reportgen.errors import InputError
 from reportgen.models.loading import Loader
 from reportgen.models.parts.description import function_in
-from reportgen.models.parts.steps import Step, steps_of
+from reportgen.models.parts.steps import PreprocessingStep, steps_of
 from reportgen.models.protocol import Origin
 from reportgen.models.quiet import QUIET
+from reportgen.text.messages import msg
 
 
 class PartReader:
@@ -21,7 +22,7 @@ class PartReader:
         self._loader = loader
         self.origins: list[Origin] = []
 
-    def steps(self, source: Any) -> list[Step]:
+    def steps(self, source: Any) -> list[PreprocessingStep]:
         """The steps in a file, a FILE.py:FUNCTION, a fitted object or a callable."""
         if (function := function_in(source)) is None:
             part, file = self.fitted(source, "--preprocess")
@@ -40,7 +41,7 @@ class PartReader:
         if not isinstance(source, str | os.PathLike):
             name = getattr(source, "__name__", type(source).__name__)
             self.origins.append(Origin(name))
-            return source, f"The {name} given to {option}"
+            return source, msg("model.object_given", name=name, option=option)
         path = Path(source)
         part, origin = read_json(path) if path.suffix == ".json" else self._loader.part(path)
         self.origins.append(origin)

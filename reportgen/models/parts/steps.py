@@ -15,13 +15,14 @@ from reportgen.models.inspection.inputs import Container, as_frame, as_series, f
 from reportgen.models.inspection.specs import UNKNOWN, category, name_columns
 from reportgen.models.inspection.structure import attribute, chain, is_a, is_custom, is_fitted
 from reportgen.models.protocol import Inputs
+from reportgen.text.messages import msg
 
 ANY_COLUMNS = Inputs(None, named=False)
 _STATELESS = ("FunctionTransformer", "HashingVectorizer", "Normalizer", "Binarizer")
 _COLUMN_WISE = ("OneToOneFeatureMixin", "_BaseImputer")
 
 
-class Kind(Enum):
+class StepKind(Enum):
     TRANSFORMER = auto()
     FUNCTION = auto()
     CODES = auto()  # A label encoder, or a dict from values to codes, for one column.
@@ -29,14 +30,14 @@ class Kind(Enum):
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class PreprocessingStep:
     """`file` is what messages call it. `gives` names its output, if it says.
 
     An `optional` step comes from a dict with an entry for each column, which may also cover
     columns that the model does not take.
     """
 
-    kind: Kind
+    kind: StepKind
     file: str
     part: Any
     inputs: Inputs
@@ -55,11 +56,11 @@ class Step:
 
     @property
     def refit_obstacle(self) -> str | None:
-        if self.kind is Kind.TRANSFORMER and find_obstacle(self.part):
-            return f"{self.file} cannot be fitted again with the model"
+        if self.kind is StepKind.TRANSFORMER and find_obstacle(self.part):
+            return msg("refit.part", file=self.file)
         return None
 
-    def on_column(self, name: str) -> "Step":
+    def on_column(self, name: str) -> "PreprocessingStep":
         """This step of one unnamed column, tied to the column `name`."""
         (spec,) = self.inputs.columns or ()
         single = self.gives is not None and len(self.gives) == 1
@@ -70,17 +71,17 @@ class Step:
 
     def transform(self, rows: Any) -> Any:
         """Its output for a frame of its columns, or for a sparse matrix."""
-        if self.kind is Kind.NAMES:
+        if self.kind is StepKind.NAMES:
             return rows
-        if self.kind is Kind.CODES:
+        if self.kind is StepKind.CODES:
             return self._codes(rows.iloc[:, 0])
-        if self.kind is Kind.FUNCTION:
+        if self.kind is StepKind.FUNCTION:
             return self.part(rows.copy())
         return self._call(self.part.transform, rows)
 
-    def refit(self, rows: Any, target: np.ndarray, seed: int) -> tuple["Step", Any]:
+    def refit(self, rows: Any, target: np.ndarray, seed: int) -> tuple["PreprocessingStep", Any]:
         """A fresh copy fitted to these rows, and its output for them."""
-        if self.kind is not Kind.TRANSFORMER:
+        if self.kind is not StepKind.TRANSFORMER:
             return self, self.transform(rows)
         part = fresh_copy(self.part, seed)
         if hasattr(part, "fit_transform"):  # A target encoder cross-fits only here.
@@ -113,7 +114,10 @@ class Step:
         return np.where(places < 0, np.nan, codes) if (places < 0).any() else codes
 
 
-def steps_of(part: Any, file: str) -> list[Step]:
+Kind, Step = StepKind, PreprocessingStep
+
+
+def steps_of(part: Any, file: str) -> list[PreprocessingStep]:
     """The steps that a loaded object stands for: one, or one for each column of a dict."""
     try:
         return _steps_of(part, file)
@@ -121,21 +125,21 @@ def steps_of(part: Any, file: str) -> list[Step]:
         raise InputError(f"{file} {error}") from error
 
 
-def _steps_of(part: Any, file: str) -> list[Step]:
+def _steps_of(part: Any, file: str) -> list[PreprocessingStep]:
     if isinstance(part, Mapping) and part:
         return _per_column(part, file)
     if is_a(part, "LabelEncoder"):
         return [_coder({label: code for code, label in enumerate(classes_of(part))}, file)]
     if names := _listed_names(part):
         inputs = name_columns([UNKNOWN] * len(names), names)
-        return [Step(Kind.NAMES, file, None, inputs, tuple(names))]
+        return [PreprocessingStep(StepKind.NAMES, file, None, inputs, tuple(names))]
     if not isinstance(part, pd.DataFrame | pd.Series | type):
         if callable(attribute(part, "predict")):
             raise ModelError("holds a model, not a step before one. Name a fitted transformer.")
         if callable(attribute(part, "transform")):
             return [_transformer(part, file)]
         if callable(part):
-            return [Step(Kind.FUNCTION, file, part, ANY_COLUMNS)]
+            return [PreprocessingStep(StepKind.FUNCTION, file, part, ANY_COLUMNS)]
     raise ModelError(
         f"holds a {type(part).__name__}, which cannot prepare rows. --preprocess takes a fitted "
         "transformer, a dict of encoders by column, a list of column names or FILE.py:FUNCTION."
@@ -149,7 +153,7 @@ def classes_of(encoder: Any) -> list[Any]:
     return np.asarray(classes).tolist()
 
 
-def _transformer(part: Any, file: str) -> Step:
+def _transformer(part: Any, file: str) -> PreprocessingStep:
     for step in chain(part):
         if not (is_custom(step) or is_a(step, *_STATELESS) or is_fitted(step)):
             raise ModelError(
@@ -160,7 +164,9 @@ def _transformer(part: Any, file: str) -> Step:
         raise ModelError("encodes a target, not a model's inputs. Leave it out.")
     intake = find_intake(part, None)
     gives = _names_out(part, intake.inputs)
-    return Step(Kind.TRANSFORMER, file, part, intake.inputs, gives, intake.containers)
+    return PreprocessingStep(
+        StepKind.TRANSFORMER, file, part, intake.inputs, gives, intake.containers
+    )
 
 
 def _names_out(part: Any, inputs: Inputs) -> tuple[str, ...] | None:
@@ -172,18 +178,18 @@ def _names_out(part: Any, inputs: Inputs) -> tuple[str, ...] | None:
         return None
 
 
-def _coder(codes: Mapping[Any, Any], file: str) -> Step:
+def _coder(codes: Mapping[Any, Any], file: str) -> PreprocessingStep:
     inputs = name_columns([category(np.array(list(codes), dtype=object))], None)
-    return Step(Kind.CODES, file, dict(codes), inputs, ("x0",), (as_series,))
+    return PreprocessingStep(StepKind.CODES, file, dict(codes), inputs, ("x0",), (as_series,))
 
 
-def _per_column(parts: Mapping[Any, Any], file: str) -> list[Step]:
+def _per_column(parts: Mapping[Any, Any], file: str) -> list[PreprocessingStep]:
     if _holds_codes(parts):
         return [_coder(parts, file)]
     steps = []
     for name, part in parts.items():
         own = [_coder(part, file)] if _holds_codes(part) else _steps_of(part, file)
-        single = len(own) == 1 and own[0].kind is not Kind.NAMES and len(own[0].takes) == 1
+        single = len(own) == 1 and own[0].kind is not StepKind.NAMES and len(own[0].takes) == 1
         if single and not own[0].optional:
             step = own[0] if own[0].inputs.named else own[0].on_column(str(name))
             steps.append(replace(step, optional=True))

@@ -13,6 +13,7 @@ from reportgen.models.inspection.cloning import find_obstacle, fresh_copy
 from reportgen.models.inspection.structure import attribute, is_a
 from reportgen.models.protocol import Model, Prediction
 from reportgen.models.quiet import QUIET
+from reportgen.text.messages import msg
 
 
 def _ten_to(values: np.ndarray) -> np.ndarray:
@@ -64,11 +65,11 @@ class TargetTransformed(Adjusted):
                     f"that to --target-transform, or one of: {', '.join(TRANSFORMS)}, none."
                 )
             if find_obstacle(transform) and not self.refit_obstacle:
-                self.refit_obstacle = f"{file} cannot be fitted again with the model"
+                self.refit_obstacle = msg("refit.part", file=file)
         self._transform = transform
         self.outputs = replace(inner.outputs, number=None)
         undone = transform if isinstance(transform, str) else type(transform).__name__
-        self.description += f", with the target's {undone} undone"
+        self.description = msg("model.target_undone", model=self.description, transform=undone)
 
     def predict(self, features: pd.DataFrame, *, scores: bool = True) -> Prediction:
         return Prediction(

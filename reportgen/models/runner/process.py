@@ -101,10 +101,10 @@ class Process:
         _kill(self._child)
         self._log.seek(max(self._log.seek(0, os.SEEK_END) - 2000, 0))
         lines = self._log.read().decode(errors="replace").strip().splitlines()
-        said = f": {lines[-1].strip()[:300]}" if lines else ""
+        last_line = f": {lines[-1].strip()[:300]}" if lines else ""
         if not self._answered:
             return (
-                f"{self.python} cannot run {self.name}{said}. Pass the interpreter of the "
+                f"{self.python} cannot run {self.name}{last_line}. Pass the interpreter of the "
                 "environment that trained the model with --python."
             )
         if status is None:
@@ -118,7 +118,7 @@ class Process:
             if _POSIX and status == -signal.SIGKILL
             else "Check that the model predicts in that environment by itself."
         )
-        return f"The process that ran {self.name} in {self.python} {ending}{said}. {remedy}"
+        return f"The process that ran {self.name} in {self.python} {ending}{last_line}. {remedy}"
 
 
 def _widen(pipes: tuple[IO[bytes], ...]) -> None:

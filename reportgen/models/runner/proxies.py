@@ -29,7 +29,7 @@ class Runner:
         self._proxies: WeakValueDictionary[int, Proxy] = WeakValueDictionary()
         self._classes: dict[int, type] = {}
 
-    def ask(self, operation: str, *arguments: Any) -> Any:
+    def request(self, operation: str, *arguments: Any) -> Any:
         """Run one of the server's operations, and give its result or raise its error."""
         writer = wire.Writer(self._refer)
         given = writer(arguments)
@@ -94,10 +94,10 @@ class _Class(type):
     def __getattr__(cls, name: str) -> Any:
         if name not in cls._names or name.startswith("__"):
             raise AttributeError(f"type object {cls.__name__!r} has no attribute {name!r}")
-        return cls._runner.ask("get", cls, name)
+        return cls._runner.request("get", cls, name)
 
     def __call__(cls, *arguments: Any, **named: Any) -> Any:
-        return cls._runner.ask("call", cls, arguments, named)
+        return cls._runner.request("call", cls, arguments, named)
 
 
 class Proxy:
@@ -108,34 +108,34 @@ class Proxy:
 
     @classmethod
     def _import_beside(cls, module: str) -> Any:
-        return cls._runner.ask("import", module)
+        return cls._runner.request("import", module)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__array"):  # NumPy would take the answer for an address in memory.
             raise AttributeError(name)
-        return self._runner.ask("get", self, name)
+        return self._runner.request("get", self, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        self._runner.ask("set", self, name, value)
+        self._runner.request("set", self, name, value)
 
     @property
     def __dict__(self) -> "_Attributes":  # type: ignore[override]
         try:
-            return _Attributes(self, self._runner.ask("names", self))
+            return _Attributes(self, self._runner.request("names", self))
         except TypeError as error:
             raise AttributeError("__dict__") from error
 
     def __str__(self) -> str:
-        return self._runner.ask("str", self)
+        return self._runner.request("str", self)
 
     def __repr__(self) -> str:
-        return self._runner.ask("repr", self)
+        return self._runner.request("repr", self)
 
     def __copy__(self) -> Any:
-        return self._runner.ask("copy", self)
+        return self._runner.request("copy", self)
 
     def __deepcopy__(self, memo: object) -> Any:
-        return self._runner.ask("deepcopy", self)
+        return self._runner.request("deepcopy", self)
 
     def __reduce_ex__(self, protocol: object) -> NoReturn:
         raise InputError(
@@ -155,7 +155,7 @@ class _Attributes(Mapping[str, Any]):
         self._proxy, self._names = proxy, names
 
     def __getitem__(self, name: str) -> Any:
-        return self._proxy._runner.ask("entry", self._proxy, name)
+        return self._proxy._runner.request("entry", self._proxy, name)
 
     def __contains__(self, name: object) -> bool:
         return name in self._names
@@ -168,14 +168,14 @@ class _Attributes(Mapping[str, Any]):
 
 
 def _forwarded(name: str) -> Callable[..., Any]:
-    return lambda self, *arguments: self._runner.ask("method", self, name, *arguments)
+    return lambda self, *arguments: self._runner.request("method", self, name, *arguments)
 
 
 def _enter(self: Proxy) -> Any:
     # What the block sets must not reach the calls of other threads.
     self._runner.lock.acquire()
     try:
-        return self._runner.ask("method", self, "__enter__")
+        return self._runner.request("method", self, "__enter__")
     except BaseException:
         self._runner.lock.release()
         raise
@@ -183,17 +183,17 @@ def _enter(self: Proxy) -> Any:
 
 def _exit(self: Proxy, *_: object) -> None:
     try:
-        self._runner.ask("method", self, "__exit__", None, None, None)
+        self._runner.request("method", self, "__exit__", None, None, None)
     finally:
         self._runner.lock.release()
 
 
 # Python looks these up on the class, and a proxy must have only those that its object has.
 _PROTOCOLS: dict[str, Any] = {
-    "__call__": lambda self, /, *arguments, **named: self._runner.ask(
+    "__call__": lambda self, /, *arguments, **named: self._runner.request(
         "call", self, arguments, named
     ),
-    "__iter__": lambda self: iter(self._runner.ask("list", self)),
+    "__iter__": lambda self: iter(self._runner.request("list", self)),
     "__enter__": _enter,
     "__exit__": _exit,
     **{name: _forwarded(name) for name in ("__bool__", "__contains__", "__getitem__", "__len__")},

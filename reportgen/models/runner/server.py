@@ -81,7 +81,7 @@ def _failure(error: BaseException) -> list[Any]:
     return ["error", _lineage(type(error)), message]
 
 
-def _answer(objects: _Objects, request: Any, buffers: list[Any]) -> tuple[Any, list[Any]]:
+def _reply(objects: _Objects, request: Any, buffers: list[Any]) -> tuple[Any, list[Any]]:
     operation, arguments, released = request
     try:
         given = wire.Reader(buffers, objects.follow)(arguments)
@@ -94,10 +94,10 @@ def _answer(objects: _Objects, request: Any, buffers: list[Any]) -> tuple[Any, l
 
 
 def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
-    """Prediction one request after another, until reportgen has gone."""
+    """Serve one request after another, until reportgen has gone."""
     objects = _Objects()
     try:
         while True:
-            wire.send(replies, *_answer(objects, *wire.receive(requests)))
+            wire.send(replies, *_reply(objects, *wire.receive(requests)))
     except (EOFError, BrokenPipeError):
         os._exit(0)  # Without waiting for any threads of the model's.

@@ -60,10 +60,10 @@ def write_texts(cells: np.ndarray, put: Callable[[Any], Any]) -> Any:
         return None
     codes, distinct = pd.factorize(cells)
     blanks = codes < 0  # None and NaN are different categories to an encoder.
-    coded = [codes.astype(np.int32), distinct.tolist(), cells[blanks].tolist()]
-    texts = np.array_equal(objects([*coded[1], None])[codes][~blanks], cells[~blanks])
+    factorised = [codes.astype(np.int32), distinct.tolist(), cells[blanks].tolist()]
+    texts = np.array_equal(objects([*factorised[1], None])[codes][~blanks], cells[~blanks])
     # pandas takes texts that differ only after a NUL character for the same.
-    return ["texts", *map(put, coded)] if texts else None
+    return ["texts", *map(put, factorised)] if texts else None
 
 
 def objects(values: Any) -> np.ndarray:

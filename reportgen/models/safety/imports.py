@@ -9,6 +9,7 @@ from types import ModuleType
 from reportgen.errors import missing_extra
 from reportgen.models.files import ModelError
 
+# For the libraries that a pickle names, and those that a format needs besides its own.
 EXTRAS = {
     "catboost": "catboost",
     "lightgbm": "lightgbm",
@@ -35,8 +36,8 @@ class MissingLibrary(ModelError):
         self.package = package
 
 
-def require(module: str) -> ModuleType:
-    """Import part of an optional library, or say how to install it."""
+def require(module: str, extra: str | None = None) -> ModuleType:
+    """Import part of an optional library, or name the extra or package that installs it."""
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
@@ -44,8 +45,9 @@ def require(module: str) -> ModuleType:
         if (error.name or "").partition(".")[0] != library or sys.modules.get(library):
             raise
         package = "scikit-learn" if library == "sklearn" else PACKAGES.get(library, library)
-        if library in EXTRAS:
-            message = str(missing_extra("", EXTRAS[library])).lstrip()
+        extra = extra or EXTRAS.get(library)
+        if extra:
+            message = str(missing_extra("", extra)).lstrip()
         else:
             message = f"needs {library}, which is not installed. Run:\n  pip install {package}"
         raise MissingLibrary(message, package) from error

@@ -7,7 +7,7 @@ import pytest
 import xgboost
 
 from reportgen.errors import InputError
-from reportgen.models import load_model
+from reportgen.models.loading import load_model
 from reportgen.record.base import Task
 from tests.models.support import (
     AMOUNT,
@@ -124,7 +124,7 @@ def test_xgboost_stops_at_the_best_round(tmp_path):
 def test_xgboost_softmax_gives_probabilities(tmp_path):
     estimator = xgb(objective="multi:softmax").fit(NUMBERS, TIER)
     model = load_model(native(tmp_path, estimator, "m.json"))
-    assert model.outputs.coded
+    assert model.outputs.unlabelled
     assert_same(tmp_path, model, estimator, NUMBERS, tolerance=1e-6)
 
 

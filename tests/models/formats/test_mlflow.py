@@ -8,7 +8,8 @@ from mlflow.models import infer_signature
 from sklearn.linear_model import LogisticRegression
 
 from reportgen.errors import InputError
-from reportgen.models import digest, load_model
+from reportgen.models import digest
+from reportgen.models.loading import load_model
 from tests.models.support import CHURN, NUMBERS, assert_same
 
 pytestmark = pytest.mark.filterwarnings("ignore")

@@ -9,7 +9,7 @@ import xgboost
 from scipy.special import expit, softmax
 
 from reportgen.errors import InputError
-from reportgen.models import load_model
+from reportgen.models.loading import load_model
 from reportgen.record.base import Task
 from tests.models.support import AMOUNT, CHURN, NUMBERS, TIER, reload
 

@@ -14,7 +14,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
 from reportgen.errors import InputError
-from reportgen.models import load_model
+from reportgen.models.loading import load_model
 from tests.models.support import AMOUNT, CHURN, CUSTOMERS, NUMBERS, TIER, assert_same, saved
 
 pytestmark = pytest.mark.filterwarnings("ignore")

@@ -9,7 +9,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 
 from reportgen.errors import InputError
-from reportgen.models import load_model
+from reportgen.models.loading import load_model
 from tests.models.support import CHURN, CUSTOMERS, assert_same, pipeline, saved
 
 pytestmark = pytest.mark.filterwarnings("ignore")

@@ -7,7 +7,7 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 
 from reportgen.errors import InputError
-from reportgen.models import load_model
+from reportgen.models.loading import load_model
 from tests.models.support import (
     AMOUNT,
     CHURN,

@@ -21,8 +21,7 @@ from sklearn.preprocessing import StandardScaler
 
 import reportgen
 from reportgen.errors import InputError
-from reportgen.models import load_model
-from reportgen.models.loading import Loader
+from reportgen.models.loading import Loader, load_model
 from reportgen.models.runner import process
 from tests.models.support import CHURN, CUSTOMERS, NUMBERS, assert_same, pipeline, saved
 from tests.models.test_guard import Calls
@@ -221,7 +220,7 @@ def test_it_ends_with_its_model(bare):
 def test_nothing_outlives_a_reportgen_that_is_killed(bare, tmp_path):
     script = f"""
 import pandas as pd
-from reportgen.models import load_model
+from reportgen.models.loading import load_model
 model = load_model("{bare}/model.pkl", code=["moody"], python="{bare}/env/bin/python")
 model.predict(pd.DataFrame([[5]]))
 """
