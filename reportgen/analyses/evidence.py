@@ -6,13 +6,14 @@ from typing import Generic, TypeVar
 
 from reportgen.data.binding.bind import Binding
 from reportgen.metrics.declaration import Metric
-from reportgen.metrics.kinds import TaskKind, kind_of
 from reportgen.metrics.predictions import Predictions
 from reportgen.record.base import Code, Finding, MetricInfo, Skipped, Undecided
 from reportgen.record.provenance import Reading
 from reportgen.scoring.probe import Probe
 from reportgen.scoring.scored import Scored
 from reportgen.stats.measure import Measurement, measure
+from reportgen.tasks.kind import TaskKind
+from reportgen.tasks.registry import kind_for
 
 SectionT = TypeVar("SectionT")
 
@@ -56,7 +57,7 @@ class Evidence:
 
     @cached_property
     def kind(self) -> TaskKind:
-        return kind_of(self.test.candidate.task)
+        return kind_for(self.test.candidate)
 
     @cached_property
     def headline(self) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from reportgen.history.record import Area, Change
 from reportgen.policy.audit import stored_policy
+from reportgen.record.message import Text
 from reportgen.record.provenance import InputFile
 from reportgen.record.report import ModelResult, Report
 from reportgen.record.verdict import Ruling
@@ -70,7 +71,11 @@ def _model(old: Report, new: Report) -> Iterator[Change]:
 
 def _description(model: ModelResult) -> str:
     """Less the threshold that a description may end with, which is a change of its own."""
-    return model.description.removesuffix(f", at a threshold of {model.threshold!r}")
+    words = model.description
+    if isinstance(words, Text) and words.id == "model.at_cut":
+        return msg("text.sentences", sentences=[words.args["model"]])
+    suffix = f", at a threshold of {model.threshold!r}"  # as format version 1 words it
+    return words.removesuffix(suffix) if words.endswith(suffix) else words
 
 
 def _steps(old: ModelResult, new: ModelResult) -> Iterator[Change]:

@@ -10,6 +10,7 @@ from jinja2 import pass_context
 from jinja2.runtime import Context
 
 from reportgen.record.base import Estimate, MetricInfo
+from reportgen.render.cards import cards
 from reportgen.render.charts.plot import shorten, tick
 from reportgen.render.statuses import status_word, verdict_label
 from reportgen.text import numbers
@@ -150,6 +151,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "change_and_interval": _taking_metric(numbers.change_and_interval),
     "plain": numbers.plain,
     "day": day,
+    "cards": cards,
     "status_word": status_word,
     "verdict_label": verdict_label,
     "percent": numbers.percent,

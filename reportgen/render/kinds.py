@@ -25,23 +25,17 @@ def moot_findings(report: Report) -> tuple[Code, ...]:
     return _OF_CLASSES if report.performance.residuals else ()
 
 
-def parts(report: Report) -> Parts:
-    """A lone target's classes; else labels, which have a recall; else outputs."""
-    nouns = _("output"), _("outputs")
+def part_noun(report: Report) -> str | None:
+    """What the task has several of: one target's classes, labels (with a recall), or outputs."""
+    measured = report.candidate.splits.test.parts
     if report.classes:
-        nouns = _("class"), _("classes")
-    elif any("recall" in part.metrics for part in report.candidate.splits.test.parts):
-        nouns = _("label"), _("labels")
-    return Parts(report, *nouns, LEADING_PART_METRICS)
+        return "class"
+    if any("recall" in part.metrics for part in measured):
+        return "label"
+    return "output" if measured else None
 
 
-class _Kind:  # Goes, with KINDS, once its callers use the functions above.
-    def __init__(self, task: Task) -> None:
-        self.task, self.moot = task, _OF_CLASSES if "regression" in task else ()
-
-    @property
-    def name(self) -> str:
-        return task_name(self.task)
-
-
-KINDS = {task: _Kind(task) for task in Task}
+def parts(report: Report) -> Parts:
+    nouns = {"class": (_("class"), _("classes")), "label": (_("label"), _("labels"))}
+    one, many = nouns.get(part_noun(report) or "", (_("output"), _("outputs")))
+    return Parts(report, one, many, LEADING_PART_METRICS)

@@ -85,7 +85,3 @@ def sections(report: Report) -> list[Section]:
 
 def plots(report: Report) -> dict[str, Plot]:
     return {plot.name: plot for each in sections(report) for plot in each.view.plots(report)}
-
-
-def load() -> None:
-    """Importing this module loads every section."""

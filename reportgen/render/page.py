@@ -26,7 +26,7 @@ _SHEETS = (
 )
 _TEXT = re.compile(r"(?<=>)[^<>]{25,}(?=<(?!/style))")
 _LONG_WORD = re.compile(r"\S{25,}")
-_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 class Page:
@@ -80,7 +80,7 @@ class Page:
                 sections.append((section, body))
         html = env.get_template("base.html").render(shared | extra, sections=sections)
         # Control characters in a label would print as boxes, or reverse the figures beside it.
-        return _CONTROL.sub("", html)
+        return CONTROL_CHARACTERS.sub("", html)
 
 
 def print_css(templates: Path | None, language: str = ENGLISH) -> str:

@@ -7,7 +7,7 @@ from functools import cached_property
 from reportgen.record.base import Finding, Severity
 from reportgen.record.report import Report
 from reportgen.record.verdict import Ruling
-from reportgen.render.kinds import KINDS
+from reportgen.render.kinds import task_name
 from reportgen.text.messages import gettext as _
 
 _SEVERITIES = [Severity.CRITICAL, Severity.WARNING, Severity.INFO]
@@ -53,7 +53,7 @@ class Summary:
 
     @property
     def task(self) -> str:
-        return _(KINDS[self.report.task].name)
+        return task_name(self.report.task)
 
     def cut(self, text: str) -> str:
         most = self.room.characters

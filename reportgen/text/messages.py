@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from numbers import Integral, Real
 
 from reportgen.record.base import Estimate, MetricInfo
+from reportgen.record.message import N_ as N_
 from reportgen.record.message import Argument, Day, Message, Quantity, Term, Text
 from reportgen.text.catalogue import ENGLISH, current, in_language
 from reportgen.text.placeholders import fill, words
@@ -35,11 +36,6 @@ def quantity(
         perfect=info.perfect,
         places=places,
     )
-
-
-def N_(english: str) -> str:
-    """Mark a term for the catalogues. It is translated when it is shown."""
-    return english
 
 
 def gettext(english: str, /, **facts: object) -> str:

@@ -13,7 +13,7 @@ MESSAGES = {name: forms for (_, name), forms in catalogue(ENGLISH).entries.items
 CALLS = list(catalogues.calls())
 WANTED = catalogues.wanted()
 # Formats of numbers and lists, which are looked up without `msg`.
-FORMATS = ("count.", "number.", "list.", "text.quoted")
+FORMATS = ("count.", "number.", "list.", "task.", "text.quoted")
 
 
 def stated():
@@ -71,7 +71,7 @@ def test_every_counted_noun_has_its_plural(language):
 
 
 def test_french_gives_each_metric_its_article_and_keeps_its_spacing():
-    from reportgen.metrics.kinds import built_in_metrics
+    from reportgen.tasks.registry import built_in_metrics
 
     french = catalogue("fr")
     labels = {metric.info.label for metric in built_in_metrics()}

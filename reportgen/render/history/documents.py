@@ -9,7 +9,7 @@ from reportgen.render.charts import style
 from reportgen.render.charts.plot import Drawing, Plot
 from reportgen.render.history import plots as history_plots
 from reportgen.render.history.summary import Overview
-from reportgen.render.page import _CONTROL, Page, print_css
+from reportgen.render.page import CONTROL_CHARACTERS, Page, print_css
 from reportgen.render.summary import UNLIMITED, Room
 from reportgen.render.templating import environment
 from reportgen.text.catalogue import in_language
@@ -51,7 +51,9 @@ class HistoryPage(Page):
         }
         shared["m"] = env.get_template("macros.html").make_module(shared)
         shared["h"] = env.get_template("history/macros.html").make_module(shared)
-        return _CONTROL.sub("", env.get_template("history/base.html").render(shared | extra))
+        return CONTROL_CHARACTERS.sub(
+            "", env.get_template("history/base.html").render(shared | extra)
+        )
 
 
 def documents(history: History) -> Documents:

@@ -12,8 +12,7 @@ from reportgen.record.base import Code, Estimate, Finding
 from reportgen.record.message import Text
 from reportgen.record.verdict import Ruling, Status
 from reportgen.render.charts.plot import shorten
-from reportgen.render.kinds import KINDS
-from reportgen.render.sections.findings import _CHECKS
+from reportgen.render.kinds import task_name
 from reportgen.text import numbers
 from reportgen.text.catalogue import ENGLISH, current
 from reportgen.text.messages import gettext as _
@@ -34,7 +33,7 @@ def runs(states: Iterable[T]) -> list[tuple[T, int, int]]:
 
 
 def check_name(code: Code) -> str:
-    return _(_CHECKS[code]) if code in _CHECKS else str(code)
+    return _(code.check.title)
 
 
 @dataclass(frozen=True)
@@ -73,7 +72,7 @@ class Overview:
 
     @property
     def task(self) -> str:
-        return _(KINDS[self.history.task].name)
+        return task_name(self.history.task)
 
     @property
     def test_sets(self) -> str:

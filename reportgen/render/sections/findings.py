@@ -4,10 +4,8 @@ from typing import Any
 
 from reportgen.record.base import Code, Severity
 from reportgen.record.report import Report
-from reportgen.render.kinds import KINDS
+from reportgen.render.kinds import moot_findings
 from reportgen.text.messages import gettext as _
-
-_CHECKS = {code: code.check.title for code in Code}
 
 
 def context(report: Report) -> dict[str, Any]:
@@ -21,7 +19,7 @@ def context(report: Report) -> dict[str, Any]:
         if severity is Severity.INFO:
             outcomes |= open_questions
     unchecked = ("none", _("Not judged"))
-    moot = KINDS[report.task].moot
+    moot = moot_findings(report)
     shown = [c for c in Code if c in outcomes or (c.check.always_listed and c not in moot)]
     undecided = [each for each in report.undecided if outcomes[each.code][0] == "inconclusive"]
     return {

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from reportgen.record.base import Estimate, Finding, Severity
 from reportgen.record.report import Report
-from reportgen.render.kinds import KINDS
+from reportgen.render.kinds import task_name
 from reportgen.text import numbers
 from reportgen.text.messages import gettext as _
 
@@ -68,7 +68,7 @@ def one_line(text: object) -> str:
 
 
 def _evaluated(report: Report) -> str:
-    task = _(KINDS[report.task].name).lower()
+    task = task_name(report.task).lower()
     details = [_("{task}, predicting {targets:and3}", task=task, targets=report.targets)]
     if report.positive is not None:
         details.append(_("the positive class is {name}", name=report.positive))

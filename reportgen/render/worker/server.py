@@ -49,11 +49,10 @@ def _serve(inbox: SimpleQueue[bytes], replies: IO[bytes]) -> None:
 
 def _warm_up(wants_pdf: bool, templates: Path | None) -> None:
     """Do everything that needs no record: imports, templates, fonts and CSS."""
-    from reportgen.render import outline, page, pdf, templating
+    from reportgen.render import page, pdf, templating
     from reportgen.render.charts import drawing
     from reportgen.render.charts.plot import Plot
 
-    outline.load()
     templating.compile_all(templates)
     drawing.draw(Plot("", "", lambda axes: axes.set_xlim(0, 1)))
     if wants_pdf:
