@@ -16,15 +16,15 @@ _FEWEST_IDENTIFIERS = 50
 def check_overlap(classes: Classes, truth: LabelColumn, source: str, model: Model) -> None:
     """Refuse a target that is plainly written in another way than the model's classes.
 
-    A `coded` model only numbers its classes, so any other label casts doubt on the rest.
+    A model that only numbers its classes is refused for any label that it lacks.
     """
     codes, rows = [classes.find(value) for value in truth.values], len(truth.codes)
-    strange = sum(held for held, code in zip(truth.counts(), codes, strict=True) if code is None)
+    unknown = sum(held for held, code in zip(truth.counts(), codes, strict=True) if code is None)
     some_class_absent = len(set(codes) - {None}) < len(classes)
     # Labels 1 and 2 against classes 0 and 1 share a label, but not its meaning.
-    shifted = some_class_absent and strange >= max(10, rows / 20)
-    mostly = strange == rows or strange > max(5, rows / 2)
-    if not (mostly or shifted or (model.outputs.coded and strange)):
+    shifted = some_class_absent and unknown >= max(10, rows / 20)
+    mostly = unknown == rows or unknown > max(5, rows / 2)
+    if not (mostly or shifted or (model.outputs.coded and unknown)):
         return
     remedy = "Write the labels as the model does"
     if not isinstance(model, Recorded):
@@ -41,16 +41,12 @@ def check_overlap(classes: Classes, truth: LabelColumn, source: str, model: Mode
 
 
 def check_alike(truth: LabelColumn, other: LabelColumn, source: str, other_has: str) -> None:
-    """The same for two columns of labels, where no model lists the classes."""
-    true, model_output = ({meaning(value) for value in side.values} for side in (truth, other))
+    """Refuse two columns that write their labels differently, where no model lists them."""
+    true, others = ({meaning(value) for value in side.values} for side in (truth, other))
     # One row, predicted wrongly, shares no label with the truth either.
-    one_each = (
-        len(true | model_output) == 2 and len({type(v) is str for v in true | model_output}) == 1
-    )
-    shifted = (
-        len(true) == len(model_output) == 2 and true != model_output and len(truth.codes) >= 20
-    )
-    if (not true & model_output and not one_each) or shifted:
+    one_each = len(true | others) == 2 and len({type(v) is str for v in true | others}) == 1
+    shifted = len(true) == len(others) == 2 and true != others and len(truth.codes) >= 20
+    if (not true & others and not one_each) or shifted:
         raise InputError(
             f"{source} holds {_listed(truth)}, but {other_has} {_listed(other)}. Write the labels "
             "alike in both or, if these are quantities, pass --task regression."
@@ -58,21 +54,21 @@ def check_alike(truth: LabelColumn, other: LabelColumn, source: str, other_has: 
 
 
 def check_numbering(
-    truth: LabelColumn, model_output: LabelColumn, listed: Classes, source: str, model: str
+    truth: LabelColumn, predictions: LabelColumn, listed: Classes, source: str, model: str
 ) -> None:
     """Refuse classes counted from 1 on one side and from 0 on the other, or the like.
 
     `listed` holds all that the model can predict. Rare end classes hide a shift from the other
     checks, but not from the predictions, which then fit far better once shifted.
     """
-    sides = [[meaning(value) for value in side.values] for side in (truth, model_output, listed)]
+    sides = [[meaning(value) for value in side.values] for side in (truth, predictions, listed)]
     if not all(isinstance(value, int) for side in sides for value in side):
         return
     true, predicted, known = (np.array(side, dtype=float) for side in sides)
     shared = len(np.intersect1d(true, known))
     if shared in (0, len(true), len(known)):
         return
-    gaps = true[truth.codes] - predicted[model_output.codes]
+    gaps = true[truth.codes] - predicted[predictions.codes]
     right = np.count_nonzero(gaps == 0)
     for shift in sorted({true.min() - known.min(), true.max() - known.max()}):
         shifted = np.count_nonzero(gaps == shift)
@@ -94,11 +90,11 @@ def check_not_identifiers(truth: LabelColumn, source: str) -> None:
         )
 
 
-def check_no_gaps(truth: LabelColumn, model_output: list[LabelColumn], source: str) -> None:
+def check_no_gaps(truth: LabelColumn, predictions: list[LabelColumn], source: str) -> None:
     """NA beside no and yes is how R writes a missing value, unless both sides use it."""
     true, predicted = (
         set(truth.values),
-        {value for column in model_output for value in column.values},
+        {value for column in predictions for value in column.values},
     )
     gaps = (true ^ predicted) & MISSING
     answers = Classes(tuple((true | predicted) - gaps))

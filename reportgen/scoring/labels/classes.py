@@ -11,6 +11,7 @@ import numpy as np
 from reportgen.data.parsing.spellings import OPPOSITES
 from reportgen.data.selection import quoted
 from reportgen.errors import InputError
+from reportgen.record.message import Text
 from reportgen.scoring.labels.labels import LabelColumn, in_natural_order, meaning, text
 from reportgen.text.messages import msg
 
@@ -98,7 +99,7 @@ class Classes:
             for n, label in hidden
         }
         names |= self.names
-        return tuple(names.get(text(value), text(value)) for value in self.values)
+        return tuple(names.get(text(v), v if isinstance(v, Text) else text(v)) for v in self.values)
 
 
 def of_model(labels: Sequence[Any]) -> Classes:
@@ -129,14 +130,14 @@ def observed(
     spellings = defaultdict(list)
     for label, _ in frequency.most_common():
         spellings[meaning(label)].append(label)
-    true, model_output = (
+    true, predicted = (
         {v for column in side for v in column.values} for side in (truths, predictions)
     )
 
     values = []
     for sense, labels in spellings.items():
         listed = [label for label in labels if text(label) in declared]
-        on_both_sides = {text(label).strip() for label in labels if label in true & model_output}
+        on_both_sides = {text(label).strip() for label in labels if label in true & predicted}
         if listed:
             values += listed
         elif isinstance(sense, str) and len(on_both_sides) > 1:
@@ -165,7 +166,7 @@ def completed(classes: Classes, positive: Any) -> Classes:
             other: Any = pair[1 - side]
             other = bool(other) if isinstance(only, bool) else other
             return Classes((other, only) if side else (only, other))
-    return Classes((f"not {text(only)}", only))
+    return Classes((msg("class.not", name=text(only)), only))
 
 
 def is_yes_or_no(classes: Classes) -> bool:

@@ -11,7 +11,6 @@ from reportgen.data.selection import quoted
 from reportgen.errors import InputError
 from reportgen.metrics.predictions import Predictions
 from reportgen.models.protocol import Model
-from reportgen.record.base import Task
 from reportgen.scoring.batches.results import ModelOutput, Outputs
 from reportgen.scoring.checks.score_kinds import (
     are_probabilities,
@@ -20,10 +19,11 @@ from reportgen.scoring.checks.score_kinds import (
 )
 from reportgen.scoring.labels.labels import code_type, text
 from reportgen.scoring.labels.scheme import Scheme
+from reportgen.tasks.kind import Scores
 
 T = TypeVar("T")
 EVEN_ODDS = 0.5
-Scores = tuple[np.ndarray | None, bool]
+Aligned = tuple[np.ndarray | None, bool]  # scores in the report's order; are they probabilities?
 
 
 def truth_only(scheme: Scheme, truth: Outputs) -> Predictions:
@@ -45,8 +45,8 @@ def with_model_output(
     scores, probabilities = None, False
     if model_output.scores is not None:
         model_output = _checked(scheme, model, model_output, predicted)
-    if model_output.scores is not None and scheme.task in _SCORES:
-        scores, probabilities = _SCORES[scheme.task](
+    if model_output.scores is not None and scheme.kind.scores is not Scores.NONE:
+        scores, probabilities = _ALIGN[scheme.kind.scores](
             scheme, model, model_output.scores, model_output.probabilities
         )
     elif model_output.scores is not None and isinstance(model, Recorded):
@@ -57,15 +57,15 @@ def with_model_output(
     threshold = scheme.threshold if follows else None
     if threshold is not None:
         _check_threshold(threshold, model, scores, probabilities)
-    elif predicted is None and probabilities and scheme.task is not Task.MULTICLASS:
+    elif predicted is None and probabilities and scheme.kind.scores is not Scores.EACH_CLASS:
         threshold = EVEN_ODDS
     if scores is not None and threshold is not None:
         predicted = (scores >= np.float64(threshold)).astype(np.int8)
-    elif scores is not None and predicted is None and scheme.task is Task.MULTICLASS:
+    elif scores is not None and predicted is None and scheme.kind.scores is Scores.EACH_CLASS:
         predicted = _highest(scheme, model, model_output)
 
     known = scheme.known
-    if scheme.task is Task.MULTICLASS:
+    if scheme.kind.scores is Scores.EACH_CLASS:
         known = (max(known[0], *(code + 1 for code in _score_codes(scheme, model)), 0),)
     result = replace(like, predicted=predicted, scores=scores, probabilities=probabilities)
     return _with_classes(scheme, result, known), threshold
@@ -74,7 +74,7 @@ def with_model_output(
 def _checked(
     scheme: Scheme, model: Model, model_output: ModelOutput, predicted: np.ndarray | None
 ) -> ModelOutput:
-    """Its scores, which count as probabilities only if their range and sums bear that out."""
+    """The output, marked as probabilities only if the scores' range and sums allow it."""
     assert model_output.scores is not None
     scores, recorded = without_rounding(model_output.scores), isinstance(model, Recorded)
     if isinstance(model, Recorded):
@@ -82,7 +82,9 @@ def _checked(
     claimed = (
         model.meaning != "negated" if isinstance(model, Recorded) else model_output.probabilities
     )
-    whole = scheme.task is Task.MULTICLASS or (scheme.task is Task.BINARY and scores.shape[1] > 1)
+    whole = scheme.kind.scores is Scores.EACH_CLASS or (
+        scheme.kind.scores is Scores.POSITIVE_CLASS and scores.shape[1] > 1
+    )
     shares = claimed and are_probabilities(scores, of_all_classes=whole, rounded=recorded)
     return replace(model_output, scores=scores, probabilities=shares)
 
@@ -148,7 +150,7 @@ def _score_codes(scheme: Scheme, model: Model) -> list[int]:
     return [scheme.classes[0].require(label, model.origin.name) for label in listed]
 
 
-def _binary_scores(scheme: Scheme, model: Model, scores: np.ndarray, shares: bool) -> Scores:
+def _binary_scores(scheme: Scheme, model: Model, scores: np.ndarray, shares: bool) -> Aligned:
     codes = _score_codes(scheme, model)
     if isinstance(model, Recorded):
         codes = codes or [1]
@@ -159,7 +161,7 @@ def _binary_scores(scheme: Scheme, model: Model, scores: np.ndarray, shares: boo
     return (1 - scores[:, 0] if shares else -scores[:, 0]), shares
 
 
-def _multiclass_scores(scheme: Scheme, model: Model, scores: np.ndarray, shares: bool) -> Scores:
+def _multiclass_scores(scheme: Scheme, model: Model, scores: np.ndarray, shares: bool) -> Aligned:
     codes, classes = _score_codes(scheme, model), scheme.classes[0]
     width = max(scheme.known[0], *(code + 1 for code in codes), 0)
     if isinstance(model, Recorded):
@@ -184,7 +186,7 @@ def _multiclass_scores(scheme: Scheme, model: Model, scores: np.ndarray, shares:
     return ordered, shares
 
 
-def _multilabel_scores(scheme: Scheme, model: Model, scores: np.ndarray, shares: bool) -> Scores:
+def _multilabel_scores(scheme: Scheme, model: Model, scores: np.ndarray, shares: bool) -> Aligned:
     if isinstance(model, Recorded):
         return scores, shares
     if not model.outputs.classes:
@@ -194,10 +196,10 @@ def _multilabel_scores(scheme: Scheme, model: Model, scores: np.ndarray, shares:
     return (np.where(flipped, shares - scores, scores) if flipped.any() else scores), shares
 
 
-_SCORES: dict[Task, Callable[[Scheme, Model, np.ndarray, bool], Scores]] = {
-    Task.BINARY: _binary_scores,
-    Task.MULTICLASS: _multiclass_scores,
-    Task.MULTILABEL: _multilabel_scores,
+_ALIGN: dict[Scores, Callable[[Scheme, Model, np.ndarray, bool], Aligned]] = {
+    Scores.POSITIVE_CLASS: _binary_scores,
+    Scores.EACH_CLASS: _multiclass_scores,
+    Scores.EACH_LABEL: _multilabel_scores,
 }
 
 

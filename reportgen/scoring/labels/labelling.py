@@ -1,4 +1,4 @@
-"""Classifiers whose codes are not the target's labels: one class against the rest, or coded."""
+"""Classifiers that do not predict the target's labels: one against the rest, or class numbers."""
 
 import re
 from collections import Counter
@@ -24,6 +24,7 @@ from reportgen.options import Options
 from reportgen.scoring.batches.results import BatchResult
 from reportgen.scoring.labels.classes import Classes, is_yes_or_no
 from reportgen.scoring.labels.labels import LabelColumn, in_natural_order, meaning, text
+from reportgen.text.messages import msg
 
 _MOST_TYPED = 40
 _FOR_TARGET = re.compile(r"target|label|class|(^|[\W_])y([\W_]|$)", re.IGNORECASE)
@@ -33,11 +34,13 @@ class AgainstTheRest(Relabelled):
     """A yes-or-no model, judged on one label of a target that has many."""
 
     def __init__(self, inner: Model, positive: str) -> None:
-        super().__init__(inner, (f"not {positive}", positive), inner.outputs.classes[0])
+        super().__init__(
+            inner, (msg("class.not", name=positive), positive), inner.outputs.classes[0]
+        )
 
 
 def with_target_labels(binding: Binding, data: Dataset, options: Options) -> Binding:
-    """The binding, with models that speak of the target as the options given imply."""
+    """The binding, with each model wrapped to predict the target's own labels."""
     if len(binding.targets) > 1:
         return binding
     models = [
@@ -88,9 +91,9 @@ def _one_of_many(model: Model, held: Counter[str], positive: Any) -> str | None:
     if spelt is None or len(set(map(meaning, held))) < 3:
         return None
     own = Classes(model.outputs.classes[0])
-    strange = sum(rows for value, rows in held.items() if own.find(value) is None)
+    unknown = sum(rows for value, rows in held.items() if own.find(value) is None)
     # Beside the model's own two labels, a few others are strays and not the rest.
-    plain = own.find(positive) is None or strange > held.total() / 2
+    plain = own.find(positive) is None or unknown > held.total() / 2
     return text(meaning(spelt) if isinstance(meaning(spelt), float) else spelt) if plain else None
 
 

@@ -14,6 +14,7 @@ from reportgen.record.base import Task
 from reportgen.scoring.batches.results import BatchResult, Outputs
 from reportgen.scoring.labels.classes import Classes
 from reportgen.scoring.labels.labels import LabelColumn, text
+from reportgen.tasks.registry import kind_of
 
 _FEWEST_ROWS = 50
 
@@ -39,7 +40,7 @@ def with_rivals(
         )
         classes = classes.including(own)
         shared = np.array([known.find(label) is not None for label in own], dtype=bool)
-        exact = task in (Task.BINARY, Task.MULTILABEL)
+        exact = kind_of(task).is_yes_or_no
         if len(own) and not (shared.all() if exact else shared.any()):
             raise InputError(
                 f"{model_binding.name} predicts {quoted(map(text, own))}, but the candidate "
@@ -56,10 +57,10 @@ def with_strays(
 ) -> Classes:
     """Add the true labels that no model lists. Those predicted or given a name stay apart."""
     true = [label for _, rows in files for label in labels(rows.truth, at)[0].values]
-    model_output = [
+    predicted = [
         v for _, rows in files for c in labels(rows.model_output[0].predicted, at) for v in c.values
     ]
-    public = Classes(tuple(dict.fromkeys([*model_output, *(label for label, _ in display)])))
+    public = Classes(tuple(dict.fromkeys([*predicted, *(label for label, _ in display)])))
     return classes.including([v for v in true if public.find(v) is not None]).with_strays(true)
 
 
@@ -70,7 +71,7 @@ def with_unquoted(
     at: int,
     named: Sequence[str],
 ) -> Classes:
-    """Where no model lists the classes, a word found once and never predicted may be anything."""
+    """Hide the name of a class that no model lists or predicts, and that one row has."""
     model = binding.model_bindings[0].model
     if model.outputs.classes or len(files[0][1].positions) < _FEWEST_ROWS:
         return classes

@@ -26,6 +26,8 @@ from reportgen.scoring.labels.other_labels import (
     with_strays,
     with_unquoted,
 )
+from reportgen.tasks.kind import Scores, TaskKind
+from reportgen.tasks.registry import kind_of
 from reportgen.text.numbers import count
 
 
@@ -39,6 +41,10 @@ class Scheme:
     known: tuple[int, ...] = ()
     threshold: float | None = None
 
+    @property
+    def kind(self) -> TaskKind:
+        return kind_of(self.task)
+
 
 def settle(
     binding: Binding,
@@ -50,7 +56,7 @@ def settle(
     """`files` holds each file's name and rows, the test file first, and `table` is that file."""
     targets, several = binding.targets, len(binding.targets) > 1
     if classification:
-        _check_coding(binding, files)
+        _check_labels(binding, files)
     known = [_known(binding, files, options, at) for at in range(len(targets)) if classification]
     if classification and table is not None:
         known = [_in_own_order(each, binding, table, at) for at, each in enumerate(known)]
@@ -58,29 +64,32 @@ def settle(
         task = _classification_task(binding.model_bindings[0].model, known, options)
     else:
         task = Task.MULTIOUTPUT_REGRESSION if several else Task.REGRESSION
+    if options.task is not None and _shape(Task(options.task)) == _shape(task):
+        task = Task(options.task)  # The data alone cannot tell such kinds apart.
     _check_options(task, binding, known, options)
+    kind = kind_of(task)
 
-    if task in (Task.BINARY, Task.MULTILABEL):
+    if kind.is_yes_or_no:
         known = [each.with_positive(options.positive) for each in known]
-    if task is Task.MULTICLASS:
+    if kind.scores is Scores.EACH_CLASS:
         known = [known[0].ordered(options.order)]
     display = pairs(options.class_name, "--class-name CLASS=NAME")
     classes = [
         with_strays(with_rivals(each, binding, files, at, task), files, at, display)
         for at, each in enumerate(known)
     ]
-    if task in (Task.MULTICLASS, Task.MULTIOUTPUT_CLASSIFICATION):
+    if _has_many_classes(task):
         named = [*options.order, *(label for label, _ in display)]
         classes = [
             with_unquoted(each, binding, files, at, named) for at, each in enumerate(classes)
         ]
-    if task is Task.MULTILABEL:
+    if kind.scores is Scores.EACH_LABEL:
         check_two_each(known, targets, files)
     if display:
         if len(classes) != 1:
             raise InputError(f"--class-name is for the classes of one target, not a {task} task.")
         classes = [classes[0].named(display)]
-    binary = classes[0] if task is Task.BINARY else None
+    binary = classes[0] if kind.scores is Scores.POSITIVE_CLASS else None
     for model_binding, model_output in zip(
         binding.model_bindings, files[0][1].model_output, strict=True
     ):
@@ -90,6 +99,15 @@ def settle(
     return Scheme(task, targets, tuple(classes), tuple(map(len, known)), threshold)
 
 
+def _shape(task: Task) -> tuple[bool, bool, Scores]:
+    kind = kind_of(task)
+    return kind.is_classification, kind.several_targets, kind.scores
+
+
+def _has_many_classes(task: Task) -> bool:
+    return kind_of(task).is_classification and not kind_of(task).is_yes_or_no
+
+
 def _threshold(model: Model, options: Options) -> float | None:
     """--threshold is on the scale of the file's scores, and is turned round with them."""
     if options.threshold is None or not (options.lower_is_positive and isinstance(model, Recorded)):
@@ -97,7 +115,7 @@ def _threshold(model: Model, options: Options) -> float | None:
     return float(for_the_positive_class(np.array(options.threshold), model.meaning, None))
 
 
-def _check_coding(binding: Binding, files: Sequence[tuple[str, BatchResult]]) -> None:
+def _check_labels(binding: Binding, files: Sequence[tuple[str, BatchResult]]) -> None:
     """Every model must write the labels as every file does."""
     for name, rows in files:
         truths = [labels(rows.truth, at)[0] for at in range(len(binding.targets))]
@@ -135,16 +153,16 @@ def _known(
 
     sources = [f"{binding.targets[at]!r} in {name}" for name, _ in files]
     truths = [column for _, rows in files for column in labels(rows.truth, at)]
-    model_output = [
+    predicted = [
         c for _, rows in files for each in rows.model_output for c in labels(each.predicted, at)
     ]
     scored = model.own.classes if isinstance(model, Recorded) else ()
     for truth, source in zip(truths, sources, strict=True):
         checks.check_alike(truths[0], truth, sources[0], f"{source} holds")
-        if options.task not in (Task.MULTICLASS, Task.MULTIOUTPUT_CLASSIFICATION) and not scored:
+        if not (scored or (options.task and _has_many_classes(Task(options.task)))):
             checks.check_not_identifiers(truth, source)
-            checks.check_no_gaps(truth, model_output, source)
-    known = settling.observed(truths, model_output, options.order, sources[0])
+            checks.check_no_gaps(truth, predicted, source)
+    known = settling.observed(truths, predicted, options.order, sources[0])
     if len(scored) == 1 and len(known) > 1:
         known.require(scored[0], "--probability")
     known = known.including(scored)
@@ -153,9 +171,9 @@ def _known(
     if len(known) == 1:
         _check_lone_class(known, model, options, sources[0])
         return settling.completed(known, options.positive)
-    if len(known) > 2 and model_output and _must_be_binary(model, options):
-        predicted = settling.observed([], model_output, options.order, sources[0])
-        return predicted if len(predicted) == 2 else known
+    if len(known) > 2 and predicted and _must_be_binary(model, options):
+        own = settling.observed([], predicted, options.order, sources[0])
+        return own if len(own) == 2 else known
     return known
 
 
@@ -205,5 +223,5 @@ def _check_options(
             f"--task {options.task} does not fit: {found}. Leave it out, or use {task}."
         )
     for flag, value in (("--positive", options.positive), ("--threshold", options.threshold)):
-        if value is not None and task not in (Task.BINARY, Task.MULTILABEL):
+        if value is not None and not kind_of(task).is_yes_or_no:
             raise InputError(f"{flag} is for yes-or-no tasks, but {found}. Leave it out.")
