@@ -24,7 +24,7 @@ def check_overlap(classes: Classes, truth: LabelColumn, source: str, model: Mode
     # Labels 1 and 2 against classes 0 and 1 share a label, but not its meaning.
     shifted = some_class_absent and unknown >= max(10, rows / 20)
     mostly = unknown == rows or unknown > max(5, rows / 2)
-    if not (mostly or shifted or (model.outputs.coded and unknown)):
+    if not (mostly or shifted or (model.outputs.unlabelled and unknown)):
         return
     remedy = "Write the labels as the model does"
     if not isinstance(model, Recorded):

@@ -18,7 +18,7 @@ from reportgen.errors import InputError
 from reportgen.models.adjusted import Relabelled, says_yes_or_no, unwrapped
 from reportgen.models.parts.labels import codes_fit, encoder_labels, place_among
 from reportgen.models.parts.prepared import Prepared
-from reportgen.models.parts.steps import Kind
+from reportgen.models.parts.steps import StepKind
 from reportgen.models.protocol import Model
 from reportgen.options import Options
 from reportgen.scoring.batches.results import BatchResult
@@ -101,7 +101,7 @@ def _by_own_encoder(model: Model, target: str, data: Dataset) -> Model:
     """A dict with an encoder for each column often has one for the target too."""
     steps = [step for each in unwrapped(model) if isinstance(each, Prepared) for step in each.steps]
     for step in steps:
-        if step.kind is not Kind.CODES or data.head.find(step.takes[0]) != target:
+        if step.kind is not StepKind.CODES or data.head.find(step.takes[0]) != target:
             continue
         labels, codes = list(step.part), list(step.part.values())
         classes = model.outputs.classes
