@@ -1,101 +1,153 @@
 """The functions that Python users call."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, ParamSpec, Protocol
+from typing import Any, Literal, TypeVar, Unpack
 
 import numpy as np
 
 from reportgen import pipeline
-from reportgen.config import OUTPUT_SETTINGS, overlay, read_settings
+from reportgen.config import overlay, read_settings
 from reportgen.data.given_predictions import predictions_table
 from reportgen.delivery.artefact import stored_report
 from reportgen.errors import InputError
 from reportgen.evaluation import Evaluation
 from reportgen.metrics.custom import custom_metric
 from reportgen.metrics.declaration import Metric
-from reportgen.options import FilePath, Options, parse_options
+from reportgen.options import FilePath, Options, OutputOptions, declared, parse_options
+from reportgen.options.declaration import Command
+from reportgen.options.keywords import EvaluateKeywords, ScoreKeywords
 
-P = ParamSpec("P")
+F = TypeVar("F", bound=Callable[..., Evaluation])
 # With any of these, y_pred is a table whose columns the caller has described.
-_DESCRIBE_TABLE = ("prediction", "score", "probability", "id")
+_DESCRIBE_TABLE = ("prediction", "score", "probability", "id", "lower")
 
 
-class _Evaluate(Protocol[P]):
-    def __call__(
-        self, model: Any, data: Any, y: Any = None, *_: P.args, **options: P.kwargs
-    ) -> Evaluation: ...
+def _listing_options(command: Command) -> Callable[[F], F]:
+    """Spell out a function's **options for help() and notebooks."""
+
+    def decorate(function: F) -> F:
+        signature = inspect.signature(function)
+        parameters = list(signature.parameters.values())[:-1]
+        parameters += [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=each.default)
+            for name, each in declared(Options).items()
+            if command in each.option.commands
+        ]
+        function.__dict__["__signature__"] = signature.replace(parameters=parameters)
+        return function
+
+    return decorate
 
 
-class _Score(Protocol[P]):
-    def __call__(
-        self, data: Any, y_pred: Any = None, *_: P.args, **options: P.kwargs
-    ) -> Evaluation: ...
+@_listing_options("build")
+def evaluate(
+    model: object, data: object, y: object = None, **options: Unpack[EvaluateKeywords]
+) -> Evaluation:
+    """Evaluate a model on test rows, as `reportgen build` does.
+
+    Parameters
+    ----------
+    model : fitted estimator or path
+        The model, its file, or a model description.
+    data : path, pandas or Polars frame, array, or pair (X, y)
+        Rows that the model was not trained on.
+    y : array-like or path, optional
+        The true values, unless `data` holds them.
+    **options
+        The command's options, with underscores: `train`, `against`, `policy`, `slice`,
+        `min_recall` and so on. One that repeats takes a value or a list.
+
+    Returns
+    -------
+    Evaluation
+        The fields of report.json, with `metrics` and `save`.
+
+    Raises
+    ------
+    InputError
+        For bad input. An unmet policy raises nothing: read `verdict.status`.
+
+    Examples
+    --------
+    >>> import reportgen
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import LinearRegression
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> model = LinearRegression().fit(X[:300], y[:300])
+    >>> report = reportgen.evaluate(model, X[300:], y[300:])
+    >>> round(report.metrics["r2"].value, 2)
+    0.51
+    """
+    if model is None:
+        raise InputError("Call evaluate(model, X, y), with any options as keywords.")
+    return _run(model, data, _with_truth(y, options))
 
 
-def _evaluating(keywords: Callable[P, Options]) -> tuple[_Evaluate[P], _Score[P]]:
-    """Both functions take the keywords of `Options`, for type checkers and help() alike."""
+@_listing_options("score")
+def score(data: object, y_pred: object = None, **options: Unpack[ScoreKeywords]) -> Evaluation:
+    """Evaluate predictions, as `reportgen score` does: score(table) or score(y_true, y_pred).
 
-    def evaluate(
-        model: Any, data: Any, y: Any = None, *_: P.args, **options: P.kwargs
-    ) -> Evaluation:
-        """Evaluate a model, as `reportgen build` does: evaluate(model, X, y).
+    Parameters
+    ----------
+    data : path, pandas or Polars frame, or array-like
+        A table of true values and predictions or, with `y_pred`, the true values alone.
+    y_pred : array-like, frame or path, optional
+        Labels, quantities, the scores of the positive class, or one column of probabilities
+        for each class.
+    **options
+        The command's options, with underscores: `target`, `prediction`, `score`, `policy` and
+        so on. One that repeats takes a value or a list.
 
-        `model` is a fitted object or a path. `data` is a path, a pandas or Polars frame, an
-        array, or a pair (X, y); so are `train` and `validation`. `y` holds the true values, or
-        is their file, unless `data` has a column of them. The keywords are the command's options.
-        """
-        if model is None or _:
-            raise InputError("Call evaluate(model, X, y), with any options as keywords.")
-        return _run(model, data, _with_truth(y, options))
+    Returns
+    -------
+    Evaluation
+        The fields of report.json, with `metrics` and `save`.
 
-    def score(data: Any, y_pred: Any = None, *_: P.args, **options: P.kwargs) -> Evaluation:
-        """Evaluate predictions, as `reportgen score` does: score(table) or score(y_true, y_pred).
+    Raises
+    ------
+    InputError
+        For bad input. An unmet policy raises nothing: read `verdict.status`.
 
-        `y_pred` holds labels, quantities, the scores of the positive class, or one column of
-        probabilities for each class.
-        """
-        if _:
-            raise InputError(
-                "Call score(table) or score(y_true, y_pred), with options as keywords."
-            )
-        if y_pred is None:
-            return _run(None, data, options)
-        given = _with_truth(data, options)
-        described = any(given.get(name) is not None for name in _DESCRIBE_TABLE)
-        if not (
-            described or isinstance(data, str | PathLike) or isinstance(y_pred, str | PathLike)
-        ):
-            y_pred, parts = predictions_table(data, y_pred, given.get("task"))
-            given |= parts
-        return _run(None, y_pred, given)
-
-    for function in (evaluate, score):
-        own = inspect.signature(function)
-        positional = [*own.parameters.values()][:-2]
-        parameters = [*positional, *inspect.signature(keywords).parameters.values()]
-        function.__dict__["__signature__"] = own.replace(parameters=parameters)
-    return evaluate, score
-
-
-evaluate, score = _evaluating(Options)
-
-
-def _with_truth(truth: Any, options: dict[str, Any]) -> dict[str, Any]:
-    if truth is None:
-        return options
-    if options.get("labels") is not None:
-        raise InputError("The true values are given twice. Leave out labels.")
-    # Options would take a list for so many values of the option.
-    return options | {
-        "labels": np.array(truth, dtype=object) if isinstance(truth, list | tuple) else truth
-    }
+    Examples
+    --------
+    >>> import reportgen
+    >>> report = reportgen.score([0, 0, 1, 1] * 25, [0, 0, 0, 1] * 25)
+    >>> report.metrics["recall"].value
+    0.5
+    """
+    if y_pred is None:
+        return _run(None, data, options)
+    given = _with_truth(data, options)
+    described = any(given.get(name) is not None for name in _DESCRIBE_TABLE)
+    if not (described or isinstance(data, str | PathLike) or isinstance(y_pred, str | PathLike)):
+        y_pred, parts = predictions_table(data, y_pred, given.get("task"))
+        given |= parts
+    return _run(None, y_pred, given)
 
 
 def load(path: FilePath) -> Evaluation:
-    """A stored report: its report.json, its PDF, or their folder."""
+    """Open a stored report, of this release or an earlier one.
+
+    Parameters
+    ----------
+    path : str or path
+        A report.json, a report's PDF, or their folder.
+
+    Returns
+    -------
+    Evaluation
+
+    Examples
+    --------
+    >>> import reportgen
+    >>> report = reportgen.score([0, 0, 1, 1] * 25, [0, 0, 0, 1] * 25)
+    >>> written = report.save("release", format="json")
+    >>> reportgen.load("release").metrics["accuracy"].value
+    0.75
+    """
     return Evaluation.of(stored_report(Path(path)))
 
 
@@ -108,7 +160,36 @@ def metric(
     lowest: float | None = None,
     highest: float | None = None,
 ) -> Callable[[Callable[..., float]], Metric]:
-    """Declare `function(y_true, y_pred)` as a metric. Its name is its key in policy rules."""
+    """Declare `function(y_true, y_pred)` as a metric. Its name is its key in policy rules.
+
+    Parameters
+    ----------
+    direction : "higher" or "lower"
+        Which way is better.
+    needs : "labels" or "scores"
+        What the function gets as `y_pred`.
+    label : str, optional
+        Its name in the report. By default, that of the function.
+    meaning : str, optional
+        A sentence that explains it to the report's readers.
+    lowest, highest : float, optional
+        The limits of its values, which its intervals keep within.
+
+    Returns
+    -------
+    callable
+        A decorator. Pass what it gives as `metric=`.
+
+    Examples
+    --------
+    >>> import reportgen
+    >>> @reportgen.metric(direction="lower", label="Cost per customer")
+    ... def cost(y_true, y_pred):
+    ...     return 50 * (y_true > y_pred).mean()
+    >>> report = reportgen.score([0, 0, 1, 1] * 25, [0, 0, 0, 1] * 25, metric=cost)
+    >>> report.metrics["cost"].value
+    12.5
+    """
     return lambda function: custom_metric(
         function,
         direction=direction,
@@ -120,10 +201,22 @@ def metric(
     )
 
 
-def _run(model: Any, data: Any, keywords: dict[str, Any]) -> Evaluation:
+def _with_truth(truth: object, options: Mapping[str, Any]) -> dict[str, Any]:
+    if truth is None:
+        return dict(options)
+    if options.get("labels") is not None:
+        raise InputError("The true values are given twice. Leave out labels.")
+    # A list would be taken for so many values of the option.
+    labels = np.array(truth, dtype=object) if isinstance(truth, list | tuple) else truth
+    return {**options, "labels": labels}
+
+
+def _run(model: object, data: object, keywords: Mapping[str, Any]) -> Evaluation:
     given = {name: value for name, value in keywords.items() if value is not None}
     if "config" in given:
-        settings = read_settings(Path(given["config"]), predictions=model is None)
-        given = overlay({k: v for k, v in settings.items() if k not in OUTPUT_SETTINGS}, given)
+        settings = read_settings(Path(given["config"]), "score" if model is None else "build")
+        for name in declared(OutputOptions):
+            settings.pop(name, None)
+        given = overlay(settings, given)
     options = parse_options(given)
     return Evaluation.of(pipeline.run(model, data, options), options.templates)

@@ -1,30 +1,15 @@
 """Options kept in reportgen.toml, or under [tool.reportgen] in pyproject.toml."""
 
-import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from reportgen.errors import InputError
-from reportgen.options import (
-    GOALS,
-    MODEL_OPTIONS,
-    NAMED_TRANSFORMS,
-    PREDICTION_OPTIONS,
-    names,
-    parse_options,
-)
+from reportgen.options import GOALS, Options, OutputOptions, declared, parse_options
+from reportgen.options.declaration import Command, Declared
 
-# Each of these runs code or hands over data, which a file that merely lies here must not do.
-NEVER_BY_DEFAULT = ("trust", "code", "metric", "scheduler", "python")
-_FUNCTION = re.compile(r".*\.py:\w+", re.DOTALL)
-OUTPUT_SETTINGS = ("out", "format")
-_LISTS_OF_PATHS = ("against", "code", "metric", "preprocess")
-_PATHS = (
-    *("labels", "train", "train_labels", "validation", "policy", "logo", "templates", "out"),
-    *("label_encoder", "target_transform", "python", *_LISTS_OF_PATHS),
-)
+_KNOWN = declared(Options, OutputOptions)
 
 
 def find_settings(folder: Path) -> Path | None:
@@ -35,10 +20,10 @@ def find_settings(folder: Path) -> Path | None:
     return project if project.is_file() and b"reportgen" in project.read_bytes() else None
 
 
-def read_settings(path: Path, *, predictions: bool) -> dict[str, Any]:
+def read_settings(path: Path, command: Command) -> dict[str, Any]:
     """The checked settings in a file, with its paths taken from the file's own folder.
 
-    One file serves both commands: `predictions` says which of them is asking.
+    One file serves both commands, so the settings that `command` does not take are left out.
     """
     try:
         content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -52,21 +37,18 @@ def read_settings(path: Path, *, predictions: bool) -> dict[str, Any]:
             if not isinstance(content, dict):
                 raise InputError(f"{path}: {key} is not a table. Put options in [tool.reportgen].")
     settings = {key.replace("-", "_"): value for key, value in content.items()}
-    # --train may come from the command line, so a lone `cv` is no fault yet.
-    options = {key: value for key, value in settings.items() if key not in OUTPUT_SETTINGS}
-    parse_options({"train": path} | options, str(path))
-    for key in settings.keys() & _PATHS:
-        settings[key] = _beside(path, key, settings[key])
-    foreign = MODEL_OPTIONS if predictions else PREDICTION_OPTIONS
-    return {key: value for key, value in settings.items() if key not in foreign}
+    outputs = [name for name, each in declared(OutputOptions).items() if each.option.settable]
+    options = {key: value for key, value in settings.items() if key not in outputs}
+    parse_options(options, str(path), partial=True)
+    for key, value in settings.items():
+        if _KNOWN[key].option.path:
+            settings[key] = _beside(path, _KNOWN[key], value)
+    return {key: value for key, value in settings.items() if command in _KNOWN[key].option.commands}
 
 
 def unsafe_keys(settings: Mapping[str, Any]) -> list[str]:
-    """The settings that a file must be named to give."""
-    functions = any(map(_FUNCTION.fullmatch, names(settings.get("preprocess", ()))))
-    keys = [key for key in NEVER_BY_DEFAULT if key in settings]
-    harmless = {"python"} if settings.get("python") == "current" else set()
-    return [key for key in keys if key not in harmless] + ["preprocess"] * functions
+    """The settings that run code or hand over data, which a file must be named to give."""
+    return [key for key, value in settings.items() if _KNOWN[key].option.is_unsafe(value)]
 
 
 def overlay(settings: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
@@ -77,15 +59,16 @@ def overlay(settings: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, 
     return {key: value for key, value in settings.items() if key not in replaced} | dict(given)
 
 
-def _beside(path: Path, key: str, value: Any) -> str | list[Any]:
-    if isinstance(value, list) and key in _LISTS_OF_PATHS:
-        return [_beside(path, key, item) for item in value]
+def _beside(path: Path, each: Declared, value: object) -> str | list[Any]:
+    """The path or paths in `value`, taken from the folder of the settings file."""
+    key = each.name
+    if isinstance(value, list) and each.takes_several:
+        return [_beside(path, each, item) for item in value]
     if not isinstance(value, str):
         raise InputError(f"{path}: {key} cannot be {value!r}. Give a path, in quotes.")
     beside = path.parent / value
     if key == "against" and "=" in value and not beside.exists():
         name, _, file = value.partition("=")
         return f"{name}={path.parent / file}"
-    words = {"target_transform": NAMED_TRANSFORMS, "python": ("current",)}.get(key, ())
     is_package = key == "code" and value.isidentifier() and not beside.exists()
-    return value if value in words or is_package else str(beside)
+    return value if each.option.is_word(value) or is_package else str(beside)

@@ -12,19 +12,24 @@ from reportgen.inputs.custom_metrics import load_metrics
 from reportgen.inputs.sources import open_sources
 from reportgen.inputs.theme import read_theme
 from reportgen.models.environments import as_recorded
-from reportgen.options import FIGURE_OPTIONS, GOALS, NAMED_TRANSFORMS, Options, names, parse_options
+from reportgen.options import (
+    AnalysisOptions,
+    Options,
+    ScoringOptions,
+    ThemeOptions,
+    declared,
+    names,
+    parse_options,
+)
 from reportgen.policy import Policy, judge, load_policy
 from reportgen.policy.audit import stored_policy
 from reportgen.progress import Progress, unwatched
 from reportgen.record.report import Report
-from reportgen.scoring.executors.local import workers
+from reportgen.scoring.executors.choice import open_executor
 from reportgen.scoring.run import score_all
 
-# What a recomputation takes from the record. None of these names a file or runs code.
-_REPEATED = (*FIGURE_OPTIONS, *GOALS, "slice", "cv", "image", "examples", "name")
 
-
-def run(model: Any, data: Any, options: Options, progress: Progress = unwatched) -> Report:
+def run(model: object, data: object, options: Options, progress: Progress = unwatched) -> Report:
     """Evaluate `model` on `data` or, with no model, the predictions in `data`."""
     policy = load_policy(Path(options.policy)) if options.policy else None
     report = _measure(model, data, options, policy, progress)
@@ -40,9 +45,12 @@ def recompute(
 ) -> Report:
     """Evaluate again with the report's settings. Files and code come from `given` options only."""
     made = report.provenance
-    settings = {name: value for name, value in made.options.items() if name in _REPEATED}
-    if made.options.get("target_transform") in NAMED_TRANSFORMS:
-        settings["target_transform"] = made.options["target_transform"]
+    known = declared(Options)
+    settings = {
+        name: value
+        for name, value in made.options.items()
+        if name in known and known[name].option.is_repeated(value)
+    }
     if "train" not in given and "split" not in settings:
         settings.pop("cv", None)
     if model and "preprocess" not in given:
@@ -57,19 +65,22 @@ def recompute(
 
 
 def _measure(
-    model: Any, data: Any, options: Options, policy: Policy | None, progress: Progress
+    model: object, data: object, options: Options, policy: Policy | None, progress: Progress
 ) -> Report:
     try:
-        look, custom = read_theme(options), load_metrics(options.metric)
+        theme, custom = read_theme(options.only(ThemeOptions)), load_metrics(options.metric)
         timed = provenance.fixed_time() is None
         progress("Loading", None)
         models, datasets, options = open_sources(model, data, options)
         slices = [*names(options.slice), *(policy.slice_columns if policy else ())]
-        with workers(options.scheduler) as pool:
-            scoring = score_all(models, datasets, options, slices, pool, progress)
+        with open_executor(options.scheduler) as executor:
+            scoring = score_all(
+                models, datasets, options.only(ScoringOptions), slices, executor, progress
+            )
             judged = policy.file if policy and options.policy else None
             origin = provenance.describe(models, scoring.files, options, judged)
-            return assemble(scoring, options, custom, origin, look, progress, timed=timed)
+            asked = options.only(AnalysisOptions)
+            return assemble(scoring, asked, custom, origin, theme, progress, timed=timed)
     except SystemExit as stop:
         raise InputError(
             f"The model's code, or a metric's, called sys.exit({stop.code!r}), so the evaluation "

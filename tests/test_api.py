@@ -150,3 +150,9 @@ def test_saving_one_document_under_its_own_name(tmp_path):
     assert reportgen.load(*report.save(tmp_path / "out.json")).id == report.id
     with pytest.raises(InputError, match="one html file"):
         report.save(tmp_path / "out.html", "pdf")
+
+
+def test_predictions_go_by_their_name():
+    table = pd.DataFrame({"y": Y, "new": Y, "old": 1 - Y})
+    report = reportgen.score(table, target="y", prediction=["new", "old"], name="r1")
+    assert [model.name for model in report.models] == ["r1", "old"]

@@ -13,7 +13,7 @@ Labels = Annotated[
 ]
 
 
-@flags.taking(*flags.TARGET, *flags.MODEL, *flags.EVALUATION, *flags.DOCUMENTS)
+@flags.taking("build")
 def build(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="The saved model.")],
     test: Annotated[Path, typer.Argument(metavar="TEST", help="Rows that it was not trained on.")],
@@ -34,7 +34,7 @@ def build(
     raise typer.Exit(evaluate_and_write(model, test, given | {"labels": labels}))
 
 
-@flags.taking(*flags.PREDICTIONS, *flags.TARGET, *flags.EVALUATION, *flags.DOCUMENTS)
+@flags.taking("score")
 def score(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="True values and predictions.")],
     labels: Labels = None,
@@ -53,7 +53,7 @@ def score(
     raise typer.Exit(evaluate_and_write(None, file, given | {"labels": labels}))
 
 
-@flags.taking(*flags.DOCUMENTS)
+@flags.taking("render")
 def render(
     report: Annotated[Path, typer.Argument(metavar="REPORT.json", help="A stored report.")],
     **given: Any,

@@ -10,28 +10,26 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from reportgen.cli.console import progress_bar, say_error, say_warning, show
 from reportgen.errors import InputError, ReportgenError
 from reportgen.formats import DEFAULT_FORMATS, parse_formats
+from reportgen.options import OutputOptions, declared, parse_options
+from reportgen.options.declaration import Command
 from reportgen.progress import Progress
 
 if TYPE_CHECKING:
     from reportgen.record.report import Report
-
-_FOR_DOCUMENTS = ("out", "format", "quiet")
 
 
 def evaluate_and_write(
     model: Path | None, data: Path, flags: Mapping[str, Any], *, settings: bool = True
 ) -> int:
     """The exit status: 1 if a policy was set and not met."""
-    from reportgen.options import parse_options
-
     given = _given(flags)
     if settings:
-        given = _with_settings(given, predictions=model is None)
-    options = parse_options({k: v for k, v in given.items() if k not in _FOR_DOCUMENTS})
+        given = _with_settings(given, "score" if model is None else "build")
+    options = parse_options({k: v for k, v in given.items() if k not in declared(OutputOptions)})
 
     def evaluate(progress: Progress) -> "Report":
         from reportgen import pipeline
-        from reportgen.models.parts import MissingOptionsError
+        from reportgen.models.parts.errors import MissingOptionsError
 
         try:
             with no_silent_exit():
@@ -83,13 +81,13 @@ def _given(flags: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in flags.items() if value is not None and value != []}
 
 
-def _with_settings(given: dict[str, Any], *, predictions: bool) -> dict[str, Any]:
+def _with_settings(given: dict[str, Any], command: Command) -> dict[str, Any]:
     from reportgen.config import find_settings, overlay, read_settings, unsafe_keys
 
     if "config" in given:
-        return overlay(read_settings(Path(given["config"]), predictions=predictions), given)
+        return overlay(read_settings(Path(given["config"]), command), given)
     found = find_settings(Path())
-    settings = read_settings(found, predictions=predictions) if found else {}
+    settings = read_settings(found, command) if found else {}
     for name in unsafe_keys(settings):
         if settings.pop(name, None) and name not in given:
             say_warning(f"'{name}' in {found} is ignored. Pass --{name}, or --config {found}.")

@@ -10,16 +10,21 @@ from typing import Any
 from reportgen.errors import InputError
 from reportgen.models.formats.views import with_missing
 from reportgen.models.loading import Loader
-from reportgen.models.parts.description import function_in, is_description, read_description
+from reportgen.models.parts.description import (
+    Card,
+    function_in,
+    is_description,
+    read_card,
+    read_description,
+)
 from reportgen.models.parts.labels import with_encoder, with_labels, with_threshold
 from reportgen.models.parts.neighbours import Opened, read_neighbours
 from reportgen.models.parts.prepared import Prepared
 from reportgen.models.parts.reading import PartReader
-from reportgen.models.parts.targets import TRANSFORMS, TargetTransformed
+from reportgen.models.parts.targets import TargetTransformed
 from reportgen.models.protocol import Model, Origin
-from reportgen.options import Options, many, names, pairs
-
-_NAMED_TRANSFORMS = (*TRANSFORMS, "none")
+from reportgen.options import NAMED_TRANSFORMS, FilePath, LoadingOptions, many, names, pairs
+from reportgen.options.values import Label
 
 
 @dataclass(frozen=True)
@@ -29,23 +34,25 @@ class Recipe:
     source: Any
     name: str | None = None
     preprocess: tuple[Any, ...] | None = None
-    labels: tuple[tuple[str, Any], ...] = ()
+    labels: tuple[tuple[str, Label], ...] = ()
     label_encoder: Any = None
     target_transform: Any = None
     threshold: float | None = None
     missing: str | float | None = None
     code: tuple[str, ...] = ()
-    python: Any = None
+    python: FilePath | None = None
     description: Origin | None = None
+    card: Card | None = None
+    settings_card: Mapping[str, Any] | None = None
 
 
-def open_models(candidate: Any, options: Options) -> list[Model]:
+def open_models(candidate: object, options: LoadingOptions, positive: Label | None) -> list[Model]:
     """The candidate, then the others. From Python, a dict of `against` gives them their names."""
     against = options.against
     named = against.items() if isinstance(against, Mapping) else map(_named, many(against))
     recipes = [_with_flags(_recipe(candidate, options.name, options), options)]
     recipes += [_recipe(source, str(name) if name else None, options) for name, source in named]
-    return [_open(recipe, options) for recipe in recipes]
+    return [_open(recipe, options.trust, positive) for recipe in recipes]
 
 
 def _named(source: Any) -> tuple[str | None, Any]:
@@ -58,7 +65,7 @@ def _named(source: Any) -> tuple[str | None, Any]:
     return (name.strip(), path) if equals else (None, source)
 
 
-def _recipe(source: Any, name: str | None, options: Options) -> Recipe:
+def _recipe(source: Any, name: str | None, options: LoadingOptions) -> Recipe:
     plain = Recipe(
         source,
         name,
@@ -82,25 +89,26 @@ def _recipe(source: Any, name: str | None, options: Options) -> Recipe:
         code=(*plain.code, *described.code),
         python=plain.python or described.python,
         description=origin,
+        card=described.card,
     )
 
 
-def _with_flags(recipe: Recipe, options: Options) -> Recipe:
+def _with_flags(recipe: Recipe, options: LoadingOptions) -> Recipe:
     """Options apply to the candidate, in place of what its description says."""
     steps = tuple(step for step in many(options.preprocess) if step is not None)
     if steps and options.no_preprocess:
         raise InputError("--preprocess and --no-preprocess contradict each other. Give only one.")
     if steps or (options.no_preprocess and recipe.preprocess is None):
         recipe = replace(recipe, preprocess=steps)
-    labels = tuple(pairs(options.label, "--label CODE=LABEL"))  # type: ignore[arg-type]
+    labels = tuple(pairs(options.label, "--label CODE=LABEL"))
     if labels or options.label_encoder is not None:
         recipe = replace(recipe, labels=labels, label_encoder=options.label_encoder)
     if options.target_transform is not None:
         recipe = replace(recipe, target_transform=options.target_transform)
-    return recipe
+    return replace(recipe, settings_card=options.card)
 
 
-def _open(recipe: Recipe, options: Options) -> Model:
+def _open(recipe: Recipe, trust: bool, positive: Label | None) -> Model:
     if recipe.labels and recipe.label_encoder is not None:
         raise InputError("--label and --label-encoder both name the classes. Give only one.")
     transform = _transform(recipe.target_transform)
@@ -112,7 +120,7 @@ def _open(recipe: Recipe, options: Options) -> Model:
         source,
         parts=[path for path in files if path.suffix != ".json"],
         code=[Path(name) for name in recipe.code],
-        trust=options.trust,
+        trust=trust,
         python=recipe.python,
     )
     model = with_missing(loader.model(recipe.name), recipe.missing)
@@ -125,7 +133,7 @@ def _open(recipe: Recipe, options: Options) -> Model:
     if recipe.labels:
         model = with_labels(model, recipe.labels)
     if recipe.threshold is not None:
-        model = with_threshold(model, recipe.threshold, options.positive)
+        model = with_threshold(model, recipe.threshold, positive)
     if scaler is not None:
         model = TargetTransformed(model, *reader.fitted(scaler, "--target-transform"))
     elif transform not in (None, "none"):
@@ -135,6 +143,7 @@ def _open(recipe: Recipe, options: Options) -> Model:
         model.origin,
         parts=tuple(reader.origins),
         description=recipe.description,
+        card=read_card(recipe.card, recipe.settings_card),
         version_mismatch=next(filter(None, mismatches), None),
     )
     return Opened(
@@ -149,12 +158,12 @@ def _transform(given: Any) -> Any:
     """One of the named transforms as a string, a file as a Path, or an object."""
     if not _is_path(given):
         return given
-    if isinstance(given, str) and given in _NAMED_TRANSFORMS:
+    if isinstance(given, str) and given in NAMED_TRANSFORMS:
         return given
     if not Path(given).exists():
         raise InputError(
             f"--target-transform {given} is neither a file nor one of "
-            f"{', '.join(_NAMED_TRANSFORMS)}. Name what was done to the target for training."
+            f"{', '.join(NAMED_TRANSFORMS)}. Name what was done to the target for training."
         )
     return Path(given)
 

@@ -8,9 +8,9 @@ from typing import Any
 from reportgen.errors import InputError
 from reportgen.metrics.custom import custom_metric, scorer_metric
 from reportgen.metrics.declaration import Metric
-from reportgen.metrics.kinds import built_in_keys
 from reportgen.options import many
 from reportgen.record.base import Direction
+from reportgen.tasks.registry import built_in_keys
 
 # scikit-learn's naming convention, which says whether more is better.
 _ENDINGS: dict[str, Direction] = {

@@ -8,20 +8,13 @@ from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any
 
-from reportgen.data.binding.recorded import Recorded
 from reportgen.data.dataset import file_checksum
 from reportgen.errors import InputError
 from reportgen.inputs.custom_metrics import metric_files
 from reportgen.models.protocol import Model, Origin
-from reportgen.options import NAMED_TRANSFORMS, Options
+from reportgen.options import Options, declared
 from reportgen.record.provenance import InputFile, Provenance, Role
 
-# Files are recorded by name and checksum, and the look has its own place. An address is private.
-_NOT_SETTINGS = {
-    *("train", "validation", "against", "policy", "code", "metric", "config", "templates"),
-    *("title", "notes", "logo", "accent", "paper", "language", "seed", "scheduler"),
-    *("labels", "train_labels", "preprocess", "label_encoder", "python"),
-}
 _LIBRARIES = ("scikit-learn", "numpy", "scipy", "pandas", "pyarrow")
 
 
@@ -42,10 +35,10 @@ def describe(
     options: Options,
     policy: InputFile | None = None,
 ) -> Provenance:
-    """`policy` is the policy's file as it was read before the run."""
+    """The record of the files, options and versions. `policy` is as it was before the run."""
     if policy and options.policy and file_checksum(Path(options.policy)) != policy.sha256:
         raise InputError(f"{options.policy} changed during the run. Run it again.")
-    live = [model for model in models if not isinstance(model, Recorded)]
+    live = [model for model in models if model.live]
     code = [
         *(_model_file(each, "code", None) for model in live for each in model.origin.code),
         *(_plain_file(path, "code") for path in metric_files(options.metric)),
@@ -56,22 +49,25 @@ def describe(
         *{(file.name, file.sha256): file for file in code}.values(),
         *(_plain_file(Path(path), "policy") for path in [options.policy] if path),
     ]
-    settings = {
-        name: _as_json(value)
-        for name, value in options
-        if name not in _NOT_SETTINGS and value != Options.model_fields[name].default
-    }
-    if settings.get("target_transform") not in NAMED_TRANSFORMS:
-        settings.pop("target_transform", None)
     return Provenance(
         command="build" if live else "score",
         created=fixed_time() or datetime.now(UTC).replace(microsecond=0),
         seed=options.seed,
         files=files,
-        options=settings,
+        options=_settings(options),
         versions=_versions([model for model in live if not model.origin.environment]),
         environments={at: used for at, m in enumerate(live) if (used := m.origin.environment)},
     )
+
+
+def _settings(options: Options) -> dict[str, Any]:
+    """The options that were given, less files (listed by checksum), addresses and the theme."""
+    return {
+        name: _as_json(value)
+        for name, each in declared(Options).items()
+        for value in [getattr(options, name)]
+        if (each.option.recorded or each.option.is_repeated(value)) and value != each.default
+    }
 
 
 def _model_files(origin: Origin, at: int) -> list[InputFile]:

@@ -1,7 +1,7 @@
 """Opening the models and data sets that an evaluation names."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from os import PathLike
 from typing import Any
 
@@ -16,24 +16,38 @@ from reportgen.data.split_column import check_undivided, divide
 from reportgen.data.tables.options import ReadOptions
 from reportgen.errors import InputError
 from reportgen.inputs.candidates import open_models
+from reportgen.models.parts.description import read_card
 from reportgen.models.protocol import Model
-from reportgen.options import MODEL_OPTIONS, PREDICTION_OPTIONS, Options, flag, names, pairs
+from reportgen.options import (
+    LoadingOptions,
+    Options,
+    ReadingOptions,
+    TableOptions,
+    declared,
+    flag,
+    names,
+    pairs,
+)
+from reportgen.options.parsing import is_given
 from reportgen.record.provenance import Role
 
 Datasets = dict[Role, Dataset]
 Sources = tuple[list[Model], Datasets, Options]
 
 
-def open_sources(model: Any, data: Any, options: Options) -> Sources:
+def open_sources(model: object, data: object, options: Options) -> Sources:
     """The models, the candidate first; the data sets; and options whose target is names.
 
     With no `model`, the data holds the predictions.
     """
-    for name in MODEL_OPTIONS if model is None else PREDICTION_OPTIONS:
-        if name in options.model_fields_set and getattr(options, name) not in (None, (), False):
+    command = "score" if model is None else "build"
+    for name, each in declared(Options).items():
+        if command not in each.option.commands and is_given(getattr(options, name)):
             needs = "a model" if model is None else "a file of predictions"
             raise InputError(f"{flag(name)} is for {needs}. Leave it out.")
-    models = [] if model is None else open_models(model, options)
+    models = (
+        [] if model is None else open_models(model, options.only(LoadingOptions), options.positive)
+    )
     inputs = [spec.name for m in models if m.inputs.named for spec in m.inputs.columns or ()]
     outputs = models[0].outputs.count if models else None
 
@@ -47,7 +61,10 @@ def open_sources(model: Any, data: Any, options: Options) -> Sources:
     if not models and datasets["test"].labels:
         options = _with_predictions_named(datasets["test"], options)
     datasets, options = with_lists_spread(datasets, options, inputs if models else None, outputs)
-    return models or [*recorded_models(datasets["test"].head, options)], datasets, options
+    if not models:
+        models += recorded_models(datasets["test"].head, options.only(TableOptions), options.name)
+        models[0].origin = replace(models[0].origin, card=read_card(None, options.card))
+    return models, datasets, options
 
 
 def _opened(data: Any, options: Options, models: Sequence[Model]) -> tuple[Datasets, Options]:
@@ -58,7 +75,7 @@ def _opened(data: Any, options: Options, models: Sequence[Model]) -> tuple[Datas
     if _holds_values(options.target, data):
         if options.labels is not None:
             raise InputError("The true values are given twice. Leave out target or labels.")
-        labels["test"], options = options.target, options.model_copy(update={"target": ()})
+        labels["test"], options = options.target, replace(options, target=())
     for role, apart in list(labels.items()):
         if apart is not None and isinstance(given[role], tuple):
             raise InputError(f"The {role} data is a pair (X, y) already. Leave out its labels.")
@@ -73,9 +90,9 @@ def _opened(data: Any, options: Options, models: Sequence[Model]) -> tuple[Datas
         lent = inputs or next(filter(None, named), [])
         given[role], targets[role] = with_target(pair, role, lent, names(options.target))
         if role == "test":
-            options = options.model_copy(update={"target": targets[role]})
+            options = replace(options, target=targets[role])
 
-    reading = ReadOptions(**options.model_dump(include=set(ReadOptions.__dataclass_fields__)))
+    reading = ReadOptions(**asdict(options.only(ReadingOptions)))
     if models and all(m.inputs.columns and not m.inputs.named for m in models):
         reading = replace(reading, number_repeats=True)
     expected = [*inputs, *_named_columns(options)]
@@ -89,11 +106,13 @@ def _opened(data: Any, options: Options, models: Sequence[Model]) -> tuple[Datas
             apart = apart if _is_path(apart) else as_labels(apart, role)
             truth = open_dataset(apart, reading, role=f"{role} label", expected=expected)
             outputs = models[0].outputs.count if models else None
-            opened = with_labels(opened, truth, options, outputs=outputs, predictions=not models)
+            opened = with_labels(
+                opened, truth, options.only(TableOptions), outputs=outputs, predictions=not models
+            )
         datasets[role] = opened
     marked = datasets["test"].head.source.target
     if marked is not None and not names(options.target):
-        options = options.model_copy(update={"target": [marked]})
+        options = replace(options, target=[marked])
     return datasets, options
 
 
@@ -154,13 +173,13 @@ def _spoken_for(data: Dataset, options: Options, inputs: Sequence[str]) -> set[s
 def _with_predictions_named(data: Dataset, options: Options) -> Options:
     """Beside a labels file, predictions may have the target's own name, or no name at all."""
     table = data.head
-    renamed = {
+    renamed: dict[str, Any] = {
         option: [table.find(predicted_name(name)) or name for name in asked]
         for option in ("prediction", "score")
         if (asked := names(getattr(options, option)))
     }
     if renamed or options.probability:
-        return options.model_copy(update=renamed)
+        return replace(options, **renamed)
     roles = (options.weight, options.group, *names(options.slice), *names(options.ignore))
     taken = {*data.targets, *(table.find(name) for name in roles if name)}
     left = [name for name in table.columns if name not in taken]
@@ -168,9 +187,9 @@ def _with_predictions_named(data: Dataset, options: Options) -> Options:
     namesakes = [table.find(predicted_name(name)) for name in data.targets]
     if not usual and len(left) == len(data.targets):
         if set(left) == set(namesakes):
-            return options.model_copy(update={"prediction": namesakes})
+            return replace(options, prediction=namesakes)
         if all(name.isdigit() for name in left):
-            return options.model_copy(update={"prediction": left})
+            return replace(options, prediction=left)
     return options
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from reportgen.errors import InputError
-from reportgen.options import Options
+from reportgen.options import ThemeOptions
 from reportgen.record.report import Theme
 from reportgen.text.catalogue import find_language
 
@@ -15,7 +15,7 @@ MAX_LOGO_BYTES = 1_000_000
 _PAPERS: dict[str, Literal["A4", "Letter"]] = {"a4": "A4", "letter": "Letter"}
 
 
-def read_theme(options: Options) -> Theme:
+def read_theme(options: ThemeOptions) -> Theme:
     paper = _PAPERS.get(options.paper.casefold())
     if paper is None:
         raise InputError(f"--paper {options.paper} is unknown. Use A4 or Letter.")

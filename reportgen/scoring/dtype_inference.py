@@ -12,7 +12,7 @@ from reportgen.data.tables.table import Table
 from reportgen.errors import InputError
 from reportgen.models.adjusted import unwrapped
 from reportgen.models.parts.prepared import Prepared
-from reportgen.models.parts.steps import Kind
+from reportgen.models.parts.steps import StepKind
 from reportgen.scoring.predict import model_frame
 from reportgen.text.numbers import listing
 
@@ -32,7 +32,7 @@ def check_row_by_row(table: Table, model_binding: ModelBinding) -> None:
     Rows are scored in batches and in samples, so such a model has no one prediction for a row.
     """
     layers = [layer for layer in unwrapped(model_binding.model) if isinstance(layer, Prepared)]
-    files = [step.file for each in layers for step in each.steps if step.kind is Kind.FUNCTION]
+    files = [step.file for each in layers for step in each.steps if step.kind is StepKind.FUNCTION]
     if not files:
         return
     frame = _head(table, model_binding.specs).head(_TRIED_ROWS)

@@ -14,7 +14,7 @@ from reportgen.data.dataset import Dataset
 from reportgen.data.tables.table import Table
 from reportgen.models.formats import views
 from reportgen.models.protocol import Model
-from reportgen.options import Options
+from reportgen.options import ScoringOptions
 from reportgen.record.base import Task
 from reportgen.scoring.labels.labels import meaning, plain
 from reportgen.scoring.predict import predict_checked
@@ -23,7 +23,7 @@ _ROWS = 2000
 _FEWEST_PIXELS = 64
 
 
-def interpreted(data: Dataset, binding: Binding, options: Options) -> Binding:
+def interpreted(data: Dataset, binding: Binding, options: ScoringOptions) -> Binding:
     """The binding, with each model wrapped in the view that suits the target, if it needs one."""
     model_bindings: list[ModelBinding] = []
     for model_binding in binding.model_bindings:
@@ -41,7 +41,7 @@ def _view(
     table: Table,
     targets: tuple[str, ...],
     task: Task | None,
-    options: Options,
+    options: ScoringOptions,
 ) -> Model:
     model, outputs = model_binding.model, model_binding.model.outputs
     if outputs.number == "log":
@@ -108,7 +108,7 @@ def _are_margins(numbers: np.ndarray, truth: np.ndarray) -> bool:
     return bool(beyond > 0.05 and as_log_odds < as_they_are)
 
 
-def _denoises(model_binding: ModelBinding, options: Options) -> bool:
+def _denoises(model_binding: ModelBinding, options: ScoringOptions) -> bool:
     """Whether a classifier gives a numeric level for each of its many inputs."""
     outputs, shape = model_binding.model.outputs, options.image_shape
     if outputs.task not in (Task.MULTIOUTPUT_CLASSIFICATION, Task.MULTILABEL):

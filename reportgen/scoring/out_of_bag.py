@@ -33,7 +33,7 @@ def predict_out_of_bag(bound: Predictor, train: Scored) -> Predictions | None:
         return None
     try:
         forest, features = model.last_step(model_frame(bound.model_binding, sample.features))
-        prediction = _answer(forest, features, train.row_numbers[sample.rows] - 1)
+        prediction = _predict(forest, features, train.row_numbers[sample.rows] - 1)
     except (AttributeError, TypeError, ValueError):  # such as a step that only resamples
         return None
     if prediction is None:
@@ -46,7 +46,7 @@ def predict_out_of_bag(bound: Predictor, train: Scored) -> Predictions | None:
     )[0]
 
 
-def _answer(forest: Any, features: Any, positions: np.ndarray) -> Prediction | None:
+def _predict(forest: Any, features: Any, positions: np.ndarray) -> Prediction | None:
     if not (is_a(forest, "BaseForest") and forest.bootstrap):
         return None
     if len(forest.estimators_) < FEWEST_TREES:

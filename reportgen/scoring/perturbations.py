@@ -1,6 +1,7 @@
 """Changed copies of rows, and a model's predictions for many of them in few calls."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -76,20 +77,18 @@ def as_features(images: np.ndarray, like: pd.DataFrame) -> pd.DataFrame:
 
 def shift(images: np.ndarray, pixels: float) -> np.ndarray:
     """Successive images move right, down, left and up."""
-    y, x = np.meshgrid(*map(np.arange, images.shape[1:3]), indexing="ij")
-    return _resample(
-        images, [(y - down * pixels, x - right * pixels) for down, right in _DIRECTIONS]
-    )
+    from scipy import ndimage
+
+    moves = [(0, down * pixels, right * pixels, 0) for down, right in _DIRECTIONS]
+    return _in_turn(images, [partial(ndimage.shift, shift=move, order=0) for move in moves])
 
 
 def rotate(images: np.ndarray, degrees: float) -> np.ndarray:
     """Successive images turn anticlockwise and clockwise about their centre."""
-    middle_y, middle_x = (np.array(images.shape[1:3]) - 1) / 2
-    y, x = np.indices(images.shape[1:3])
-    y, x = y - middle_y, x - middle_x
-    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
-    sources = [(middle_y + y * cos + x * by, middle_x + x * cos - y * by) for by in (sin, -sin)]
-    return _resample(images, sources)
+    from scipy import ndimage
+
+    turn = partial(ndimage.rotate, axes=(1, 2), reshape=False, order=1, mode="grid-constant")
+    return _in_turn(images, [partial(turn, angle=angle) for angle in (degrees, -degrees)])
 
 
 def add_noise(images: np.ndarray, share: float, draws: np.ndarray) -> np.ndarray:
@@ -98,22 +97,13 @@ def add_noise(images: np.ndarray, share: float, draws: np.ndarray) -> np.ndarray
     return np.clip(images + draws * (share * (high - low)), low, high)
 
 
-def _resample(images: np.ndarray, sources: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
-    """Bilinear reading of each pixel from its source. What moves in is the image's background."""
-    count, height, width, channels = images.shape
+def _in_turn(images: np.ndarray, moves: Sequence[Callable[..., np.ndarray]]) -> np.ndarray:
+    """The images take turns at the moves. What moves in is the median of an image's border."""
     border = np.concatenate(
         [images[:, 0], images[:, -1], images[:, :, 0], images[:, :, -1]], axis=1
     )
-    background = np.median(np.nan_to_num(border), axis=1, keepdims=True)
-    flat = np.concatenate([images.reshape(count, -1, channels), background], axis=1)
-    moved = np.zeros(images.shape)
-    for turn, (y, x) in enumerate(sources):
-        chosen = slice(turn, None, len(sources))
-        for row in (np.floor(y), np.floor(y) + 1):
-            for column in (np.floor(x), np.floor(x) + 1):
-                weight = (1 - abs(y - row)) * (1 - abs(x - column))
-                if weight.any():
-                    within = (row >= 0) & (row < height) & (column >= 0) & (column < width)
-                    places = np.where(within, row * width + column, height * width).astype(int)
-                    moved[chosen] += flat[chosen].take(places, axis=1) * weight[..., None]
-    return moved
+    background = np.median(np.nan_to_num(border), axis=1)[:, None, None]
+    moved = images - background
+    for turn, move in enumerate(moves[: len(images)]):
+        moved[turn :: len(moves)] = move(moved[turn :: len(moves)])
+    return moved + background

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from reportgen.data.binding.bind import ModelBinding
-from reportgen.data.binding.recorded import Recorded
 from reportgen.data.columns import ColumnKind
 from reportgen.errors import InputError, ReportgenError
 from reportgen.models.protocol import Prediction
@@ -17,7 +16,7 @@ Place = Callable[[int], str]
 
 
 def model_frame(model_binding: ModelBinding, features: pd.DataFrame) -> pd.DataFrame:
-    """The feed's columns, under the names and in the order that the model knows."""
+    """`features`, under the names and in the order that the model knows."""
     return features.set_axis(model_binding.known_as, axis=1).reset_index(drop=True)
 
 
@@ -29,7 +28,7 @@ def predict_checked(
     *,
     scores: bool = True,
 ) -> Prediction:
-    """The model's answer, with `predicted` as (rows, outputs). `place` says where a row is."""
+    """The model's prediction, with `predicted` as (rows, outputs). `place` says where a row is."""
     frame = model_frame(model_binding, features)
     try:
         prediction = model_binding.model.predict(frame, scores=scores)
@@ -52,7 +51,7 @@ def predict_checked(
                 "table, and that no step of it drops rows."
             )
     predicted = predicted.reshape(len(frame), predicted[:1].size)
-    if predicted.shape[1] != outputs and not isinstance(model_binding.model, Recorded):
+    if predicted.shape[1] != outputs and model_binding.model.live:
         raise InputError(
             f"{name} returns {count(predicted.shape[1], 'value')} per row, but the target is "
             f"{count(outputs, 'column')}. Give one --target for each output; if these are class "
@@ -88,7 +87,7 @@ def _check_finite(
         return
     row = int(rows[0])
     cause = _odd_cells(model_binding, features.iloc[row])
-    if isinstance(model_binding.model, Recorded):
+    if not model_binding.model.live:
         raise InputError(f"{place(row)}: {cause}. Every row needs a prediction: fill it in.")
     raise InputError(
         f"{place(row)}: {model_binding.name} returned NaN or infinity for this row"

@@ -1,4 +1,4 @@
-"""A model tied to a table's columns and the report's classes, for asking again."""
+"""A model tied to a table's columns and the report's classes, to predict other rows."""
 
 from dataclasses import dataclass, replace
 

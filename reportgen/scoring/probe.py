@@ -1,14 +1,19 @@
-"""Asking a model again, about rows that an analysis has changed."""
+"""The models as the analyses use them: to predict changed rows, and to refit."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol, TypeVar
 
 import pandas as pd
 
 from reportgen.metrics.predictions import Predictions
 
-Mapper = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class Mapper(Protocol):
+    def __call__(self, function: Callable[[T], R], items: list[T], /) -> Iterable[R]: ...
 
 
 class Predictor(Protocol):

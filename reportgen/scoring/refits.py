@@ -26,6 +26,8 @@ class Refit:
 
 @dataclass(frozen=True)
 class Failure:
+    """`reason` is the error's own text, less any data that it quotes."""
+
     reason: str
 
 
@@ -51,7 +53,5 @@ def _run(
         raise
     except Exception as error:  # The model's own code may raise anything.
         cause = error.__cause__ or error
-        model_output = _PRIVATE.sub("…", str(cause).strip().partition("\n")[0])[:200].rstrip(". ")
-        return Failure(
-            f"{type(cause).__name__}: {model_output}" if model_output else type(cause).__name__
-        )
+        text = _PRIVATE.sub("…", str(cause).strip().partition("\n")[0])[:200].rstrip(". ")
+        return Failure(f"{type(cause).__name__}: {text}" if text else type(cause).__name__)

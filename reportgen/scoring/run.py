@@ -8,15 +8,13 @@ import pandas as pd
 
 from reportgen.data.binding.bind import Binding, ModelBinding
 from reportgen.data.binding.rebind import bind_candidate
-from reportgen.data.binding.recorded import Recorded
 from reportgen.data.columns import ColumnKind, ColumnSpec
 from reportgen.data.dataset import Dataset
 from reportgen.data.selection import columns, quoted
 from reportgen.errors import InputError
 from reportgen.metrics.frequency_weights import check_measurable
-from reportgen.metrics.kinds import kind_of
 from reportgen.models.protocol import Model
-from reportgen.options import Options, names
+from reportgen.options import ScoringOptions, names
 from reportgen.progress import Progress
 from reportgen.record.provenance import InputFile, Reading, Role
 from reportgen.scoring.batches import sampling
@@ -31,7 +29,7 @@ from reportgen.scoring.checks.missing_parts import (
 from reportgen.scoring.checks.output_order import check_output_order
 from reportgen.scoring.checks.outputs import check_outputs
 from reportgen.scoring.dtype_inference import holds_many_dates
-from reportgen.scoring.executors.local import Workers
+from reportgen.scoring.executors.protocol import Executor
 from reportgen.scoring.interpretation import interpreted
 from reportgen.scoring.labels.encoding import on_common_classes, truth_only, with_model_output
 from reportgen.scoring.labels.labelling import against_the_rest
@@ -40,6 +38,7 @@ from reportgen.scoring.predictor import BoundModel
 from reportgen.scoring.probe import Probe
 from reportgen.scoring.scored import Sample, Scored
 from reportgen.scoring.task import predicts_classes
+from reportgen.tasks.registry import kind_of
 
 _MOST_EXTRA_COLUMNS = 100
 
@@ -60,9 +59,9 @@ class Scoring:
 def score_all(
     models: Sequence[Model],
     datasets: Mapping[Role, Dataset],
-    options: Options,
+    options: ScoringOptions,
     slices: Sequence[str],
-    workers: Workers,
+    executor: Executor,
     progress: Progress,
 ) -> Scoring:
     """Every model scores the test rows, and the candidate any others."""
@@ -72,7 +71,7 @@ def score_all(
     models = [model_binding.model for model_binding in binding.model_bindings]
     classification = predicts_classes(test, binding, options)
     _check_comparable(models, classification, options)
-    if not classification and isinstance(models[0], Recorded):
+    if not classification and not models[0].live:
         binding = replace(binding, model_bindings=tuple(map(_as_numbers, binding.model_bindings)))
     jobs = {role: _job(role, datasets, binding, classification, options) for role in datasets}
 
@@ -81,9 +80,9 @@ def score_all(
     files = []
     for role, dataset in datasets.items():
         with explaining_words(binding, test):
-            score_dataset = workers.score_dataset(dataset, jobs[role], progress)
-        if score_dataset.sample is None:
-            if any(part.rows_without_weight for part in score_dataset.parts):
+            result = executor.score_dataset(dataset, jobs[role], progress)
+        if result.sample is None:
+            if any(part.rows_without_weight for part in result.parts):
                 raise InputError(
                     f"Every weight in {binding.weight!r} of {dataset.name} is zero. Check --weight."
                 )
@@ -91,12 +90,10 @@ def score_all(
                 f"No row of {dataset.name} has a value for {quoted(binding.targets)}. "
                 "Evaluation needs true values: fill them in, or check --target."
             )
-        rows[role] = against_the_rest(
-            models[0], join(score_dataset.parts, dataset.name, binding.targets)
-        )
-        draws[role] = score_dataset.sample
-        files += dataset.input_files(role, score_dataset.checksums)
-        del score_dataset
+        rows[role] = against_the_rest(models[0], join(result.parts, dataset.name, binding.targets))
+        draws[role] = result.sample
+        files += dataset.input_files(role, result.checksums)
+        del result
         if role == "test":
             check_predictions(opened, binding, rows[role], dataset.name)
 
@@ -106,7 +103,6 @@ def score_all(
         role: _scored(scheme, jobs[role].binding, rows[role], draws[role], datasets[role], options)
         for role in datasets
     }
-    live = not isinstance(models[0], Recorded)
     _check_pairing(models, scored["test"], options, test.name)
     bound = tuple(
         BoundModel(model_binding, scheme, at == 0)
@@ -114,7 +110,7 @@ def score_all(
     )
     check_outputs(bound, scored["test"], options)
     readings = [describe_reading(r, datasets[r], jobs[r].binding, rows[r]) for r in datasets]
-    probe = Probe(bound, workers.map) if live else None
+    probe = Probe(bound, executor.map) if models[0].live else None
     return Scoring(tuple(models), binding, scheme, scored, readings, files, probe)
 
 
@@ -125,14 +121,17 @@ def _as_numbers(model_binding: ModelBinding) -> ModelBinding:
     )
 
 
-def _check_pairing(models: Sequence[Model], test: Scored, options: Options, file: str) -> None:
+def _check_pairing(
+    models: Sequence[Model], test: Scored, options: ScoringOptions, file: str
+) -> None:
     """Check the order of each model's outputs, unless the user or the model's file spelt it out."""
     outputs = len(test.candidate.outputs)
     listed = len(names(options.target)) >= outputs
     for model, predictions in zip(models, test.predictions, strict=True):
-        if isinstance(model, Recorded):
+        if not model.live:
             asked = [*names(options.prediction), *names(options.score)]
-            settled = listed and set(asked) >= {*model.own.predictions, *model.own.scores}
+            own = model.output_columns
+            settled = listed and set(asked) >= {*own.predictions, *own.scores}
             remedy = (
                 "Name each --target, and each model's columns in the same order, without globs."
             )
@@ -150,11 +149,11 @@ def _job(
     datasets: Mapping[Role, Dataset],
     binding: Binding,
     classification: bool,
-    options: Options,
+    options: ScoringOptions,
 ) -> Job:
     test, table = datasets["test"].head, datasets[role].head
     extra_columns = None
-    if isinstance(binding.model_bindings[0].model, Recorded):
+    if not binding.model_bindings[0].model.live:
         used = {name for model_binding in binding.model_bindings for name in model_binding.columns}
         used |= {*binding.targets, *columns(test, names(options.ignore), "--ignore")}
         others = [
@@ -181,7 +180,9 @@ def _job(
     )
 
 
-def _check_comparable(models: Sequence[Model], classification: bool, options: Options) -> None:
+def _check_comparable(
+    models: Sequence[Model], classification: bool, options: ScoringOptions
+) -> None:
     for model in models:
         task = model.outputs.task
         if task is None or kind_of(task).is_classification == classification:
@@ -201,7 +202,7 @@ def _scored(
     rows: BatchResult,
     draw: sampling.Draw,
     dataset: Dataset,
-    options: Options,
+    options: ScoringOptions,
 ) -> Scored:
     groups = None if rows.group_hashes is None else pd.factorize(rows.group_hashes)[0]
     truth = replace(

@@ -7,36 +7,35 @@ import pandas as pd
 
 from reportgen.data.binding.bind import Binding
 from reportgen.data.binding.rebind import rebind
-from reportgen.data.binding.recorded import Recorded
 from reportgen.data.columns import ColumnKind, ColumnSpec
 from reportgen.data.dataset import Dataset
 from reportgen.data.tables.table import Table
 from reportgen.errors import InputError
-from reportgen.metrics.kinds import kind_of
-from reportgen.options import Options
+from reportgen.options import LabelOptions
 from reportgen.record.base import Task
 from reportgen.scoring.batches.sampling import Draw, draw
 from reportgen.scoring.labels.labels import meaning, plain
 from reportgen.scoring.predict import predict_checked
+from reportgen.tasks.registry import kind_of
 
 _ROWS, _CELLS = 2000, 20_000
 _FEW_CLASSES = 20
 _AMOUNT = re.compile(r"-?[$€£¥] ?-?[\d.,]+|-?[\d.,]+ ?[%$€£]|-?\d+,\d+")
 
 
-def predicts_classes(data: Dataset, binding: Binding, options: Options) -> bool:
+def predicts_classes(data: Dataset, binding: Binding, options: LabelOptions) -> bool:
     """Whether the task is a classification: as the user, the model or a sample of rows says."""
     model_binding = binding.model_bindings[0]
     task = Task(options.task) if options.task else model_binding.model.outputs.task
     if task is not None:
         return kind_of(task).is_classification
-    if options.positive is not None or (
-        isinstance(model_binding.model, Recorded) and model_binding.model.own.scores
-    ):
+    if options.positive is not None or model_binding.model.output_columns.scores:
         return True
     parts = map(data.part, sorted({0, data.parts // 2, data.parts - 1}))
     tables = dict.fromkeys([data.head, *filter(None, parts)])
-    tried = [_tried(table, rebind(binding, table, beside=data.head)) for table in tables]
+    tried = [
+        _truth_and_predictions(table, rebind(binding, table, beside=data.head)) for table in tables
+    ]
     if not (found := [pair for pair in tried if pair is not None]):
         return True  # Scoring finds the rows of other parts, or says that there are none.
     verdict = _are_classes(*(np.concatenate(side) for side in zip(*found, strict=True)))
@@ -49,7 +48,7 @@ def predicts_classes(data: Dataset, binding: Binding, options: Options) -> bool:
     return verdict
 
 
-def _tried(table: Table, binding: Binding) -> tuple[np.ndarray, np.ndarray] | None:
+def _truth_and_predictions(table: Table, binding: Binding) -> tuple[np.ndarray, np.ndarray] | None:
     """Some true values, and the candidate's predictions of them."""
     model_binding, sample = binding.model_bindings[0], _labelled_sample(table, binding)
     if sample is None:
@@ -92,19 +91,19 @@ def _are_classes(truth: np.ndarray, predicted: np.ndarray) -> bool | None:
     numeric = [pair for pair in zip(*senses, strict=True) if not words.intersection(pair)]
     if not numeric:
         return True
-    true, model_output = np.array(numeric, dtype=float).T
-    if (true % 1).any() or (model_output % 1).any():
-        probabilities = set(true) <= {0, 1} and model_output.min() >= 0 and model_output.max() <= 1
+    true, predicted = np.array(numeric, dtype=float).T
+    if (true % 1).any() or (predicted % 1).any():
+        probabilities = set(true) <= {0, 1} and predicted.min() >= 0 and predicted.max() <= 1
         return None if probabilities else False
-    if len(distinct) > 4 and np.isin(model_output, true).mean() < 0.3:
+    if len(distinct) > 4 and np.isin(predicted, true).mean() < 0.3:
         return False
     if len(distinct) <= _FEW_CLASSES:
         return True
     # A wrong quantity is near the right one. A wrong class number need not be.
-    wrong = true != model_output
-    if wrong.sum() < 10 or not true[wrong].std() or not model_output[wrong].std():
+    wrong = true != predicted
+    if wrong.sum() < 10 or not true[wrong].std() or not predicted[wrong].std():
         return True if len(distinct) <= len(true) / 2 else None
-    nearness = np.corrcoef(true[wrong], model_output[wrong])[0, 1]
+    nearness = np.corrcoef(true[wrong], predicted[wrong])[0, 1]
     if nearness < 0.3 and wrong.mean() < 0.8:
         return True
     return False if nearness > 0.5 and wrong.mean() > 0.7 else None

@@ -12,7 +12,7 @@ import pytest
 import typer
 
 from reportgen.cli.app import app
-from reportgen.options import Options
+from reportgen.options import Options, declared
 from tests.command import record, run
 from tests.reports import TASKS, sample
 
@@ -210,4 +210,6 @@ def test_the_shell_completes_flags():
 def test_python_has_every_option_of_the_commands():
     commands = typer.main.get_command(app).commands
     flags = {each.name for name in ("build", "score") for each in commands[name].params}
-    assert flags - {"model", "test", "file", "out", "format", "quiet"} == set(Options.model_fields)
+    assert flags - {"model", "test", "file", "out", "format", "quiet"} == declared(
+        Options
+    ).keys() - {"card"}

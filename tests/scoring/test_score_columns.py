@@ -10,7 +10,8 @@ from sklearn import metrics
 
 import reportgen
 from reportgen import InputError
-from reportgen.data.binding.recorded import Columns, Recorded
+from reportgen.data.binding.recorded import Recorded
+from reportgen.models.protocol import OutputColumns
 from reportgen.scoring.batches.results import ModelOutput
 from reportgen.scoring.checks.score_kinds import find_meaning
 from reportgen.scoring.labels.classes import Classes
@@ -59,7 +60,7 @@ def test_a_score_that_decides_the_labels_is_never_a_confidence(lowest, cut):
     labels = LabelColumn.of((cut <= CHANCE).astype(int), "")
     said, model = (
         ModelOutput((labels,), scores[:, None], False),
-        Recorded(Columns(("p",), ("s",)), 1),
+        Recorded(OutputColumns(("p",), ("s",)), 1),
     )
     assert find_meaning(model, said, Classes((0, 1)), lower=False) == "as given"
 

@@ -5,15 +5,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from reportgen.data.binding.column_search import holder_of_classes, holder_of_text, of_words
-from reportgen.data.binding.recorded import PREDICTION_NAMES, SCORE_NAMES, Recorded
+from reportgen.data.binding.recorded import PREDICTION_NAMES, SCORE_NAMES
 from reportgen.data.columns import ColumnKind, ColumnSpec
 from reportgen.data.limits import MAX_OUTPUTS
-from reportgen.data.selection import called, column, columns, quoted
+from reportgen.data.selection import called, column, columns, find_input, quoted
 from reportgen.data.tables.table import Table
 from reportgen.errors import InputError
-from reportgen.models.parts import MissingOptionsError
+from reportgen.models.parts.errors import MissingOptionsError
 from reportgen.models.protocol import Model
-from reportgen.options import Options, names
+from reportgen.options import ColumnOptions, names
 from reportgen.text.numbers import count
 
 TARGET_NAMES = ("target", "label", "y", "class")
@@ -64,7 +64,9 @@ class Binding:
         return replace(self, model_bindings=tuple(model_bindings))
 
 
-def bind(table: Table, models: Sequence[Model], options: Options, slices: Sequence[str]) -> Binding:
+def bind(
+    table: Table, models: Sequence[Model], options: ColumnOptions, slices: Sequence[str]
+) -> Binding:
     weight = column(table, options.weight, "--weight") if options.weight else None
     group = column(table, options.group, "--group") if options.group else None
     sliced = tuple(dict.fromkeys(columns(table, slices, "--slice or the policy")))
@@ -75,7 +77,7 @@ def bind(table: Table, models: Sequence[Model], options: Options, slices: Sequen
     by_name = {
         index: _bind_by_name(table, model)
         for index, model in enumerate(models)
-        if model.inputs.named and (table.has_header or isinstance(model, Recorded))
+        if model.inputs.named and (table.has_header or not model.live)
     }
 
     taken = {name for model_binding in by_name.values() for name in model_binding.columns}
@@ -125,14 +127,6 @@ def _remedy_for(missing: Sequence[str], table: Table, spare: set[str]) -> str:
     made = "If training made them from other columns, name the saved transformer or the function"
     remedy = f"Rename {', '.join(hints)}?" if hints else "Add what is missing to the file."
     return f"{remedy} {made} with --preprocess."
-
-
-def find_input(table: Table, name: str) -> str | None:
-    """ONNX keeps only the word characters of a name: "fee (EUR)" becomes "fee_EUR_"."""
-    if (found := table.find(name)) is not None or "_" not in name:
-        return found
-    matches = [own for own in table.columns if re.sub(r"\W+", "_", own) == name]
-    return matches[0] if len(matches) == 1 else None
 
 
 def _bind_by_position(model: Model, chosen: Sequence[str]) -> ModelBinding:
@@ -219,12 +213,12 @@ def _infer_targets(
     aside = {*sliced, *map(table.find, model.inputs.unused)}
     left = [name for name in free if name not in aside] or [n for n in free if n in sliced]
     # A model judged against saved predictions, perhaps its own, would look perfect.
-    said = (*PREDICTION_NAMES, *(SCORE_NAMES if isinstance(model, Recorded) else ()))
-    doubtful = any(map(_IDENTIFIER.fullmatch, left)) or called(table, left, said)
+    output_names = (*PREDICTION_NAMES, *(() if model.live else SCORE_NAMES))
+    doubtful = any(map(_IDENTIFIER.fullmatch, left)) or called(table, left, output_names)
     if inputs_known and len(left) == outputs and not doubtful:
         return left
     usual = called(table, free, TARGET_NAMES)
-    if isinstance(model, Recorded):
+    if not model.live:
         usual = usual or called(table, free, _TRUTH_NAMES)
     if outputs == 1 and len(usual) == 1:
         return usual

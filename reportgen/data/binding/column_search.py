@@ -5,33 +5,13 @@ from collections import Counter
 from collections.abc import Sequence
 
 from reportgen.data.columns import ColumnKind, ColumnSpec
-from reportgen.data.limits import MAX_CLASSES
 from reportgen.data.parsing.categories import UNSEEN, Vocabulary
 from reportgen.data.parsing.spellings import BOOLEANS, is_missing, is_number
+from reportgen.data.selection import value_counts
 from reportgen.data.tables.table import Table
 
 _SAMPLED_TEXTS = 1000
 _DIGIT = re.compile(r"\W*(\d|inf)", re.IGNORECASE)
-
-
-def value_counts(
-    table: Table, names: Sequence[str], most: int = MAX_CLASSES
-) -> dict[str, Counter[str] | None]:
-    """For each column, the rows that hold each value, as text. None past `most` values."""
-    counts: dict[str, Counter[str] | None] = {name: Counter() for name in names}
-    specs = [ColumnSpec(name, ColumnKind.TEXT, blank="") for name in counts]
-    for batch in table.read(specs) if specs else ():
-        for (name, held), column in zip(counts.items(), batch.columns, strict=True):
-            if held is None:
-                continue
-            found = column.value_counts()
-            for value, rows in found.iloc[: most + 2].items():
-                if str(value).strip():
-                    held[str(value).strip()] += int(rows)
-            counts[name] = held if len(held) <= most else None
-        if all(held is None for held in counts.values()):
-            break
-    return counts
 
 
 def holder_of_classes(

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from reportgen.data.binding.bind import Binding, ModelBinding
-from reportgen.data.binding.recorded import Recorded
 from reportgen.data.dataset import Dataset
 from reportgen.data.selection import quoted
 from reportgen.data.tables.table import Table
@@ -11,7 +10,7 @@ from reportgen.errors import InputError
 
 
 def rebind(binding: Binding, table: Table, *, beside: Table) -> Binding:
-    """The same parts, in another table. `beside` is the table that `binding` was made for."""
+    """The same roles in another table. `beside` is the table that `binding` was made for."""
 
     def same(name: str, part: str) -> str:
         if table.has_header != beside.has_header:
@@ -25,7 +24,7 @@ def rebind(binding: Binding, table: Table, *, beside: Table) -> Binding:
         )
 
     def moved(model_binding: ModelBinding) -> ModelBinding:
-        part = "the model's output" if isinstance(model_binding.model, Recorded) else "an input"
+        part = "an input" if model_binding.model.live else "the model's output"
         return replace(
             model_binding,
             specs=tuple(replace(s, name=same(s.name, part)) for s in model_binding.specs),
@@ -41,12 +40,12 @@ def rebind(binding: Binding, table: Table, *, beside: Table) -> Binding:
 
 
 def bind_candidate(binding: Binding, data: Dataset, test: Table, *, order_given: bool) -> Binding:
-    """The candidate's parts in training or validation data."""
+    """The binding of the candidate alone to training or validation data."""
     table, own = data.head, binding.model_bindings[0]
     renamed = len(data.targets) == len(binding.targets) and set(data.targets) != {*binding.targets}
     alone = Binding((own,), () if renamed else binding.targets, binding.weight, binding.group)
     found = rebind(alone, table, beside=test)
-    if not isinstance(own.model, Recorded):
+    if own.model.live:
         _check_order(own, found.model_bindings[0], test, table, order_given=order_given)
     return replace(found, targets=data.targets) if renamed else found
 

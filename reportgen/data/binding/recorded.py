@@ -2,8 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -12,8 +10,17 @@ from reportgen.data.columns import ColumnKind, ColumnSpec
 from reportgen.data.selection import called, column, columns, quoted
 from reportgen.data.tables.table import Table
 from reportgen.errors import InputError
-from reportgen.models.protocol import Inputs, Model, Origin, Outputs, Prediction
-from reportgen.options import Options, names, pairs
+from reportgen.models.protocol import (
+    Inputs,
+    Model,
+    Origin,
+    OutputColumns,
+    Outputs,
+    Prediction,
+    ScoreMeaning,
+)
+from reportgen.options import TableOptions, names, pairs
+from reportgen.text.messages import msg
 from reportgen.text.numbers import count
 
 _PREDICTED = ("pred", "predict", "predicted", "prediction", "y_pred")
@@ -29,64 +36,59 @@ SCORE_NAMES = (
     *(f"{start}_pred" for start in ("proba", "prob", "y_proba", "y_prob")),
 )
 
-# How a column relates to a score that rises with the positive class.
-ScoreMeaning = Literal["as given", "negated", "complement", "confidence"]
-_MEANINGS = {
-    "negated": ", with the scores negated, as lower means positive",
-    "complement": ", with the scores taken from 1, as lower means positive",
-    "confidence": ", with the score as the confidence in the predicted label",
-}
-
-
-@dataclass(frozen=True)
-class Columns:
-    """One model's columns. `classes` names the class of each score, where the user did."""
-
-    predictions: tuple[str, ...] = ()
-    scores: tuple[str, ...] = ()
-    classes: tuple[str, ...] = ()
-
 
 class Recorded(Model):
-    """Its `prediction` has no columns of predictions where the table has none.
+    """A model whose `predict` gives back the columns that hold its output.
 
     Scores are one column per label, one per named class, or a single one for the positive class.
+    With scores alone, its predictions have no columns.
     """
 
-    refit_obstacle = "a file of predictions holds no model to train again"
+    live = False
 
-    def __init__(self, own: Columns, outputs: int) -> None:
-        self.own = own
-        self.meaning: ScoreMeaning = "as given"
-        used = (*own.predictions, *own.scores)
-        self.origin = Origin(
-            name=used[0] if own.predictions or not own.classes else "probabilities"
-        )
-        self.description = f"Read from the {'column' if len(used) == 1 else 'columns'} " + quoted(
-            used, 4
-        )
+    def __init__(self, columns: OutputColumns, outputs: int, name: str | None = None) -> None:
+        self.output_columns = columns
+        used = (*columns.predictions, *columns.scores)
+        named = columns.predictions or not columns.classes
+        self.origin = Origin(name=name or (used[0] if named else "probabilities"))
+        self.description = msg("recorded.columns", count=len(used), columns=used)
+        self.refit_obstacle = msg("recorded.no_refit")
         self.inputs = Inputs(
-            tuple(ColumnSpec(name, ColumnKind.CATEGORY, label=True) for name in own.predictions)
-            + tuple(ColumnSpec(name, ColumnKind.NUMBER) for name in own.scores),
+            tuple(ColumnSpec(name, ColumnKind.CATEGORY, label=True) for name in columns.predictions)
+            + tuple(ColumnSpec(name, ColumnKind.NUMBER) for name in columns.scores),
             named=True,
         )
         self.outputs = Outputs(task=None, count=outputs)
 
+    own = property(lambda self: self.output_columns)
+    meaning = property(lambda self: self.score_meaning)
+
     def read_as(self, meaning: ScoreMeaning) -> None:
-        """Settle what its scores are, and say so in its description."""
-        self.meaning = meaning
-        self.description += _MEANINGS.get(meaning, "")
+        self.read_scores_as(meaning)
+
+    def read_scores_as(self, meaning: ScoreMeaning) -> None:
+        super().read_scores_as(meaning)
+        if meaning == "negated":
+            self.description = msg("recorded.negated", model=self.description)
+        elif meaning == "complement":
+            self.description = msg("recorded.complement", model=self.description)
+        elif meaning == "confidence":
+            self.description = msg("recorded.confidence", model=self.description)
 
     def predict(self, features: pd.DataFrame, *, scores: bool = True) -> Prediction:
-        split = len(self.own.predictions)
-        predicted, numbers = features.iloc[:, :split], features.iloc[:, split:]
+        columns = self.output_columns
+        predicted = features.iloc[:, : len(columns.predictions)]
+        numbers = features.iloc[:, len(columns.predictions) :]
         return Prediction(
-            predicted.to_numpy(), numbers.to_numpy(dtype=np.float64) if self.own.scores else None
+            predicted.to_numpy(), numbers.to_numpy(dtype=np.float64) if columns.scores else None
         )
 
 
-def recorded_models(table: Table, options: Options) -> list[Recorded]:
-    """The models that --prediction, --score and --probability describe, the candidate first."""
+def recorded_models(table: Table, options: TableOptions, name: str | None) -> list[Recorded]:
+    """The models that --prediction, --score and --probability describe.
+
+    The candidate is first, and is called `name` if there is one.
+    """
     targets = columns(table, names(options.target), "--target")
     outputs = max(len(targets), 1)
     predictions = _chosen(table, names(options.prediction), outputs, "--prediction")
@@ -102,19 +104,21 @@ def recorded_models(table: Table, options: Options) -> list[Recorded]:
     if options.lower_is_positive and not scores:
         raise InputError("--lower-is-positive is for a column of scores. Name it with --score.")
     hard = _per_model(predictions, targets, "--prediction")
-    soft = by_class or [Columns(scores=group) for group in _per_model(scores, targets, "--score")]
+    soft = by_class or [
+        OutputColumns(scores=group) for group in _per_model(scores, targets, "--score")
+    ]
     if hard and soft and len(hard) != len(soft):
         raise InputError(
             f"There are predictions for {count(len(hard), 'model')} and scores for {len(soft)}, "
             "so they cannot be paired. Give both for every model, in the same order, or only one."
         )
     owns = [
-        Columns(predicted, scored.scores, scored.classes)
+        OutputColumns(predicted, scored.scores, scored.classes)
         for predicted, scored in zip(
-            hard or [()] * len(soft), soft or [Columns()] * len(hard), strict=True
+            hard or [()] * len(soft), soft or [OutputColumns()] * len(hard), strict=True
         )
     ]
-    return [Recorded(own, outputs) for own in owns]
+    return [Recorded(own, outputs, None if at else name) for at, own in enumerate(owns)]
 
 
 def _chosen(table: Table, patterns: Sequence[str], outputs: int, option: str) -> list[str]:
@@ -155,14 +159,14 @@ def _stems(group: Sequence[str]) -> list[tuple[str, ...]]:
     return [tuple(word for word in own if word not in shared) for own in words]
 
 
-def _by_class(table: Table, options: Options) -> list[Columns]:
+def _by_class(table: Table, options: TableOptions) -> list[OutputColumns]:
     """Naming a class again starts the next model."""
     models: list[dict[str, str]] = []
     for label, name in pairs(options.probability, "--probability CLASS=COLUMN"):
         if not models or label in models[-1]:
             models.append({})
         models[-1][label] = column(table, name, "--probability")
-    return [Columns(scores=tuple(found.values()), classes=tuple(found)) for found in models]
+    return [OutputColumns(scores=tuple(found.values()), classes=tuple(found)) for found in models]
 
 
 def _usual_columns(table: Table, targets: Sequence[str]) -> tuple[list[str], list[str]]:

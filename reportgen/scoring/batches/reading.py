@@ -1,28 +1,32 @@
 """The record of how a data file was read."""
 
 from reportgen.data.binding.bind import Binding
-from reportgen.data.binding.recorded import Recorded
 from reportgen.data.dataset import Dataset
 from reportgen.record.provenance import ColumnReading, Reading, Role
 from reportgen.scoring.batches.results import BatchResult
+from reportgen.text.messages import N_, msg
 
 
 def describe_reading(role: Role, dataset: Dataset, binding: Binding, rows: BatchResult) -> Reading:
-    candidate, tally = binding.model_bindings[0], rows.tally
-    given = "prediction" if isinstance(candidate.model, Recorded) else "input"
+    candidate, counts = binding.model_bindings[0], rows.input_counts
+    given, of_another = (
+        (N_("input"), N_("input of another model"))
+        if candidate.model.live
+        else (N_("prediction"), N_("prediction of another model"))
+    )
     inputs = [
         ColumnReading(
             name=spec.name,
             role=given,
-            kind="category" if spec.categories else kind,
+            kind=N_("category") if spec.categories else kind,
             missing=int(missing),
             unseen=int(unseen),
         )
         for spec, kind, missing, unseen in zip(
-            candidate.specs, tally.kinds, tally.missing, tally.unseen, strict=True
+            candidate.specs, counts.kinds, counts.missing, counts.unseen, strict=True
         )
     ]
-    target_kind = "category" if isinstance(rows.truth, tuple) else "number"
+    target_kind = N_("category") if isinstance(rows.truth, tuple) else N_("number")
     own = set(candidate.columns)
     rivals = {
         s.name: s.kind
@@ -31,14 +35,14 @@ def describe_reading(role: Role, dataset: Dataset, binding: Binding, rows: Batch
         if s.name not in own
     }
     parts = [
-        *((name, "target", target_kind) for name in binding.targets),
-        *((name, "weight", "number") for name in [binding.weight] if name),
-        *((name, "group", "category") for name in [binding.group] if name),
+        *((name, N_("target"), target_kind) for name in binding.targets),
+        *((name, N_("weight"), N_("number")) for name in [binding.weight] if name),
+        *((name, N_("group"), N_("category")) for name in [binding.group] if name),
         *(
-            (name, "slice", "number" if column.dtype.kind in "iuf" else "category")
+            (name, N_("slice"), N_("number") if column.dtype.kind in "iuf" else N_("category"))
             for name, column in zip(binding.slices, rows.slices, strict=True)
         ),
-        *((name, f"{given} of another model", str(kind)) for name, kind in rivals.items()),
+        *((name, of_another, str(kind)) for name, kind in rivals.items()),
     ]
     columns = [
         ColumnReading(name=name, role=part, kind=kind) for name, part, kind in parts
@@ -47,10 +51,9 @@ def describe_reading(role: Role, dataset: Dataset, binding: Binding, rows: Batch
 
     notes = [*rows.notes]
     if dataset.parts > 1:
-        notes.append(f"Read from {dataset.parts:,} parts, in the order of their names.")
+        notes.append(msg("reading.parts", parts=dataset.parts))
     notes += [
-        f"{model_binding.name} does not record its columns' names, so it was given them by "
-        "position, in the order listed."
+        msg("reading.by_position", model=model_binding.name)
         for model_binding in binding.model_bindings
         if not model_binding.model.inputs.named and len(model_binding.specs) > 1
     ]

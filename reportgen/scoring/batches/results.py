@@ -1,4 +1,4 @@
-"""What is kept of a stretch of rows, and how stretches are joined."""
+"""The result of scoring a batch of rows, and how results are joined."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ Outputs = tuple[LabelColumn, ...] | np.ndarray
 
 @dataclass(frozen=True, eq=False)
 class ModelOutput:
-    """What one model said, in its own labels and its own order of classes."""
+    """One model's predictions, in its own labels and its own order of classes."""
 
     predicted: Outputs | None
     scores: np.ndarray | None
@@ -25,8 +25,8 @@ class ModelOutput:
 
 
 @dataclass(frozen=True, eq=False)
-class Tally:
-    """For each of the candidate's inputs: what it was read as, and its odd cells."""
+class InputCounts:
+    """Per input of the candidate: what it was read as, and its missing and unseen cells."""
 
     kinds: tuple[str, ...] = ()
     missing: np.ndarray = field(default_factory=lambda: np.zeros(0))
@@ -48,7 +48,7 @@ class BatchResult:
     group_hashes: np.ndarray | None = None
     feature_hashes: np.ndarray | None = None
     slices: tuple[pd.Series, ...] = ()
-    tally: Tally = field(default_factory=Tally)
+    input_counts: InputCounts = field(default_factory=InputCounts)
     notes: tuple[str, ...] = ()
     rows_without_weight: int = 0
     left_out: dict[str, pd.Series] = field(default_factory=dict)
@@ -79,17 +79,17 @@ def join(pieces: Sequence[BatchResult], file: str, targets: Sequence[str]) -> Ba
         positions=np.concatenate([piece.positions for piece in filled]),
         truth=_join_outputs([piece.truth for piece in filled], sources),
         model_output=tuple(
-            _join_model_outputs(turns, [f"The predictions for {file}"] * len(targets))
-            for turns in zip(*(piece.model_output for piece in filled), strict=True)
+            _join_model_outputs(own, [f"The predictions for {file}"] * len(targets))
+            for own in zip(*(piece.model_output for piece in filled), strict=True)
         ),
         weights=_join_arrays([piece.weights for piece in filled]),
         group_hashes=_join_arrays([piece.group_hashes for piece in filled]),
         feature_hashes=_join_arrays([piece.feature_hashes for piece in filled]),
         slices=tuple(map(join_columns, zip(*(piece.slices for piece in filled), strict=True))),
-        tally=Tally(
-            filled[0].tally.kinds,
-            np.sum([piece.tally.missing for piece in filled], axis=0),
-            np.sum([piece.tally.unseen for piece in filled], axis=0),
+        input_counts=InputCounts(
+            filled[0].input_counts.kinds,
+            np.sum([piece.input_counts.missing for piece in filled], axis=0),
+            np.sum([piece.input_counts.unseen for piece in filled], axis=0),
         ),
         notes=notes,
         rows_without_weight=weightless,
@@ -98,13 +98,13 @@ def join(pieces: Sequence[BatchResult], file: str, targets: Sequence[str]) -> Ba
     )
 
 
-def _join_model_outputs(turns: Sequence[ModelOutput], sources: Sequence[str]) -> ModelOutput:
-    predicted = [turn.predicted for turn in turns if turn.predicted is not None]
+def _join_model_outputs(pieces: Sequence[ModelOutput], sources: Sequence[str]) -> ModelOutput:
+    predicted = [piece.predicted for piece in pieces if piece.predicted is not None]
     return ModelOutput(
         _join_outputs(predicted, sources) if predicted else None,
-        _join_arrays([turn.scores for turn in turns]),
-        all(turn.probabilities for turn in turns),
-        sum(turn.seconds for turn in turns),
+        _join_arrays([piece.scores for piece in pieces]),
+        all(piece.probabilities for piece in pieces),
+        sum(piece.seconds for piece in pieces),
     )
 
 

@@ -1,4 +1,4 @@
-"""Reading one table in batches, asking every model, and keeping only what the analyses need."""
+"""Scoring a table in batches with every model, and keeping only what the analyses need."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -14,11 +14,12 @@ from reportgen.errors import InputError
 from reportgen.models.protocol import Prediction
 from reportgen.scoring.batches.frames import side_by_side, values_of
 from reportgen.scoring.batches.hashing import row_hashes, text_hashes, value_hashes
-from reportgen.scoring.batches.results import BatchResult, ModelOutput, Outputs, Tally, join
+from reportgen.scoring.batches.results import BatchResult, InputCounts, ModelOutput, Outputs, join
 from reportgen.scoring.batches.sampling import Draw, draw
 from reportgen.scoring.batches.traces import Traces, fingerprints, identifier_specs, leading_columns
 from reportgen.scoring.labels.labels import LabelColumn
 from reportgen.scoring.predict import Place, predict_checked
+from reportgen.text.messages import N_
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class Job:
 def score_batches(
     table: Table, job: Job, offset: int = 0, on_batch: Callable[[float], None] | None = None
 ) -> tuple[BatchResult, Draw | None]:
-    """`offset` counts the rows of the data set that come before this table."""
+    """Score a table, and sample its rows. `offset` counts the data set's rows before it."""
     pieces: list[BatchResult] = []
     sample = None
     binding = job.binding
@@ -113,7 +114,7 @@ def score_batches(
     return whole, sample
 
 
-class Rows:
+class BatchRows:
     """The rows of a batch that have a target and some weight, with columns looked up by spec."""
 
     def __init__(self, batch: Batch, specs: Sequence[ColumnSpec], job: Job) -> None:
@@ -158,7 +159,7 @@ class Rows:
         return self.batch.place(int(self.kept[row]))
 
 
-def read_rows(table: Table, job: Job, extra: Sequence[ColumnSpec] = ()) -> Iterator[Rows]:
+def read_rows(table: Table, job: Job, extra: Sequence[ColumnSpec] = ()) -> Iterator[BatchRows]:
     binding = job.binding
     wanted = [
         *(spec for model_binding in binding.model_bindings for spec in model_binding.specs),
@@ -171,7 +172,7 @@ def read_rows(table: Table, job: Job, extra: Sequence[ColumnSpec] = ()) -> Itera
     ]
     specs = list({_identity(spec): spec for spec in wanted}.values())
     for batch in table.read(specs):
-        yield Rows(batch, specs, job)
+        yield BatchRows(batch, specs, job)
 
 
 def as_outputs(values: np.ndarray, classification: bool, source: str, place: Place) -> Outputs:
@@ -199,7 +200,7 @@ def as_model_output(
     return ModelOutput(predicted, prediction.scores, prediction.probabilities)
 
 
-def _score(rows: Rows, job: Job, positions: np.ndarray, file: str) -> BatchResult:
+def _score(rows: BatchRows, job: Job, positions: np.ndarray, file: str) -> BatchResult:
     binding, candidate = job.binding, job.binding.model_bindings[0]
     if not len(positions):
         return BatchResult(rows_read=len(rows.batch))
@@ -213,24 +214,24 @@ def _score(rows: Rows, job: Job, positions: np.ndarray, file: str) -> BatchResul
     else:
         truth = as_outputs(targets.to_numpy(), False, "the target", rows.place)
 
-    model_output = []
+    outputs = []
     for model_binding in binding.model_bindings:
         frame, started = rows.frame(model_binding.specs), time.perf_counter()
         prediction = predict_checked(model_binding, frame, len(binding.targets), rows.place)
         seconds = time.perf_counter() - started
         checked = as_model_output(prediction, job.classification, model_binding.name, rows.place)
-        model_output.append(replace(checked, seconds=seconds))
+        outputs.append(replace(checked, seconds=seconds))
 
     return BatchResult(
         rows_read=len(rows.batch),
         positions=positions,
         truth=truth,
-        model_output=tuple(model_output),
+        model_output=tuple(outputs),
         weights=_weights(rows, binding.weight) if binding.weight else None,
         group_hashes=_groups(rows, binding.group) if binding.group else None,
         feature_hashes=row_hashes(features) if job.hash_features else None,
         slices=tuple(_compact(rows.column(spec)) for spec in job.slice_specs),
-        tally=Tally(
+        input_counts=InputCounts(
             kinds=tuple(_kind(dtype) for dtype in features.dtypes),
             missing=features.isna().to_numpy().sum(axis=0),
             unseen=np.array([rows.unseen(spec) for spec in candidate.specs]),
@@ -238,7 +239,7 @@ def _score(rows: Rows, job: Job, positions: np.ndarray, file: str) -> BatchResul
     )
 
 
-def _traces(rows: Rows, job: Job, identifiers: Sequence[ColumnSpec]) -> Traces:
+def _traces(rows: BatchRows, job: Job, identifiers: Sequence[ColumnSpec]) -> Traces:
     if not job.trace or not len(rows.kept):
         return Traces()
     named = {spec.name: text_hashes(rows.column(spec)) for spec in identifiers}
@@ -246,7 +247,7 @@ def _traces(rows: Rows, job: Job, identifiers: Sequence[ColumnSpec]) -> Traces:
     return Traces(fingerprints(rows.frame(measured)), named)
 
 
-def _weights(rows: Rows, name: str) -> np.ndarray:
+def _weights(rows: BatchRows, name: str) -> np.ndarray:
     weights = rows.column(_weight_spec(name)).to_numpy(dtype=np.float64)
     for row in np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))[:1]:
         value = "missing" if np.isnan(weights[row]) else f"{weights[row]:g}"
@@ -257,7 +258,7 @@ def _weights(rows: Rows, name: str) -> np.ndarray:
     return weights
 
 
-def _groups(rows: Rows, name: str) -> np.ndarray:
+def _groups(rows: BatchRows, name: str) -> np.ndarray:
     groups = rows.column(_label_spec(name))
     for row in np.flatnonzero(groups.isna().to_numpy())[:1]:
         raise InputError(
@@ -271,8 +272,9 @@ def _compact(column: pd.Series) -> pd.Series:
 
 
 def _kind(dtype: np.dtype) -> str:
-    by_letter = {"i": "number", "u": "number", "f": "number", "b": "true or false", "M": "date"}
-    return by_letter.get(dtype.kind, "text")
+    if dtype.kind in "iuf":
+        return N_("number")
+    return {"b": N_("true or false"), "M": N_("date")}.get(dtype.kind, N_("text"))
 
 
 def _weight_spec(name: str) -> ColumnSpec:

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from reportgen.data.binding.recorded import Recorded
 from reportgen.errors import InputError
 from reportgen.metrics.predictions import Predictions
 from reportgen.models.protocol import Model
-from reportgen.options import Options
+from reportgen.options import TableOptions
 from reportgen.record.base import Task
 from reportgen.scoring.checks.score_kinds import in_upper_half
 from reportgen.scoring.labels.classes import Classes, is_yes_or_no
@@ -19,23 +18,23 @@ _FEWEST_ROWS = 20
 
 
 def check_direction(
-    models: Sequence[Model], found: Sequence[Predictions], classes: Classes, options: Options
+    models: Sequence[Model], found: Sequence[Predictions], classes: Classes, options: TableOptions
 ) -> None:
     """A bare --score does not say what it is, so refuse one that is plainly something else.
 
     A column given as --probability CLASS=COLUMN is taken at its word.
     """
     for model, own in zip(models, found, strict=True):
-        if not isinstance(model, Recorded) or model.own.classes or own.scores is None:
+        if model.live or model.output_columns.classes or own.scores is None:
             continue
-        if not model.own.predictions and len(own) >= _FEWEST_ROWS:
+        if not model.output_columns.predictions and len(own) >= _FEWEST_ROWS:
             _check_not_labels(model, own, classes)
         if own.task is not Task.BINARY:
             continue
         if model is models[0]:
             _check_candidate(model, found, classes, options)
         _check_direction(model, own, classes, options)
-        if not model.own.predictions and len(own) >= _FEWEST_ROWS:
+        if not model.output_columns.predictions and len(own) >= _FEWEST_ROWS:
             _check_not_confidence(model, own, classes)
 
 
@@ -57,24 +56,28 @@ def correlation(scores: np.ndarray, codes: np.ndarray | None) -> float:
     return float(np.corrcoef(scores, flags)[0, 1]) if flags.std() and np.ptp(scores) else 0
 
 
-def _as_it_stands(model: Recorded, classes: Classes) -> str:
-    option = f"--probability '{text(classes.values[1])}={model.own.scores[0]}'"
+def _column(model: Model) -> str:
+    return model.output_columns.scores[0]
+
+
+def _as_it_stands(model: Model, classes: Classes) -> str:
+    option = f"--probability '{text(classes.values[1])}={_column(model)}'"
     return f"To judge it as it stands, give it as {option}."
 
 
-def _check_not_labels(model: Recorded, own: Predictions, classes: Classes) -> None:
+def _check_not_labels(model: Model, own: Predictions, classes: Classes) -> None:
     assert own.scores is not None
     ends = {own.scores.min(), own.scores.max()}
     labels = ({0, 1}, {meaning(label) for label in classes.values[:2]})
     if ends in labels and np.isin(own.scores, list(ends)).all():
         raise InputError(
-            f"{model.own.scores[0]!r} holds only {min(ends):g} and {max(ends):g}, which are "
+            f"{_column(model)!r} holds only {min(ends):g} and {max(ends):g}, which are "
             "labels, not scores. Give it as --prediction."
             + (f" {_as_it_stands(model, classes)}" if own.task is Task.BINARY else "")
         )
 
 
-def _check_not_confidence(model: Recorded, own: Predictions, classes: Classes) -> None:
+def _check_not_confidence(model: Model, own: Predictions, classes: Classes) -> None:
     """A confidence is high for both classes, so it hardly ranks them."""
     assert own.scores is not None
     if not own.probabilities or not in_upper_half(own.scores) or own.scores.max() < 0.9:
@@ -82,16 +85,16 @@ def _check_not_confidence(model: Recorded, own: Predictions, classes: Classes) -
     gap = own.scores.mean() - np.mean(own.truth == 1)
     if gap > max(0.1, _STANDARD_ERRORS * 0.5 / np.sqrt(len(own))):
         raise InputError(
-            f"{model.own.scores[0]!r} is never below 0.5, so it seems to be the confidence in the "
+            f"{_column(model)!r} is never below 0.5, so it seems to be the confidence in the "
             "predicted label. Name the column of those labels too, with --prediction. "
             f"{_as_it_stands(model, classes)}"
         )
 
 
 def _check_candidate(
-    model: Recorded, found: Sequence[Predictions], classes: Classes, options: Options
+    model: Model, found: Sequence[Predictions], classes: Classes, options: TableOptions
 ) -> None:
-    scores, name = found[0].scores, model.own.scores[0]
+    scores, name = found[0].scores, _column(model)
     assert scores is not None
     if correlation(scores, found[0].truth) >= 0 or options.lower_is_positive:
         return
@@ -110,13 +113,15 @@ def _check_candidate(
         )
 
 
-def _contradicts_labels(model: Recorded, own: Predictions) -> bool:
+def _contradicts_labels(model: Model, own: Predictions) -> bool:
     assert own.scores is not None
-    return bool(model.own.predictions) and correlation(own.scores, own.predicted) < -0.5
+    return bool(model.output_columns.predictions) and correlation(own.scores, own.predicted) < -0.5
 
 
-def _check_direction(model: Recorded, own: Predictions, classes: Classes, options: Options) -> None:
-    name, (negative, positive) = model.own.scores[0], map(text, classes.values[:2])
+def _check_direction(
+    model: Model, own: Predictions, classes: Classes, options: TableOptions
+) -> None:
+    name, (negative, positive) = _column(model), map(text, classes.values[:2])
     contradicts = _contradicts_labels(model, own)
     if options.lower_is_positive and (contradicts or runs_backwards(own)):
         raise InputError(
@@ -125,14 +130,15 @@ def _check_direction(model: Recorded, own: Predictions, classes: Classes, option
             "the class that it rises with."
         )
     if contradicts:
+        labels = model.output_columns.predictions[0]
         raise InputError(
-            f"{name!r} is low where {model.own.predictions[0]!r} says {positive!r}, so it is "
+            f"{name!r} is low where {labels!r} says {positive!r}, so it is "
             f"a score for {negative!r}. Give it as --probability '{negative}={name}', or "
             f"pass --lower-is-positive or --positive '{negative}'."
         )
     # Where its own labels follow it, the direction is settled, and the model is simply bad.
     assert own.scores is not None
-    followed = model.own.predictions and correlation(own.scores, own.predicted) > 0
+    followed = model.output_columns.predictions and correlation(own.scores, own.predicted) > 0
     if not followed and runs_backwards(own):
         raise InputError(
             f"{name!r} runs higher for {negative!r} than for {positive!r}. If a lower score means "

@@ -4,6 +4,7 @@ import json
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,20 +13,19 @@ import numpy as np
 
 from reportgen.data.binding.bind import Binding, UnknownTargetError, bind
 from reportgen.data.binding.column_search import of_words
-from reportgen.data.binding.recorded import Recorded
 from reportgen.data.columns import ColumnKind
 from reportgen.data.dataset import Dataset
 from reportgen.data.selection import quoted
 from reportgen.errors import InputError
-from reportgen.models.parts import MissingOptionsError
+from reportgen.models.parts.errors import MissingOptionsError
 from reportgen.models.parts.matching import matched
 from reportgen.models.parts.neighbours import Opened
 from reportgen.models.protocol import Model
-from reportgen.options import Options
+from reportgen.options import TableOptions
 from reportgen.scoring.batches.results import BatchResult, Outputs
-from reportgen.scoring.checks.part_search import Search, find_steps
+from reportgen.scoring.checks.part_search import FoundSteps, find_steps
 from reportgen.scoring.checks.target_scale import scale_options
-from reportgen.scoring.checks.trials import Trial, try_on_rows
+from reportgen.scoring.checks.trials import DryRun, try_on_rows
 from reportgen.scoring.dtype_inference import check_row_by_row, with_inferred_dtypes
 from reportgen.scoring.labels.labelling import label_options, with_target_labels
 from reportgen.scoring.labels.labels import LabelColumn
@@ -37,7 +37,7 @@ _GUESSED = "The columns are a guess: check them, or name the inputs in order wit
 
 
 def bind_with_parts(
-    test: Dataset, models: Sequence[Model], options: Options, slices: Sequence[str]
+    test: Dataset, models: Sequence[Model], options: TableOptions, slices: Sequence[str]
 ) -> Binding:
     """The test file's columns, bound to models that have all the preprocessing they need."""
     near = _check_steps(test, models[0], options, slices, candidate=True)
@@ -63,9 +63,7 @@ def explaining_words(binding: Binding, test: Dataset) -> Iterator[None]:
     except InputError:
         for model_binding in binding.model_bindings:
             numeric = [spec.name for spec in model_binding.specs if spec.kind is ColumnKind.NUMBER]
-            if not isinstance(model_binding.model, Recorded) and (
-                words := of_words(test.head, numeric)
-            ):
+            if model_binding.model.live and (words := of_words(test.head, numeric)):
                 raise InputError(
                     f"{model_binding.name} takes numbers, but {test.name} has words in "
                     f"{quoted(words)}, and the model does not record how they were coded. Give "
@@ -80,7 +78,7 @@ def _preprocessing(paths: Sequence[Path]) -> list[str]:
 
 
 def _bind(
-    test: Dataset, models: Sequence[Model], options: Options, slices: Sequence[str]
+    test: Dataset, models: Sequence[Model], options: TableOptions, slices: Sequence[str]
 ) -> Binding:
     bare = [
         matched(model.inner, test.head, options) if isinstance(model, Opened) else model
@@ -90,7 +88,7 @@ def _bind(
         shared = options
         with suppress(InputError):  # Another model's names may be what settles the target.
             targets = bind(test.head, bare[:1], options, slices).targets
-            shared = options.model_copy(update={"target": targets})
+            shared = replace(options, target=targets)
         for model in models[1:]:
             _check_steps(test, model, shared, slices, candidate=False)
     binding = bind(test.head, bare, options, slices)
@@ -121,8 +119,8 @@ def check_predictions(
 
 
 def _check_steps(
-    test: Dataset, model: Model, options: Options, slices: Sequence[str], *, candidate: bool
-) -> Search | None:
+    test: Dataset, model: Model, options: TableOptions, slices: Sequence[str], *, candidate: bool
+) -> FoundSteps | None:
     """Refuse a model whose rows need its neighbours. Gives any that suit it but are not enough."""
     if not isinstance(model, Opened) or model.steps_stated:
         return None
@@ -152,11 +150,11 @@ def _check_steps(
 
 
 def _check_columns(
-    test: Dataset, model: Opened, options: Options, slices: Sequence[str], error: InputError
+    test: Dataset, model: Opened, options: TableOptions, slices: Sequence[str], error: InputError
 ) -> None:
     """Where a guess at the columns would do, refuse with it and with all that would follow."""
     trial = try_on_rows(model.inner, test, options, slices)
-    if not isinstance(trial, Trial) or not trial.guesses:
+    if not isinstance(trial, DryRun) or not trial.guesses:
         return
     cause = error.cause if isinstance(error, MissingOptionsError) else str(error)
     arguments, otherwise = list(trial.guesses), _GUESSED
@@ -168,7 +166,7 @@ def _check_columns(
 
 
 def _trial_advice(
-    opened: Opened, trial: Trial, neighbours: Callable[[], dict[Path, Any]]
+    opened: Opened, trial: DryRun, neighbours: Callable[[], dict[Path, Any]]
 ) -> Advice | None:
     model = trial.binding.model_bindings[0].model
     if model.outputs.classes:

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from reportgen.data.binding.recorded import Recorded
 from reportgen.data.selection import quoted
 from reportgen.errors import InputError
 from reportgen.metrics.predictions import Predictions
 from reportgen.models.formats.views import takes_missing
 from reportgen.models.protocol import Model
-from reportgen.options import Options
+from reportgen.options import ScoringOptions
 from reportgen.record.base import Task
 from reportgen.scoring.checks.direction import check_direction, correlation, runs_backwards
 from reportgen.scoring.checks.missing_marker import check_missing_marker
@@ -20,7 +19,7 @@ from reportgen.scoring.scored import Scored
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CLASSES = 20, 20_000, 500
 
 
-def check_outputs(bound: Sequence[BoundModel], test: Scored, options: Options) -> None:
+def check_outputs(bound: Sequence[BoundModel], test: Scored, options: ScoringOptions) -> None:
     """Raise InputError where a model's outputs on the test rows would give a wrong figure."""
     models, scheme = [each.model_binding.model for each in bound], bound[0].scheme
     if scheme.task in (Task.BINARY, Task.MULTILABEL):
@@ -34,7 +33,7 @@ def check_outputs(bound: Sequence[BoundModel], test: Scored, options: Options) -
             check_missing_marker(each, predictions, test.sample)
 
 
-def _check_one_scale(models: Sequence[Model], test: Scored, options: Options) -> None:
+def _check_one_scale(models: Sequence[Model], test: Scored, options: ScoringOptions) -> None:
     """One number cannot be a threshold for both probabilities and margins."""
     if options.threshold is None:
         return
@@ -55,7 +54,7 @@ def _check_agreement(model: Model, own: Predictions) -> None:
     name = model.origin.name
     remedy = (
         "Check each CLASS=COLUMN of --probability."
-        if isinstance(model, Recorded)
+        if not model.live
         else "Its classes_ must be in the order of its scores' columns."
     )
     if own.task is Task.BINARY:

@@ -21,11 +21,11 @@ from reportgen.models.parts.matching import columns_coded_by, lacks_column
 from reportgen.models.parts.prepared import Prepared, passed_on, taken_by
 from reportgen.models.parts.ranges import estimator_of, fit_to_ranges
 from reportgen.models.parts.rawness import SCALERS, follows_a_scaler, holds_scaler, looks_raw
-from reportgen.models.parts.steps import Kind, Step, steps_of
+from reportgen.models.parts.steps import PreprocessingStep, StepKind, steps_of
 from reportgen.models.protocol import Model
 from reportgen.models.quiet import QUIET
-from reportgen.options import Options
-from reportgen.scoring.checks.trials import Trial, try_on_rows
+from reportgen.options import TableOptions
+from reportgen.scoring.checks.trials import DryRun, try_on_rows
 
 _MOST_PLANS, _MOST_TRIALS = 2000, 40
 _MOST_STEPS = 4
@@ -39,14 +39,14 @@ _USUAL_ORDER = (
 
 
 @dataclass(frozen=True, eq=False)
-class Search:
+class FoundSteps:
     """`paths` are the neighbours that the rows still need, in order, and `rivals` fit too.
 
     With no `trial`, they suit a model that cannot take the rows, and yet `failure` stops them.
     """
 
     paths: list[Path]
-    trial: Trial | None = None
+    trial: DryRun | None = None
     rivals: Sequence[Path] = ()
     failure: InputError | None = None
 
@@ -55,47 +55,47 @@ def find_steps(
     model: Model,
     neighbours: dict[Path, Any],
     test: Dataset,
-    options: Options,
+    options: TableOptions,
     slices: Sequence[str],
-) -> Search | None:
+) -> FoundSteps | None:
     """None if no neighbour is needed, as far as the rows show."""
     with QUIET:
         steps = _steps_among(neighbours, test)
         if not steps:
             return None
         tried = try_on_rows(model, test, options, slices)
-        direct = tried if isinstance(tried, Trial) else None
+        direct = tried if isinstance(tried, DryRun) else None
         if direct is not None and _scales_itself(model):
             return None
-        found: list[tuple[list[Path], Trial]] = []
+        found: list[tuple[list[Path], DryRun]] = []
         near, longest = None, 0
         for size, paths, prepared in islice(_chains(model, steps), _MOST_TRIALS):
             if size < longest:
                 break
             tried = try_on_rows(prepared, test, options, slices)
-            if isinstance(tried, Trial) and _is_needed(tried, direct, paths):
+            if isinstance(tried, DryRun) and _is_needed(tried, direct, paths):
                 found.append((paths, tried))
                 longest = size
             elif isinstance(tried, InputError) and size and not direct:
-                near = near or Search(paths, failure=tried)
+                near = near or FoundSteps(paths, failure=tried)
     if not found:
         return near
     paths, trial = max(found, key=lambda each: (not each[1].guesses, _agreement(each[1])))
     others = {path for other, _ in found for path in other if _is_transformer(steps[path])}
-    return Search(paths, trial, sorted(others - set(paths)))
+    return FoundSteps(paths, trial, sorted(others - set(paths)))
 
 
-def _is_transformer(steps: Sequence[Step]) -> bool:
-    return steps[0].kind is Kind.TRANSFORMER
+def _is_transformer(steps: Sequence[PreprocessingStep]) -> bool:
+    return steps[0].kind is StepKind.TRANSFORMER
 
 
-def _steps_among(neighbours: dict[Path, Any], test: Dataset) -> dict[Path, list[Step]]:
+def _steps_among(neighbours: dict[Path, Any], test: Dataset) -> dict[Path, list[PreprocessingStep]]:
     """The steps in each neighbour that has any, in the usual order of applying them."""
-    found: dict[Path, list[Step]] = {}
+    found: dict[Path, list[PreprocessingStep]] = {}
     for path, part in neighbours.items():
         with suppress(Exception):  # Most files are not steps, and they may hold anything.
             steps = steps_of(part, path.name)
-            if all(step.kind is not Kind.FUNCTION for step in steps):
+            if all(step.kind is not StepKind.FUNCTION for step in steps):
                 found[path] = steps
     if loose := [path for path, steps in found.items() if lacks_column(steps[0])]:
         values = value_counts(test.head, test.head.columns)
@@ -105,21 +105,23 @@ def _steps_among(neighbours: dict[Path, Any], test: Dataset) -> dict[Path, list[
     return dict(sorted(found.items(), key=lambda item: _rank(item[1][0])))
 
 
-def _rank(step: Step) -> tuple[int, bool]:
-    if step.kind is not Kind.TRANSFORMER:
-        return (-1 if step.kind is Kind.CODES else len(_USUAL_ORDER) + 1), False
+def _rank(step: PreprocessingStep) -> tuple[int, bool]:
+    if step.kind is not StepKind.TRANSFORMER:
+        return (-1 if step.kind is StepKind.CODES else len(_USUAL_ORDER) + 1), False
     first = chain(step.part)[0]
     places = (place for place, names in enumerate(_USUAL_ORDER) if is_a(first, *names))
     return next(places, len(_USUAL_ORDER)), follows_a_scaler(first)
 
 
-def _chains(model: Model, steps: dict[Path, list[Step]]) -> Iterator[tuple[int, list[Path], Model]]:
+def _chains(
+    model: Model, steps: dict[Path, list[PreprocessingStep]]
+) -> Iterator[tuple[int, list[Path], Model]]:
     """The model behind each selection of the files whose columns join up.
 
     Each comes after its number of transformers, and those with the most come first.
     """
-    coders = [path for path, own in steps.items() if own[0].kind is Kind.CODES]
-    lists = [path for path, own in steps.items() if own[0].kind is Kind.NAMES]
+    coders = [path for path, own in steps.items() if own[0].kind is StepKind.CODES]
+    lists = [path for path, own in steps.items() if own[0].kind is StepKind.NAMES]
     others = [path for path, own in steps.items() if _is_transformer(own)]
     # Any one of the encoders may be the target's.
     spare = [p for p in coders if lacks_column(steps[p][0]) and codes_fit(model, steps[p][0].part)]
@@ -138,7 +140,7 @@ def _adds_nothing(model: Prepared) -> bool:
     """Whether a list of columns only repeats names that are known, or rival scalers overlap."""
     scaled: list[str] = []
     for stage in model.stages:
-        if stage.step.kind is Kind.NAMES and stage.then.named:
+        if stage.step.kind is StepKind.NAMES and stage.then.named:
             return True
         if is_a(stage.step.part, *SCALERS) and not follows_a_scaler(stage.step.part):
             scaled += stage.step.takes if stage.partial and stage.step.inputs.named else ["", "*"]
@@ -150,7 +152,7 @@ def _scales_itself(model: Model) -> bool:
     return estimator is not None and holds_scaler(estimator)
 
 
-def _is_needed(trial: Trial, direct: Trial | None, paths: Sequence[Path]) -> bool:
+def _is_needed(trial: DryRun, direct: DryRun | None, paths: Sequence[Path]) -> bool:
     """Whether each file has a use, the rows are raw, and the model was not fitted to raw rows."""
     try:
         verdicts = _verdicts(trial)
@@ -166,7 +168,7 @@ def _is_needed(trial: Trial, direct: Trial | None, paths: Sequence[Path]) -> boo
     return bare is None or prepared is None or prepared.share <= bare.share
 
 
-def _verdicts(trial: Trial) -> dict[str, bool | None]:
+def _verdicts(trial: DryRun) -> dict[str, bool | None]:
     """For each file whose steps acted on the rows, whether they looked raw to it."""
     verdicts: dict[str, bool | None] = {}
     rows: Any = trial.features
@@ -180,7 +182,7 @@ def _verdicts(trial: Trial) -> dict[str, bool | None]:
             if (taken := taken_by(stage, rows)) is None:
                 continue
             verdicts[step.file] = None
-            if step.kind is Kind.TRANSFORMER:
+            if step.kind is StepKind.TRANSFORMER:
                 given = step.containers[0](taken) if isinstance(taken, pd.DataFrame) else taken
                 if isinstance(given, pd.DataFrame | np.ndarray):
                     verdicts[step.file] = looks_raw(step.part, given)
@@ -189,7 +191,7 @@ def _verdicts(trial: Trial) -> dict[str, bool | None]:
     return verdicts
 
 
-def _agreement(trial: Trial) -> float:
+def _agreement(trial: DryRun) -> float:
     """How well the predictions follow the target, to choose between rival files."""
     truth, predicted = trial.truth[:, 0], trial.predicted[:, 0]
     if trial.model.outputs.classes:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reportgen.data.binding.recorded import Recorded, ScoreMeaning
+from reportgen.models.protocol import Model, ScoreMeaning
 from reportgen.scoring.batches.results import ModelOutput
 from reportgen.scoring.labels.classes import Classes
 
@@ -27,10 +27,10 @@ def are_probabilities(scores: np.ndarray, *, of_all_classes: bool, rounded: bool
 
 
 def find_meaning(
-    model: Recorded, model_output: ModelOutput, classes: Classes | None, lower: bool
+    model: Model, model_output: ModelOutput, classes: Classes | None, lower: bool
 ) -> ScoreMeaning:
     """What a bare --score holds. `classes` are those of a binary task, and None in any other."""
-    if model_output.scores is None or model.own.classes:
+    if model.live or model_output.scores is None or model.output_columns.classes:
         return "as given"
     scores = without_rounding(model_output.scores)
     if lower:

@@ -9,10 +9,10 @@ import pandas as pd
 from reportgen.data.binding.bind import Binding, UnknownTargetError, bind
 from reportgen.data.columns import ColumnKind, ColumnSpec
 from reportgen.data.dataset import Dataset
-from reportgen.models.parts import MissingOptionsError
+from reportgen.models.parts.errors import MissingOptionsError
 from reportgen.models.parts.matching import matched
 from reportgen.models.protocol import Model
-from reportgen.options import Options, names
+from reportgen.options import TableOptions, names
 from reportgen.scoring.dtype_inference import with_inferred_dtypes
 from reportgen.scoring.labels.labelling import with_target_labels
 from reportgen.scoring.predict import model_frame
@@ -22,7 +22,7 @@ _MOST_TARGETS = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class DryRun:
     """`features` are as the model takes them, and the arrays are (rows, outputs).
 
     `guesses` are the arguments that had to be added to the user's.
@@ -40,8 +40,8 @@ class Trial:
 
 
 def try_on_rows(
-    model: Model, test: Dataset, options: Options, slices: Sequence[str]
-) -> Trial | Exception:
+    model: Model, test: Dataset, options: TableOptions, slices: Sequence[str]
+) -> DryRun | Exception:
     """A trial, or what stopped it."""
     try:
         return _run(model, test, options, slices)
@@ -49,41 +49,41 @@ def try_on_rows(
         return _with_a_target(model, test, options, slices, error)
     except MissingOptionsError as error:  # Binding only ever asks for --ignore.
         ignore = [*names(options.ignore), *error.arguments[1::2]]
-        tried = try_on_rows(model, test, options.model_copy(update={"ignore": ignore}), slices)
-        return _after(error.arguments, tried) if isinstance(tried, Trial) else tried
+        tried = try_on_rows(model, test, replace(options, ignore=ignore), slices)
+        return _after(error.arguments, tried) if isinstance(tried, DryRun) else tried
     except Exception as error:
         return error
 
 
-def _after(guesses: Sequence[str], trial: Trial) -> Trial:
+def _after(guesses: Sequence[str], trial: DryRun) -> DryRun:
     return replace(trial, guesses=(*guesses, *trial.guesses))
 
 
 def _with_a_target(
     model: Model,
     test: Dataset,
-    options: Options,
+    options: TableOptions,
     slices: Sequence[str],
     unknown: UnknownTargetError,
-) -> Trial | Exception:
+) -> DryRun | Exception:
     failures = []
     for guess in unknown.candidates[:_MOST_TARGETS]:
-        tried = try_on_rows(model, test, options.model_copy(update={"target": guess}), slices)
-        if not isinstance(tried, Trial):
+        tried = try_on_rows(model, test, replace(options, target=guess), slices)
+        if not isinstance(tried, DryRun):
             failures.append(tried)
         elif _may_be_target(tried):
             return _after(["--target", guess], tried)
     return failures[0] if failures else unknown
 
 
-def _may_be_target(trial: Trial) -> bool:
+def _may_be_target(trial: DryRun) -> bool:
     values, classes = pd.Series(trial.truth[:, 0]), trial.model.outputs.classes
     if classes:
         return bool(1 < values.nunique() <= len(classes[0]))
     return bool(pd.to_numeric(values, errors="coerce").notna().all())
 
 
-def _run(model: Model, test: Dataset, options: Options, slices: Sequence[str]) -> Trial:
+def _run(model: Model, test: Dataset, options: TableOptions, slices: Sequence[str]) -> DryRun:
     table = test.head
     binding = bind(table, [matched(model, table, options)], options, slices)
     binding = binding.with_model_bindings([with_inferred_dtypes(table, binding.model_bindings[0])])
@@ -104,4 +104,4 @@ def _run(model: Model, test: Dataset, options: Options, slices: Sequence[str]) -
         features = model_frame(model_binding, rows.iloc[:, :width])
         predicted = model_binding.model.predict(features, scores=False).predicted
     truth = rows.iloc[:, width:].to_numpy(dtype=object)
-    return Trial(binding, features, truth, np.reshape(predicted, truth.shape))
+    return DryRun(binding, features, truth, np.reshape(predicted, truth.shape))

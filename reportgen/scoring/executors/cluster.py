@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import accumulate
 from operator import getitem
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 import cloudpickle
@@ -17,15 +17,20 @@ import cloudpickle
 from reportgen.data.dataset import Dataset, file_checksum
 from reportgen.errors import InputError, ReportgenError, missing_extra
 from reportgen.progress import Progress
+from reportgen.scoring.batches.results import BatchResult
 from reportgen.scoring.batches.score import Job
-from reportgen.scoring.executors.local import DatasetResult, Local, merge_samples, score_part
+from reportgen.scoring.executors.local import Local, merge_samples, score_part
+from reportgen.scoring.executors.protocol import DatasetResult, R, T
+
+if TYPE_CHECKING:
+    from distributed import Client, Future
 
 _CONNECT_SECONDS, _WORKER_SECONDS = 10, 120
 _SAMPLES_PER_MERGE = 8
 
 
 class Cluster:
-    def __init__(self, client: Any) -> None:
+    def __init__(self, client: "Client") -> None:
         self._client = client
 
     def score_dataset(self, dataset: Dataset, job: Job, progress: Progress) -> DatasetResult:
@@ -56,18 +61,18 @@ class Cluster:
             if future.status == "error":
                 future.result()
             progress(f"Scoring {dataset.name}", finished / len(parts))
-        batch_result = self._client.gather(parts)
-        for path, part, (rows, _) in zip(dataset.paths, batch_result, surveys, strict=True):
+        results: list[BatchResult] = self._client.gather(parts)
+        for path, part, (rows, _) in zip(dataset.paths, results, surveys, strict=True):
             if part.rows_read != rows:
                 raise InputError(f"{path.name} changed while it was being read. Run again.")
-        return DatasetResult(batch_result, sample.result(), [checksum for _, checksum in surveys])
+        return DatasetResult(results, sample.result(), [checksum for _, checksum in surveys])
 
-    def map(self, function: Callable[[Any], Any], items: list[Any]) -> Iterable[Any]:
+    def map(self, function: Callable[[T], R], items: list[T]) -> Iterable[R]:
         shared = self._share(function)
         futures = [self._submit(_refit, shared, cloudpickle.dumps(item)) for item in items]
         return (future.result() for future in futures)
 
-    def _merged(self, samples: list[Any], job: Job) -> Any:
+    def _merged(self, samples: list["Future"], job: Job) -> "Future":
         """Merge on the workers, so that one bounded sample is all that reaches the client."""
         while len(samples) > 1:
             starts = range(0, len(samples), _SAMPLES_PER_MERGE)
@@ -75,11 +80,11 @@ class Cluster:
             samples = [self._submit(merge_samples, group, job.sample_size) for group in groups]
         return samples[0]
 
-    def _share(self, value: Any) -> Any:
+    def _share(self, value: object) -> "Future":
         """Unlike scattered data, a task's result comes back when the worker holding it dies."""
         return self._submit(_Parcel, cloudpickle.dumps(value))
 
-    def _submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
+    def _submit(self, function: Callable[..., Any], *arguments: object) -> "Future":
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             key = f"{function.__name__.strip('_')}-{uuid4().hex}"

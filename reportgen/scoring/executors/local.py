@@ -1,10 +1,8 @@
-"""Where the scoring runs: in this process, or on a Dask cluster."""
+"""Scoring and refitting on this machine."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any, Protocol
+from contextlib import nullcontext
 
 from reportgen.data.binding.rebind import rebind
 from reportgen.data.dataset import Dataset, file_checksum
@@ -12,21 +10,7 @@ from reportgen.progress import Progress
 from reportgen.scoring.batches.results import BatchResult
 from reportgen.scoring.batches.sampling import Draw, merge
 from reportgen.scoring.batches.score import Job, score_batches
-
-
-@dataclass(frozen=True)
-class DatasetResult:
-    """What a data set's parts yielded, in their order."""
-
-    parts: list[BatchResult]
-    sample: Draw | None
-    checksums: list[str]
-
-
-class Workers(Protocol):
-    def score_dataset(self, dataset: Dataset, job: Job, progress: Progress) -> DatasetResult: ...
-
-    def map(self, function: Callable[[Any], Any], items: list[Any]) -> Iterable[Any]: ...
+from reportgen.scoring.executors.protocol import DatasetResult, R, T
 
 
 def score_part(
@@ -74,18 +58,11 @@ class Local:
                 # A file that was rewritten is also the true cause of any error in reading it.
                 dataset.check_unchanged()
 
-    def map(self, function: Callable[[Any], Any], items: list[Any]) -> Iterable[Any]:
+    def map(self, function: Callable[[T], R], items: list[T]) -> Iterable[R]:
         from joblib import Parallel, delayed
 
         return Parallel(n_jobs=-1, return_as="generator")(delayed(function)(i) for i in items)
 
 
-@contextmanager
-def workers(scheduler: str | None) -> Iterator[Workers]:
-    if scheduler is None:
-        yield Local()
-        return
-    from reportgen.scoring.executors.cluster import connect
-
-    with connect(scheduler) as cluster:
-        yield cluster
+def workers(scheduler: None) -> nullcontext[Local]:
+    return nullcontext(Local())

@@ -1,0 +1,109 @@
+"""How an option is declared: as a field of a group, with all that is known about it."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from itertools import count
+from typing import Any, Literal, TypeVar, dataclass_transform
+
+from reportgen.options.values import names
+
+Command = Literal["build", "score", "render"]
+G = TypeVar("G", bound="Group")
+
+_POSITIONS = count()
+
+
+@dataclass(frozen=True)
+class Option:
+    """What the command line, settings files, the record and recomputation know of an option.
+
+    metavar     Stands for the value in --help. None for a switch.
+    panel       The heading in --help. None for an option that has no flag.
+    commands    The commands that take it.
+    figures     It changes the report's results, so it is recorded, and repeated by `verify`.
+    recorded    It is recorded, although it changes no result.
+    runs_code   It runs code or hands over data, so a settings file must be named to give it.
+                A pattern limits that to the values which match.
+    path        It names a file, which a settings file names from its own folder.
+    words       Values of a `path` that name no file and run no code.
+    blank       The empty string is a valid value.
+    bounds      Limits on a number, as pydantic's `gt`, `ge`, `lt` and `le`.
+    negatable   A switch that also has a --no- form.
+    commas      The flag takes its list as one string, and is not repeated.
+    settable    A settings file may hold it.
+    """
+
+    metavar: str | None
+    panel: str | None
+    help: str
+    commands: tuple[Command, ...] = ("build", "score")
+    figures: bool = False
+    recorded: bool = False
+    runs_code: bool | re.Pattern[str] = False
+    path: bool = False
+    words: tuple[str, ...] = ()
+    blank: bool = False
+    bounds: Mapping[str, Any] = field(default_factory=dict)
+    negatable: bool = False
+    commas: bool = False
+    settable: bool = True
+    position: int = field(default_factory=lambda: next(_POSITIONS))
+
+    def is_word(self, value: object) -> bool:
+        return isinstance(value, str) and value in self.words
+
+    def is_repeated(self, value: object) -> bool:
+        """Whether a recomputation may take this value from a record: never a file or code."""
+        return self.figures and (self.is_word(value) or not (self.path or self.runs_code))
+
+    def is_unsafe(self, value: object) -> bool:
+        """Whether this value runs code or hands over data."""
+        if isinstance(self.runs_code, re.Pattern):
+            return any(map(self.runs_code.fullmatch, names(value)))
+        return self.runs_code and not self.is_word(value)
+
+
+@dataclass(frozen=True)
+class Declared:
+    """An option with the name, type and default of its field."""
+
+    name: str
+    type: Any
+    default: Any
+    option: Option
+
+    @property
+    def takes_several(self) -> bool:
+        return bool(self.default == ())
+
+
+def option(default: Any, metavar: str | None, panel: str | None, help: str, **facts: Any) -> Any:
+    """A field of a group. `facts` are the other attributes of `Option`."""
+    return field(default=default, metadata={"option": Option(metavar, panel, help, **facts)})
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True, eq_default=False)
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Group:
+    """Options that one layer uses. Each subclass is a frozen dataclass."""
+
+    def __init_subclass__(cls) -> None:
+        dataclass(cls, frozen=True, kw_only=True, eq=False, repr=False)  # type: ignore[call-overload]
+
+    def model_copy(self: G, update: Mapping[str, Any]) -> G:
+        return replace(self, **update)
+
+    def only(self, group: type[G]) -> G:
+        """The options of `group`, without the others."""
+        return group(**{each.name: getattr(self, each.name) for each in fields(group)})
+
+
+def declared(*groups: type[Group]) -> dict[str, Declared]:
+    """The options of these groups by name, in the order of their declarations."""
+    found = [
+        Declared(each.name, each.type, each.default, each.metadata["option"])
+        for group in groups
+        for each in fields(group)
+    ]
+    return {each.name: each for each in sorted(found, key=lambda each: each.option.position)}

@@ -1,0 +1,83 @@
+"""The options as keywords, for editors and type checkers. Written by docs/keywords.py."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypedDict
+
+from reportgen.options.values import FilePath, Label, Names
+
+
+class _Shared(TypedDict, total=False):
+    target: Any
+    weight: str | None
+    frequency_weights: bool
+    group: str | None
+    id: str | None
+    split: str | None
+    time: str | None
+    exposure: str | None
+    slice: Names
+    ignore: Names
+    threshold: float | None
+    min_precision: float | None
+    min_recall: float | None
+    cost_fp: float | None
+    cost_fn: float | None
+    positive: Label | None
+    task: str | None
+    ordinal: bool
+    quantile: float | None
+    class_name: str | Sequence[str] | Mapping[Label, str]
+    class_order: str | Sequence[Label]
+    name: str | None
+    card: Mapping[str, Any] | None
+    examples: bool
+    seed: int
+    separator: str | None
+    decimal: Literal[".", ","] | None
+    date_order: Literal["dmy", "mdy"] | None
+    sheet: str | None
+    encoding: str | None
+    header: bool | None
+    horizon: int | None
+    title: str | None
+    notes: str | None
+    logo: FilePath | None
+    accent: str | None
+    paper: str
+    language: str
+    export: FilePath | None
+    labels: Any
+    train: Any
+    train_labels: Any
+    validation: Any
+    policy: FilePath | None
+    metric: Any
+    scheduler: str | None
+    templates: FilePath | None
+    config: FilePath | None
+
+
+class EvaluateKeywords(_Shared, total=False):
+    feature: Names
+    image: str | None
+    missing: str | float | None
+    against: Any
+    preprocess: Any
+    no_preprocess: bool
+    target_transform: Any
+    label: str | Sequence[str] | Mapping[Label, Label]
+    label_encoder: Any
+    code: FilePath | Sequence[FilePath]
+    python: FilePath | None
+    trust: bool
+    cv: int | None
+
+
+class ScoreKeywords(_Shared, total=False):
+    prediction: Names
+    score: Names
+    probability: str | Sequence[str] | Mapping[Label, str]
+    lower_is_positive: bool
+    lower: Names
+    upper: Names
+    level: float | None

@@ -1,0 +1,105 @@
+"""Checking the options that a user gave, each alone and then together."""
+
+import difflib
+import reprlib
+from collections.abc import Mapping
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from reportgen.errors import InputError
+from reportgen.options.declaration import Declared, declared
+from reportgen.options.groups import GOALS, Options
+from reportgen.options.values import flag, many, names
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+# An option, one that it needs, and why.
+_NEEDS = (
+    ("train_labels", "train", "--train-labels goes with the training rows: add --train FILE."),
+    ("frequency_weights", "weight", "--frequency-weights describes a column: add --weight COL."),
+    ("horizon", "time", "--horizon counts periods of time: add --time COL."),
+    ("lower", "level", "Say what share of true values the intervals should hold: add --level 0.8."),
+    ("level", "lower", "--level describes prediction intervals: add --lower COL and --upper COL."),
+)
+
+
+def parse_options(
+    given: Mapping[str, Any], source: str | None = None, *, partial: bool = False
+) -> Options:
+    """The checked options, or an InputError.
+
+    `source` names the settings file that they came from. With `partial`, an option may lack
+    another that it needs, as more are to come.
+    """
+    from pydantic import ValidationError
+
+    known = declared(Options)
+    try:
+        plain = {key: _plain(known[key], v) if key in known else v for key, v in given.items()}
+        options = Options(**dict(_validator()(**plain)))
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = str(first["loc"][0])
+        if first["type"] == "extra_forbidden":
+            near = difflib.get_close_matches(key, known, n=1)
+            remedy = f"Did you mean '{near[0]}'?" if near else "See reportgen build --help."
+            problem = f"There is no option '{key}'. {remedy}"
+        else:
+            named = key if source or known[key].option.panel is None else flag(key)
+            problem = f"{named} cannot be {reprlib.repr(given[key])}. {first['msg']}."
+        raise InputError(f"{source}: {problem}" if source else problem) from None
+    _check_values(options)
+    if not partial:
+        _check_needs(options)
+    return options
+
+
+def is_given(value: object) -> bool:
+    """Whether an option's value is more than None, False or an empty list."""
+    return not (value is None or value is False or (isinstance(value, list | tuple) and not value))
+
+
+@cache
+def _validator() -> type["BaseModel"]:
+    from pydantic import ConfigDict, Field, create_model
+
+    config = ConfigDict(extra="forbid", allow_inf_nan=False, arbitrary_types_allowed=True)
+    fields: dict[str, Any] = {
+        name: (each.type, Field(each.default, **each.option.bounds))
+        for name, each in declared(Options).items()
+    }
+    return create_model("Options", __config__=config, **fields)
+
+
+def _plain(each: Declared, value: Any) -> Any:
+    # An unset shell variable must not switch a policy off, or stand for the current folder.
+    if not each.option.blank and any(isinstance(v, str) and not v for v in many(value)):
+        raise InputError(f"{flag(each.name)} is empty. Give it a value, or leave it out.")
+    # Names come as X.columns, and classes as model.classes_. An array may be the target itself.
+    listed = type(value).__name__ == "Index" if each.type is Any else each.takes_several
+    return value.tolist() if listed and each.takes_several and hasattr(value, "tolist") else value
+
+
+def _check_values(options: Options) -> None:
+    from reportgen.record.base import Task
+
+    goals = [flag(name) for name in GOALS[:-1] if getattr(options, name) is not None]
+    if (options.cost_fp is None) != (options.cost_fn is None):
+        raise InputError("--cost-fp and --cost-fn go together: give both.")
+    if len(goals) > 1:
+        raise InputError(f"{' and '.join(goals)} each choose the threshold: give only one.")
+    if len(names(options.lower)) != len(names(options.upper)):
+        raise InputError("--lower and --upper go together: give both, for each model.")
+    if options.task is not None and options.task not in list(Task):
+        raise InputError(f"--task {options.task} is unknown. Use one of: {', '.join(Task)}.")
+    if options.image is not None and options.image_shape is None:
+        raise InputError(f"--image {options.image} is not a size. Write it as 28x28 or 32x32x3.")
+
+
+def _check_needs(options: Options) -> None:
+    if options.cv is not None and options.train is None and options.split is None:
+        raise InputError("--cv refits the model on its training rows: add --train FILE.")
+    for name, needed, problem in _NEEDS:
+        if is_given(getattr(options, name)) and not is_given(getattr(options, needed)):
+            raise InputError(problem)
