@@ -36,7 +36,7 @@ def analyse(evidence: Evidence) -> Outcome[Leaderboard] | Skipped:
     ranked = [
         key
         for key in (*evidence.headline, *evidence.measured[0].estimates)
-        if evidence.definitions[key].direction in ("higher", "lower")
+        if evidence.definitions[key].directed
     ]
     metric = next((key for key in ranked if all((key, name) in found for name in rivals)), None)
     if metric is None:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from reportgen.metrics.kinds import TaskKind
 from reportgen.metrics.predictions import Predictions
 from reportgen.record.sections.comparison import Changes, PartChange
+from reportgen.tasks.kind import TaskKind
 
 
 def changes(candidate: Predictions, baseline: Predictions, kind: TaskKind) -> Changes | None:

@@ -51,9 +51,7 @@ def analyse(evidence: Evidence) -> Outcome[CrossValidation] | Skipped | None:
     held_out = [result[0] for result in whole if not isinstance(result, Failure)]
     metrics, by_fold = _summarise(evidence, held_out)
     ranked = (key for key in (*evidence.headline, *by_fold) if key in by_fold)
-    metric = next(
-        (key for key in ranked if evidence.definitions[key].direction in ("higher", "lower")), None
-    )
+    metric = next((key for key in ranked if evidence.definitions[key].directed), None)
     if metric is None:
         return _skipped(msg("folds.no_metric"))
 

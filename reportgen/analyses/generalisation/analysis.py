@@ -38,9 +38,7 @@ def analyse(evidence: Evidence) -> Outcome[Generalisation] | Skipped:
     if evidence.train is None or evidence.measured_train is None:
         return Skipped(topic=msg("gap.topic"), reason=msg("gap.no_train"), option="--train FILE")
     gaps, p_values = _gaps(evidence, evidence.measured_train)
-    directed = [
-        key for key in p_values if evidence.definitions[key].direction in ("higher", "lower")
-    ]
+    directed = [key for key in p_values if evidence.definitions[key].directed]
     judged, differing = comparable(evidence, directed)
     if not judged:
         return _incomparable(evidence, gaps, directed)

@@ -16,6 +16,7 @@ from reportgen.record.base import Skipped
 from reportgen.record.message import Term
 from reportgen.record.sections.performance import Part
 from reportgen.record.sections.threshold import Costs, OperatingPoint, PartTradeOff, TradeOff
+from reportgen.tasks.kind import Scores
 from reportgen.text.messages import msg
 
 MOST_PARTS_UNASKED = 30
@@ -32,7 +33,7 @@ _FLAGS = {
 def analyse(evidence: Evidence) -> Outcome[TradeOff] | Skipped | None:
     predictions = evidence.test.candidate
     wish = _wish(evidence.goal)
-    if not evidence.kind.is_classification or evidence.kind.part_noun == "output":
+    if evidence.kind.scores is Scores.NONE:
         if wish is None:
             return None
         task = predictions.task.replace("_", " ")
@@ -48,7 +49,8 @@ def analyse(evidence: Evidence) -> Outcome[TradeOff] | Skipped | None:
             f"{_FLAGS[wish.aim]} needs scores or probabilities, and {evidence.names[0]} gives "
             f"only labels. {remedy} it out."
         )
-    trade_off = (_each_part if evidence.kind.part_noun else _one_decision)(evidence, wish)
+    assess = _one_decision if evidence.kind.scores is Scores.POSITIVE_CLASS else _each_part
+    trade_off = assess(evidence, wish)
     return trade_off if isinstance(trade_off, Skipped) else Outcome(trade_off)
 
 
@@ -131,8 +133,8 @@ def _step_up(current: OperatingPoint | None, key: str) -> float:
 
 def _each_part(evidence: Evidence, wish: Wish | None) -> TradeOff | Skipped:
     predictions = evidence.test.candidate
-    noun = evidence.kind.part_noun
-    assert predictions.scores is not None and noun is not None
+    assert predictions.scores is not None and evidence.kind.parts is not None
+    noun = evidence.kind.parts.noun
     scored = evidence.measured[0].parts[: predictions.scores.shape[1]]
     present = [(index, part) for index, part in enumerate(scored) if part.support]
     if not present:

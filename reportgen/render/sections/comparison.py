@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from reportgen.metrics.kinds import kind_of
 from reportgen.record.report import Report
 from reportgen.record.sections.comparison import Leaderboard
 from reportgen.render.charts.curves import overlaid
 from reportgen.render.charts.plot import Key, Plot
 from reportgen.render.charts.style import PALE, series
+from reportgen.render.kinds import part_noun
 from reportgen.text.messages import gettext as _
 
 MOST_NAMED_CURVES = 4
@@ -33,14 +33,13 @@ def plots(report: Report) -> Iterator[Plot]:
 def context(report: Report) -> dict[str, Any]:
     board = report.leaderboard
     assert board is not None
-    kind, ranked = kind_of(report.task), _ranked(report, board)
+    ranked = _ranked(report, board)
     found = {(one.baseline, one.metric): one for one in report.comparisons}
     rivals = [(index, board.matchups[index - 1]) for index in ranked if index]
     leading = list(dict.fromkeys((board.metric, *report.headline)))
     return {
         "board": board,
-        "regression": not kind.is_classification,
-        "noun": kind.part_noun,
+        "noun": part_noun(report),
         "ranked": ranked,
         "rivals": rivals,
         "further": leading[1:3],

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from reportgen.metrics.kinds import kind_of
 from reportgen.record.base import MetricInfo
 from reportgen.record.report import Report
 from reportgen.record.sections.generalisation import CrossValidation, LearningCurve
 from reportgen.render.charts.curves import overlaid
 from reportgen.render.charts.plot import Key, Plot, metric_axis, name_axis, whiskers
 from reportgen.render.charts.style import GREY, MUTED, Style, series
+from reportgen.render.kinds import part_noun
 from reportgen.text.messages import gettext as _
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def plots(report: Report) -> Iterator[Plot]:
 def context(report: Report) -> dict[str, Any]:
     assert report.generalisation is not None
     leading = list(dict.fromkeys((report.generalisation.metric, *report.headline)))
-    return {"leading": leading, "noun": kind_of(report.task).part_noun}
+    return {"leading": leading, "noun": part_noun(report)}
 
 
 def _folds(report: Report, validation: CrossValidation, info: MetricInfo) -> Plot:

@@ -6,13 +6,13 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from reportgen.metrics.kinds import kind_of
 from reportgen.record.base import MetricInfo
 from reportgen.record.message import Quantity
 from reportgen.record.report import Report
 from reportgen.record.sections.threshold import OperatingPoint, Sweep, TradeOff, spell
 from reportgen.render.charts.plot import FULL, HALF, Key, Plot, percent_axis
 from reportgen.render.charts.style import BLUE, INK, LIMIT, MUTED, VIOLET, Style
+from reportgen.render.kinds import part_noun
 from reportgen.text import numbers
 from reportgen.text.messages import N_
 from reportgen.text.messages import gettext as _
@@ -60,7 +60,7 @@ def context(report: Report) -> dict[str, Any]:
         "point_name": _name,
         "alone": _alone,
         "cost": COST,
-        "noun": kind_of(report.task).part_noun,
+        "noun": part_noun(report),
         "all_points": trade_off.points + [part.chosen for part in trade_off.parts],
         "shown_parts": trade_off.parts[:MOST_PARTS],
         "slider": _slider(trade_off),
