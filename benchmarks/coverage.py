@@ -20,11 +20,11 @@ from scipy.special import expit, log_ndtr, ndtri, softmax
 from benchmarks import coverage_real
 from benchmarks.coverage_populations import POPULATIONS
 from benchmarks.coverage_real import LEAST_COVERAGE, NOT_POPULATION_FIGURES, TRIALS_PER_SEED
-from reportgen.metrics.kinds import kind_of
 from reportgen.metrics.predictions import Predictions
 from reportgen.record.base import Task
 from reportgen.stats.compare import paired
 from reportgen.stats.measure import measure, values
+from reportgen.tasks.registry import kind_for
 
 MOST_REJECTIONS = 0.07
 POPULATION = 2_000_000
@@ -93,6 +93,45 @@ def magnitudes(task: Task, world: World, hard: bool) -> Iterator[Predictions]:
         yield Predictions(task, truth, truth * np.exp(0.3 * error))
 
 
+def risk_scores(task: Task, world: World, hard: bool) -> Iterator[Predictions]:
+    """Calibrated probabilities of a rare event, with an AUC of 0.75. Few reach one half."""
+    share, gap = 0.04, 0.9539
+    truth = world.classes([1 - share, share])
+    for error in world.errors():
+        scores = expit(gap * (gap * (truth - 0.5) + error) + np.log(share / (1 - share)))
+        yield Predictions(task, truth, (scores > 0.5).astype(int), scores, True, ("no", "yes"))
+
+
+def grades(task: Task, world: World, hard: bool) -> Iterator[Predictions]:
+    """Five ordered classes, cut from a normal amount and from a noisy reading of it."""
+    amount, cuts = world.normal(), [-1.2, -0.4, 0.4, 1.2]
+    for error in world.errors():
+        truth, predicted = np.digitize([amount, amount + 0.7 * error], cuts)
+        yield Predictions(task, truth, predicted, classes=tuple("abcde"), ordinal=True)
+
+
+def forecasts(task: Task, world: World, hard: bool) -> Iterator[Predictions]:
+    """A 90% quantile or, if `hard`, a mean with an 80% interval and a naive forecast's error."""
+    for model in amounts(task, world, False):
+        centre = np.asarray(model.predicted)
+        if hard:
+            lower, upper = centre - ndtri(0.9), centre + ndtri(0.9)
+            yield replace(model, lower=lower, upper=upper, level=0.8, naive_error=1.2)
+        else:
+            yield replace(model, predicted=centre + ndtri(0.9), quantile=0.9)
+
+
+def claims(task: Task, world: World, hard: bool) -> Iterator[Predictions]:
+    """Poisson counts under exposure or, if `hard`, their gamma-distributed total cost."""
+    exposure = world.random.uniform(0.1, 1, world.rows)
+    mean = exposure * np.exp(-1 + 0.6 * world.normal())
+    counts = world.random.poisson(mean)
+    truth = world.random.gamma(counts) if hard else counts.astype(float)
+    for error in world.errors():
+        predicted, power = mean * np.exp(0.2 * error), 1.5 if hard else 1
+        yield Predictions(task, truth, predicted, tweedie_power=power, exposure=exposure)
+
+
 @dataclass(frozen=True)
 class Scenario:
     task: Task
@@ -117,10 +156,14 @@ _CLASSES, _ERRORS = ("balanced", "10% positive"), ("normal", "skewed")
 SCENARIOS = [
     *_both(Task.BINARY, _CLASSES, yes_or_no),
     *_both(Task.MULTICLASS, ("balanced", "10% class"), multiclass),
+    Scenario(Task.BINARY, "risk score", True, risk_scores),
+    Scenario(Task.MULTICLASS, "ordered", False, grades),
     *_both(Task.MULTILABEL, _CLASSES, yes_or_no, WIDTH),
     *_both(Task.MULTIOUTPUT_CLASSIFICATION, _CLASSES, several_outputs),
     *_both(Task.REGRESSION, _ERRORS, amounts),
     Scenario(Task.REGRESSION, "log-normal", True, magnitudes),
+    *_both(Task.REGRESSION, ("90% quantile", "80% interval"), forecasts),
+    *_both(Task.REGRESSION, ("claim counts", "claim costs"), claims),
     *_both(Task.MULTIOUTPUT_REGRESSION, _ERRORS, amounts, WIDTH),
 ]
 
@@ -148,9 +191,10 @@ class Result:
 
 def truths(scenario: Scenario, all_metrics: bool, rows: int = POPULATION) -> dict[str, float]:
     population = scenario.draw(np.random.default_rng(0), rows, "plain")[0]
-    kind = kind_of(scenario.task)
+    kind = kind_for(population)
     every = [metric.key for metric in kind.metrics if metric.key not in NOT_POPULATION_FIGURES]
-    found = values(population, every if all_metrics else kind.headline(population))
+    brought = [metric.key for metric in kind.metrics if metric.parameter]
+    found = values(population, every if all_metrics else [*kind.headline(population), *brought])
     return {key: value for key, value in found.items() if value is not None}
 
 

@@ -4,13 +4,14 @@ A test set is drawn from a population's rows with replacement, so the truth is k
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn import datasets
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, QuantileRegressor, Ridge, TweedieRegressor
 from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
@@ -59,7 +60,7 @@ def _diabetes_grades() -> Predictions:
     """Five grades, of which the outer two hold about 2% of the rows each."""
     x, y = _load("diabetes")
     grades = np.digitize(y, np.quantile(y, [0.02, 0.45, 0.85, 0.98]))
-    return classified(x, grades, RandomForestClassifier(50, random_state=0))
+    return replace(classified(x, grades, RandomForestClassifier(50, random_state=0)), ordinal=True)
 
 
 def _digit_eight() -> Predictions:
@@ -82,6 +83,28 @@ def _from_columns(name: str, inputs: slice, target: int | list[int]) -> Predicti
     return regressed(x[:, inputs], x[:, target])
 
 
+def _diabetes_by(model: Any) -> Predictions:
+    x, y = _load("diabetes")
+    predicted = cross_val_predict(make_pipeline(StandardScaler(), model), x, y, cv=_FOLDS)
+    return Predictions(Task.REGRESSION, y, predicted)
+
+
+def _diabetes_quantile(quantile: float) -> Predictions:
+    return replace(_diabetes_by(QuantileRegressor(quantile=quantile, alpha=0)), quantile=quantile)
+
+
+def _diabetes_intervals() -> Predictions:
+    """With 80% prediction intervals, and the row before as the naive forecast."""
+    rows = regressed(*_load("diabetes"))
+    lower, upper = np.sort([_diabetes_quantile(each).predicted for each in (0.1, 0.9)], axis=0)
+    naive_error = float(np.abs(np.diff(rows.truth)).mean())
+    return replace(rows, lower=lower, upper=upper, level=0.8, naive_error=naive_error)
+
+
+def _diabetes_tweedie() -> Predictions:
+    return replace(_diabetes_by(TweedieRegressor(power=1.5, alpha=0)), tweedie_power=1.5)
+
+
 POPULATIONS: dict[str, Callable[[], Predictions]] = {
     "cancer": lambda: classified(*_load("breast_cancer")),
     "cancer, naive Bayes": lambda: classified(*_load("breast_cancer"), GaussianNB()),
@@ -93,6 +116,9 @@ POPULATIONS: dict[str, Callable[[], Predictions]] = {
     "digits, three labels": partial(_digit_traits, Task.MULTILABEL),
     "digits, three outputs": partial(_digit_traits, Task.MULTIOUTPUT_CLASSIFICATION),
     "diabetes": lambda: regressed(*_load("diabetes")),
+    "diabetes, 90% quantile": partial(_diabetes_quantile, 0.9),
+    "diabetes, 80% intervals": _diabetes_intervals,
+    "diabetes, Tweedie": _diabetes_tweedie,
     "wine, proline": partial(_from_columns, "wine", slice(12), 12),
     "cancer, area error": partial(_from_columns, "breast_cancer", slice(10), 13),
     "cancer, three worst values": partial(_from_columns, "breast_cancer", slice(10), [20, 21, 24]),

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import binom
 
-from reportgen.metrics.kinds import kind_of
 from reportgen.metrics.predictions import Predictions
 from reportgen.stats.measure import measure, values
+from reportgen.tasks.registry import kind_for
 
 LEAST_COVERAGE = 0.92
 MOST_FALSE_PASSES = 0.05
@@ -45,8 +45,8 @@ def simulate(
     population: Predictions, rows: int, trials: int, keys: Iterable[str] | None = None
 ) -> list[Result]:
     """Draw `trials` test sets with replacement, and judge each metric's interval in each."""
-    directions = {m.key: m.info.direction for m in kind_of(population.task).metrics}
-    wanted = keys or [key for key in directions if key not in NOT_POPULATION_FIGURES]
+    infos = {m.key: m.info for m in kind_for(population).metrics}
+    wanted = keys or [key for key in infos if key not in NOT_POPULATION_FIGURES]
     truths = {key: value for key, value in values(population, wanted).items() if value is not None}
     outcomes: dict[str, list[tuple[bool, bool, bool]]] = {key: [] for key in truths}
     random = np.random.default_rng([1, rows])
@@ -58,15 +58,12 @@ def simulate(
                 continue
             marked = estimate.unreliable is not None
             above, below = estimate.low > truths[key], estimate.high < truths[key]
-            flatters = {
-                "higher": above,
-                "lower": below,
-                "zero": below if truths[key] > 0 else above,
-            }
-            quiet = not marked
-            outcomes[key].append(
-                (marked, quiet and (above or below), quiet and flatters[directions[key]])
-            )
+            # A miss flatters on the side of the best value. With none, the sides take turns.
+            info = infos[key]
+            towards_best = below if truths[key] > (info.target or 0) else above
+            sides = {"higher": above, "lower": below, "none": below if trial % 2 else above}
+            flatters, quiet = sides.get(info.direction, towards_best), not marked
+            outcomes[key].append((marked, quiet and (above or below), quiet and flatters))
     return [
         Result(key, len(seen), *np.mean(seen, axis=0)) for key, seen in outcomes.items() if seen
     ]

@@ -6,8 +6,8 @@ Usage: python docs/metric_reference.py
 from pathlib import Path
 
 from reportgen.metrics.declaration import Metric
-from reportgen.metrics.kinds import kind_of
 from reportgen.record.base import Task
+from reportgen.tasks.registry import kind_of
 
 PAGE = Path(__file__).with_name("metrics.md")
 TITLES = {
@@ -18,7 +18,7 @@ TITLES = {
     Task.REGRESSION: "Regression",
     Task.MULTIOUTPUT_REGRESSION: "Multi-output regression",
 }
-BETTER = {"higher": "higher", "lower": "lower", "zero": "nearer 0"}
+BETTER = {"higher": "higher", "lower": "lower", "zero": "nearer 0", "none": "neither"}
 OPENING = """\
 # Metrics
 
@@ -29,8 +29,12 @@ their intervals and tests, and says when a metric is undefined or its interval u
 
 TP, FP, FN and TN count true and false positives and negatives. tₖ and pₖ are the shares of rows
 that truly are class k and are predicted to be. s⁺ and s⁻ are the scores of a positive and a
-negative row. y is the true amount and ŷ the prediction. With weights, every count, sum and mean
-is weighted.
+negative row. y is the true amount and ŷ the prediction. q is the model's quantile, and l and u are
+the ends of a prediction interval. With weights, every count, sum and mean is weighted.
+
+A metric that needs ordered classes, a quantile, a Tweedie power, prediction intervals or rows in
+time is reported only where there are such. Where the better value is "nearer" a target, `max_gap`
+and `max_drop` limit how much the distance from that target grows.
 """
 CLOSING = '''\
 ## Your own metric
@@ -72,8 +76,11 @@ def row(metric: Metric) -> str:
     info = metric.info
     lowest, highest = (f"{end:g}".replace("inf", "∞").replace("-", "−") for end in metric.bounds)
     needs = "predictions" if metric.needs == "labels" else metric.needs
+    needs = metric.parameter.name if metric.parameter else needs
+    target = "the stated share" if info.target is None else f"{info.target:g}"
+    better = BETTER.get(info.direction, f"nearer {target}")
     cells = (f"`{metric.key}`", info.label, info.meaning, metric.formula)
-    cells += (f"{lowest} to {highest}", BETTER[info.direction], needs)
+    cells += (f"{lowest} to {highest}", better, needs)
     return f"| {' | '.join(cells)} |"
 
 
@@ -81,12 +88,13 @@ def section(task: Task) -> str:
     kind = kind_of(task)
     lines = [f"## {TITLES[task]}", ""]
     lines += ["| Key | Name | Meaning | Formula | Range | Better | Needs |", "|---" * 7 + "|"]
-    lines += map(row, kind.metrics)
-    if kind.part_metrics:
+    optional = [metric for setting in kind.settings for metric in setting.metrics]
+    lines += map(row, dict.fromkeys([*kind.metrics, *optional]))
+    if kind.parts:
         keys = [metric.key for metric in kind.part_metrics]
-        lines += ["", f"For each {kind.part_noun or 'class'}: {listed(keys)}."]
-        if kind.brief_part_keys and len(kind.brief_part_keys) < len(keys):
-            lines[-1] += f" With more than 50, only {listed(kind.brief_part_keys)}."
+        lines += ["", f"For each {kind.parts.noun}: {listed(keys)}."]
+        if kind.parts.brief_keys and len(kind.parts.brief_keys) < len(keys):
+            lines[-1] += f" With more than 50, only {listed(kind.parts.brief_keys)}."
     return "\n".join(lines) + "\n"
 
 

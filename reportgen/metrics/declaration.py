@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeVar
 
 import numpy as np
 
+from reportgen.metrics.parameters import Parameter
 from reportgen.metrics.predictions import Predictions
 from reportgen.metrics.totals import Totals
 from reportgen.record.base import Direction, MetricInfo, Unit
@@ -22,12 +23,13 @@ class Interval(Enum):
     """How a metric gets its interval. docs/methods.md has the formulas."""
 
     WILSON = auto()  # a share of rows
-    DELONG = auto()  # one ROC AUC
+    DELONG = auto()  # one ROC AUC, or its Gini coefficient
     COUNTS = auto()  # any other function of a confusion matrix
-    LOGIT = auto()  # a score from 0 to 1, known through each row's influence
+    LOGIT = auto()  # a score between two bounds, known through each row's influence
     LOSS = auto()  # a mean that rare, unseen mistakes could raise
     STUDENTISED = auto()  # any other smooth function of means
     ROOT = auto()  # the square root of a mean
+    WALD = auto()  # a regression coefficient
     FISHER = auto()  # a correlation
     ORDER = auto()  # a median
     GAPS = auto()  # a sum of absolute gaps, which noise alone raises
@@ -41,6 +43,11 @@ class Hazard(Enum):
     ONE_CLASS = auto()  # few rows of the class that it is about
     RARE_CLASSES = auto()  # a rare class in an unweighted mean
     LOG_LOSS = auto()  # confident mistakes
+    TOP_DECILE = auto()  # few positives, or few rows in a tenth
+    SEPARATION = auto()  # classes that hardly overlap in a logistic regression
+    LOSS_RATIO = auto()  # a very heavy tail in the model's loss, or in a constant's
+    TOTAL = auto()  # a total that a few rows make
+    MISSES = auto()  # few rows outside their prediction interval
     ERRORS = auto()  # a very heavy tail of errors
     SQUARED_ERRORS = auto()  # any heavy tail of errors
     VARIANCES = auto()  # a heavy tail of errors or of targets, in any output
@@ -123,6 +130,13 @@ class MeasuredSample:
             raise Undefined(_LACKING["scores"])
         return self.predictions.scores
 
+    def parameter(self, parameter: Parameter) -> float:
+        """The parameter's value. Raises `Undefined` where it is not set."""
+        value = parameter.value(self.predictions)
+        if value is None:
+            raise Undefined(parameter.unset)
+        return value
+
     def shared(self, build: Callable[["MeasuredSample"], SharedT]) -> SharedT:
         """`build(self)`, computed once."""
         if build not in self._shared:
@@ -135,7 +149,6 @@ class MeasuredSample:
             self.notes.append(sentence)
 
 
-Sample = MeasuredSample
 Compute = Callable[[MeasuredSample], Figures]
 
 
@@ -144,6 +157,7 @@ class Metric:
     """A declared metric: its description, the function that computes it, and its kind of interval.
 
     `counts_right_rows` marks a share of rows that are wholly right, which McNemar's test compares.
+    A metric with a `parameter` is undefined for predictions that lack it.
     """
 
     key: str
@@ -154,9 +168,19 @@ class Metric:
     interval: Interval = Interval.STUDENTISED
     counts_right_rows: bool = False
     hazard: Hazard | None = None
+    parameter: Parameter | None = None
+
+    def bound_to(self, predictions: Predictions) -> "Metric":
+        """The metric with its target filled in, where that is a parameter, as a coverage's is."""
+        if self.parameter is None or self.info.direction != "target":
+            return self
+        target = self.parameter.value(predictions)
+        return replace(self, info=self.info.model_copy(update={"target": target}))
 
     def lacking(self, predictions: Predictions) -> Text | None:
         """Why this metric cannot be had from this kind of prediction, if it cannot."""
+        if self.parameter and not self.parameter.is_set(predictions):
+            return self.parameter.unset
         has_scores = predictions.scores is not None
         given = {
             "labels": predictions.predicted is not None,
@@ -188,6 +212,10 @@ class Metric:
         lowest, highest = self.info.lowest, self.info.highest
         return -np.inf if lowest is None else lowest, np.inf if highest is None else highest
 
+    @property
+    def span(self) -> float:
+        return self.bounds[1] - self.bounds[0]
+
     def within_range(self, values: np.ndarray) -> np.ndarray:
         return np.clip(values, *self.bounds) + 0.0  # adding zero turns -0.0 into 0.0
 
@@ -210,6 +238,8 @@ def metric(
     counts_right_rows: bool = False,
     hazard: Hazard | None = None,
     overstated: bool = False,
+    target: float | None = None,
+    parameter: Parameter | None = None,
 ) -> Declare:
     """Declare the decorated function as a metric."""
     info = MetricInfo(
@@ -220,9 +250,10 @@ def metric(
         lowest=lowest,
         highest=highest,
         overstated=overstated,
+        target=target,
     )
     return lambda compute: Metric(
-        key, info, formula, compute, needs, interval, counts_right_rows, hazard
+        key, info, formula, compute, needs, interval, counts_right_rows, hazard, parameter
     )
 
 

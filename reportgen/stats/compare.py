@@ -8,7 +8,6 @@ import numpy as np
 from scipy.special import betainc, ndtr, stdtr, stdtrit
 
 from reportgen.metrics.declaration import Interval, Metric
-from reportgen.metrics.kinds import kind_of
 from reportgen.metrics.scores.ranked_scores import RankedScores
 from reportgen.metrics.totals import Z
 from reportgen.record.base import Estimate
@@ -16,6 +15,7 @@ from reportgen.stats import confidence_intervals
 from reportgen.stats.estimation import ROUNDING, Resamples
 from reportgen.stats.measure import FEWEST_GROUPS, Measurement
 from reportgen.stats.resampling import Resampling
+from reportgen.tasks.registry import kind_for
 from reportgen.text.messages import N_
 
 # Each test's name on plain rows, under weights, and under groups.
@@ -38,7 +38,10 @@ class Difference:
 
 
 def paired(a: Measurement, b: Measurement, key: str) -> Difference | None:
-    """Compare two models on the same rows. None without two units, values and intervals."""
+    """Compare two models on the same rows.
+
+    None without two units, values and intervals, or if the models aim at different quantiles.
+    """
     return _marked(_paired(a, b, key), a, b, key)
 
 
@@ -57,6 +60,8 @@ def _paired(a: Measurement, b: Measurement, key: str) -> Difference | None:
         raise ValueError("A paired test needs measurements of the same rows with the same seed.")
     if a.resampling.units < 2 or key not in a.resamples or key not in b.resamples:
         return None
+    if not _same_aim(a, b, key):
+        return None
     metric, first, second = a.metrics[key], a.resamples[key], b.resamples[key]
     if first is None or second is None:
         return independent(a, b, key)
@@ -67,6 +72,7 @@ def _paired(a: Measurement, b: Measurement, key: str) -> Difference | None:
     if metric.interval is Interval.DELONG:
         test = _DELONG
         error, degrees_of_freedom = _delong(a, b)
+        error *= metric.span  # the Gini coefficient is twice as spread as the area
     else:
         test = _BOOTSTRAP
         error, degrees_of_freedom = _bootstrap(first, second, a.resampling)
@@ -104,6 +110,13 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return adjusted.tolist()
 
 
+def _same_aim(a: Measurement, b: Measurement, key: str) -> bool:
+    """Whether both models are for the same quantile, and the metric has one parameter for both."""
+    first, second, parameter = a.predictions, b.predictions, a.metrics[key].parameter
+    same_parameter = parameter is None or parameter.value(first) == parameter.value(second)
+    return same_parameter and first.quantile == second.quantile
+
+
 def _sides(estimate: Estimate | None) -> tuple[float, float, float] | None:
     if estimate is None or estimate.value is None or estimate.low is None or estimate.high is None:
         return None
@@ -113,8 +126,7 @@ def _sides(estimate: Estimate | None) -> tuple[float, float, float] | None:
 def _difference(
     metric: Metric, value: float, down: float, up: float, p_value: float, test: str
 ) -> Difference | None:
-    widest = metric.bounds[1] - metric.bounds[0]
-    low, high = max(value - down, -widest), min(value + up, widest)
+    low, high = max(value - down, -metric.span), min(value + up, metric.span)
     if not math.isfinite(high - low + p_value):
         return None
     estimate = Estimate(value=value, low=float(low), high=float(high), method=test)
@@ -139,7 +151,7 @@ def _mcnemar(a: Measurement, b: Measurement, metric: Metric, value: float) -> Di
     Under weights or groups, each unit's net gain is counted in steps of a typical gain. That
     keeps the statistic (Σ gain)² / Σ gain², and changes nothing for plain rows.
     """
-    errors, resampling = kind_of(a.predictions.task).row_errors, a.resampling
+    errors, resampling = kind_for(a.predictions).row_errors, a.resampling
     weight = resampling.weight[0, 0]
     gain = (errors(a.predictions) == 0).astype(np.int8) - (errors(b.predictions) == 0)
     gain = _by_unit(gain, resampling)

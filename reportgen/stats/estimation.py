@@ -57,7 +57,7 @@ class MetricResult:
     def resampled(self) -> np.ndarray:
         if self.metric.interval is Interval.REPEATED:
             return repeated(self.metric, self.sample.predictions, self.resampling)[:, None]
-        if self.metric.interval in _THROUGH_INFLUENCES:
+        if self.metric.interval in _THROUGH_INFLUENCES or not self.sample.totals.resamples:
             # Through influences: a ratio explodes in resamples that nearly lose its denominator.
             return self.resampling.resampled(self.resampling.linear(self.value, self.influence))
         return self.resampling.resampled(self.figures.series)
@@ -188,19 +188,21 @@ def _delong(result: MetricResult) -> _Limits:
         margin = Z * np.sqrt(result.figures.variance)
     else:
         margin, method = _margin(result), result.named(method)
-    value = result.value
-    low, high = confidence_intervals.on_logit_scale(value, margin)
+    floor, span = result.metric.bounds[0], result.metric.span
+    value = (result.value - floor) / span
+    low, high = confidence_intervals.on_logit_scale(value, margin / span)
     # The variance comes from misordered rows, and a sample with few of them understates it.
     nearer = np.minimum(value, 1 - value)
-    scarcer = rows_behind(result.reach / (1 - nearer))
+    scarcer = rows_behind(result.reach / span / (1 - nearer))
     few = (scarcer < _ENOUGH_OF_A_CLASS) | (scarcer * nearer < _ENOUGH_MISORDERED)
     if not few.any():
-        return low, high, method
+        return floor + span * low, floor + span * high, method
     other = np.maximum(result.resampling.effective_units - scarcer, scarcer)
     lowest, highest = confidence_intervals.newcombe(value, scarcer, other)
     low, high = np.where(few, [np.fmin(low, lowest), np.fmax(high, highest)], [low, high])
     widened = msg("method.with_newcombe", method=_term(method))
-    return low, high, [widened if each else method for each in few]
+    methods = [widened if each else method for each in few]
+    return floor + span * low, floor + span * high, methods
 
 
 def _margin(result: MetricResult) -> np.ndarray:
@@ -214,9 +216,10 @@ def _logit(result: MetricResult) -> _Limits:
     if result.figures.variance is not None:
         margin = np.maximum(margin, Z * np.sqrt(result.figures.variance))
         method = N_("jackknife or binomial on the logit scale")
-    low, high = confidence_intervals.on_logit_scale(result.value, margin)
-    high = np.where(result.value > 0, high, result.reach)
-    return *result.allowing_for_unseen(low, high), result.named(method)
+    span = result.metric.span
+    low, high = confidence_intervals.on_logit_scale(result.value / span, margin / span)
+    high = np.where(result.value > 0, high * span, result.reach)
+    return *result.allowing_for_unseen(low * span, high), result.named(method)
 
 
 def _counts(result: MetricResult) -> _Limits:
@@ -269,6 +272,13 @@ def _fisher(result: MetricResult) -> _Limits:
     return low, high, result.named(N_("jackknife on Fisher's scale"))
 
 
+def _wald(result: MetricResult) -> _Limits:
+    assert result.figures.variance is not None
+    margin = np.maximum(_margin(result), Z * np.sqrt(result.figures.variance))
+    method = result.named(N_("Wald with a robust standard error"))
+    return result.value - margin, result.value + margin, method
+
+
 def _order(result: MetricResult) -> _Limits:
     if result.figures.limits is None:  # a mean of medians
         return _studentised(result)
@@ -305,6 +315,7 @@ _METHODS: dict[Interval, Callable[[MetricResult], _Limits]] = {
     Interval.LOSS: _loss,
     Interval.STUDENTISED: _studentised,
     Interval.ROOT: lambda result: _studentised(result, power=2),
+    Interval.WALD: _wald,
     Interval.FISHER: _fisher,
     Interval.ORDER: _order,
     Interval.GAPS: _gaps,

@@ -2,13 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from reportgen.errors import InputError
 from reportgen.metrics.declaration import MeasuredSample, Metric
 from reportgen.metrics.frequency_weights import as_cases
-from reportgen.metrics.kinds import TaskKind, kind_of
 from reportgen.metrics.predictions import Predictions
 from reportgen.metrics.shape import informative, part_names
 from reportgen.record.base import Estimate
@@ -16,6 +15,8 @@ from reportgen.record.message import Text
 from reportgen.record.sections.performance import Part
 from reportgen.stats.estimation import MetricResult, Resamples, compute_metric
 from reportgen.stats.resampling import Resampling
+from reportgen.tasks.kind import Parts
+from reportgen.tasks.registry import kind_for
 from reportgen.text.messages import msg
 
 FEWEST_ROWS = 50
@@ -38,7 +39,7 @@ class Measurement:
     @cached_property
     def caution(self) -> Text | None:
         """A sentence, when the sample is too small for the intervals to hold."""
-        kind = kind_of(self.predictions.task)
+        kind = kind_for(self.predictions)
         return _few_units(self.resampling) or kind.small_sample(self.predictions)
 
 
@@ -50,14 +51,19 @@ def measure(
     custom: Sequence[Metric] = (),
 ) -> Measurement:
     """Every metric of the task and its parts, or only `keys` and no parts."""
+    return _measure(predictions, _chosen(predictions, keys, custom), seed, with_parts=keys is None)
+
+
+def _measure(
+    predictions: Predictions, metrics: dict[str, Metric], seed: int, *, with_parts: bool
+) -> Measurement:
     predictions = informative(as_cases(predictions))
-    kind = kind_of(predictions.task)
-    metrics = _chosen(kind, keys, custom)
+    kind = kind_for(predictions)
     resampling = Resampling.of(predictions, seed)
     sample = MeasuredSample(
         predictions, resampling if kind.is_classification else resampling.undrawn()
     )
-    parts = _parts(kind, sample, resampling) if keys is None and kind.part_metrics else []
+    parts = _parts(kind.parts, sample, resampling) if with_parts and kind.parts else []
     estimates, resamples = {}, {}
     for key, metric in metrics.items():
         result = compute_metric(metric, sample, resampling)
@@ -72,13 +78,32 @@ def values(
 ) -> dict[str, float | None]:
     """Point values alone, and None where a metric is undefined."""
     sample = MeasuredSample(informative(predictions))
-    metrics = _chosen(kind_of(predictions.task), keys, custom)
+    metrics = _chosen(predictions, keys, custom)
     return {key: metric.value(sample) for key, metric in metrics.items()}
 
 
+def measure_rival(
+    rival: Predictions, candidate: Predictions, *, seed: int, custom: Sequence[Metric] = ()
+) -> Measurement:
+    """Another model on the candidate's rows, with the candidate's metrics and their parameters.
+
+    A rival that aims at another quantile has no value for the metrics of a quantile.
+    """
+    alike = replace(
+        rival,
+        ordinal=candidate.ordinal,
+        quantile=candidate.quantile if rival.quantile == candidate.quantile else None,
+        tweedie_power=candidate.tweedie_power,
+        exposure=candidate.exposure,
+        naive_error=candidate.naive_error,
+    )
+    return _measure(alike, _chosen(candidate, None, custom), seed, with_parts=True)
+
+
 def _chosen(
-    kind: TaskKind, keys: Iterable[str] | None, custom: Sequence[Metric]
+    predictions: Predictions, keys: Iterable[str] | None, custom: Sequence[Metric]
 ) -> dict[str, Metric]:
+    kind = kind_for(predictions)
     everything = (*kind.metrics, *custom)
     known = {metric.key: metric for metric in everything}
     if len(known) < len(everything):
@@ -86,6 +111,8 @@ def _chosen(
         raise InputError(f"Two metrics have the key {key!r}. Give one of them another.")
     if keys is None:
         return known
+    # A metric whose setting these predictions lack is undefined, and no error.
+    known = {m.key: m for setting in kind.settings for m in setting.metrics} | known
     try:
         return {key: known[key] for key in keys}
     except KeyError as error:
@@ -94,15 +121,15 @@ def _chosen(
         ) from None
 
 
-def _parts(kind: TaskKind, sample: MeasuredSample, resampling: Resampling) -> list[Part]:
+def _parts(parts: Parts, sample: MeasuredSample, resampling: Resampling) -> list[Part]:
     predictions = sample.predictions
     names = part_names(predictions)
     detailed = len(names) <= _MOST_DETAILED_PARTS
-    metrics = [m for m in kind.part_metrics if detailed or m.key in kind.brief_part_keys]
+    metrics = [m for m in parts.metrics if detailed or m.key in parts.brief_keys]
     # The views come first, so that their arrays are freed before the sample holds its own.
     tables = [
         _part_table(metrics, MeasuredSample(view, resampling), resampling)
-        for view in kind.part_views(predictions)
+        for view in parts.views(predictions)
     ]
     tables.append(_part_table(metrics, sample, resampling))
     columns = {}
@@ -117,10 +144,10 @@ def _parts(kind: TaskKind, sample: MeasuredSample, resampling: Resampling) -> li
             name=name,
             support=support,
             metrics={key: estimates[index] for key, estimates in columns.items()},
-            confusion=kind.part_confusion(predictions, index) if detailed else None,
+            confusion=parts.confusion(predictions, index) if detailed else None,
         )
         for index, (name, support) in enumerate(
-            zip(names, kind.part_support(predictions).tolist(), strict=True)
+            zip(names, parts.support(predictions).tolist(), strict=True)
         )
     ]
 

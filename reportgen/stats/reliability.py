@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from reportgen.metrics.declaration import Hazard, Interval
+from reportgen.metrics.regression import deviance, forecasts
 from reportgen.metrics.regression.residuals import pairs
+from reportgen.metrics.scores.calibration import fit_slope
 from reportgen.metrics.shape import hardly_varying, true_rows
 from reportgen.metrics.small_sample import FEWEST_OF_A_CLASS
 from reportgen.metrics.totals import rows_behind
@@ -27,6 +29,8 @@ FEWEST_OF_ONE_CLASS = 5
 FEWEST_LOSSES = 20
 ENOUGH_LOSSES = 150
 FEW_ROWS = 100
+LEAST_OVERLAP = 5
+FEWEST_MISSES = 10
 _OFTEN_CERTAIN = 0.05
 
 FEW_UNITS = msg("unreliable.few_units", fewest=FEWEST_UNITS)
@@ -36,6 +40,10 @@ RARE_CLASS = msg("unreliable.rare_class", fewest=FEWEST_OF_A_CLASS)
 LARGE_ERRORS = msg("unreliable.large_errors")
 EXTREME_TARGETS = msg("unreliable.extreme_targets")
 CONFIDENT_MISTAKES = msg("unreliable.confident_mistakes")
+SMALL_DECILE = msg("unreliable.small_decile", fewest=FEWEST_OF_A_SHARE)
+LITTLE_OVERLAP = msg("unreliable.little_overlap")
+CERTAIN_MISTAKES = msg("unreliable.certain_mistakes")
+FEW_MISSES = msg("unreliable.few_misses", fewest=FEWEST_MISSES)
 
 # Each sign of trouble, for all columns or for each, with its reason.
 Signs = list[tuple[np.ndarray | bool, Text]]
@@ -141,10 +149,53 @@ def _rare_classes(result: "MetricResult") -> Signs:
     return [(say > _error(result), RARE_CLASS)]
 
 
+def _top_decile(result: "MetricResult") -> Signs:
+    small = result.resampling.effective_rows / 10 < FEWEST_OF_A_SHARE - 0.5
+    return [*_one_class(result), (small, SMALL_DECILE)]
+
+
+def _separation(result: "MetricResult") -> Signs:
+    fit = result.sample.shared(fit_slope)
+    return [
+        *_one_class(result),
+        (fit.certain_mistakes > 0, CERTAIN_MISTAKES),
+        (fit.overlap < LEAST_OVERLAP, LITTLE_OVERLAP),
+    ]
+
+
+def _rests_on_few(result: "MetricResult", means: np.ndarray) -> np.ndarray:
+    """Whether a mean of amounts that are never negative, as replicates, has few carrying units."""
+    fewest = min(FEWEST_LOSSES, result.resampling.effective_units / 4)
+    return _carrying(result, result.resampling.influence(means), means[0]) < fewest
+
+
+def _loss_ratio(result: "MetricResult") -> Signs:
+    return [
+        (_rests_on_few(result, deviance.own_loss(result.sample)), LARGE_ERRORS),
+        (_rests_on_few(result, result.sample.shared(deviance.null_loss)), EXTREME_TARGETS),
+    ]
+
+
+def _total(result: "MetricResult") -> Signs:
+    observed = pairs(result.sample).mean(lambda y, p: y)
+    return [(_rests_on_few(result, observed) | (observed[0] == 0), EXTREME_TARGETS)]
+
+
+def _misses(result: "MetricResult") -> Signs:
+    covered = forecasts.interval_coverage.figures(result.sample).series[0]
+    misses = (1 - covered) * result.resampling.effective_rows
+    return [*_errors(result), (misses < FEWEST_MISSES - 0.5, FEW_MISSES)]
+
+
 _CHECKS: dict[Hazard, Callable[["MetricResult"], Signs]] = {
     Hazard.ONE_CLASS: _one_class,
     Hazard.RARE_CLASSES: _rare_classes,
     Hazard.LOG_LOSS: _log_loss,
+    Hazard.TOP_DECILE: _top_decile,
+    Hazard.SEPARATION: _separation,
+    Hazard.LOSS_RATIO: _loss_ratio,
+    Hazard.TOTAL: _total,
+    Hazard.MISSES: _misses,
     Hazard.ERRORS: _errors,
     Hazard.SQUARED_ERRORS: _squared_errors,
     Hazard.VARIANCES: _variances,

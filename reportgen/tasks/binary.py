@@ -7,7 +7,7 @@ import numpy as np
 from reportgen.metrics import small_sample
 from reportgen.metrics.labels import classification as labels
 from reportgen.metrics.predictions import Predictions
-from reportgen.metrics.scores import probability, ranking
+from reportgen.metrics.scores import calibration, probability, ranking, risk
 from reportgen.metrics.shape import RARE, class_shares
 from reportgen.record.base import Code, Finding, Severity
 from reportgen.record.sections.performance import Performance
@@ -21,11 +21,22 @@ def _rare_positive(rows: Predictions) -> bool:
     return bool(0 < class_shares(rows)[1] < RARE)
 
 
+def _flags_almost_nothing(rows: Predictions) -> bool:
+    """Whether these are probabilities that flag under a fifth as many rows as are positive."""
+    if rows.predicted is None or rows.scores is None or not rows.probabilities or not len(rows):
+        return False
+    positive = class_shares(rows)[1]
+    return bool(np.average(rows.predicted == 1, weights=rows.weights) < RARE * positive < RARE)
+
+
 def _order(rows: Predictions) -> Order:
     if rows.predicted is None:
         first = ("roc_auc", "average_precision")
         return (*(first[::-1] if _rare_positive(rows) else first), "ks"), ()
     spare = ("balanced_accuracy", "accuracy", "specificity", "npv", "fpr")
+    if _flags_almost_nothing(rows):
+        ranks = ("roc_auc", "top_decile_lift", "average_precision")
+        return (*ranks, "observed_expected", "calibration_slope"), spare
     if _rare_positive(rows):
         return ("average_precision", "f1", "precision", "recall", "roc_auc"), spare
     if 0 < class_shares(rows)[0] < RARE:
@@ -81,6 +92,15 @@ def _answer(results: Results) -> str:
     )
     if accuracy is None:
         return ranking_answer(auc, msg("performance.a_positive", positive=positive))
+    if "top_decile_lift" in results.headline:
+        lift, ratio = (
+            quantity(results.test.metrics[key], results.definitions[key])
+            for key in ("top_decile_lift", "observed_expected")
+        )
+        found = per_100(recall)
+        return msg(
+            "performance.risk_score", positive=positive, lift=lift, ratio=ratio, recall=found
+        )
     if recall is None:
         return msg("performance.no_positives", positive=positive, cleared=per_100(accuracy))
     if precision is None:
@@ -116,8 +136,10 @@ KIND = TaskKind(
         *(labels.accuracy, labels.balanced_accuracy, labels.precision, labels.recall),
         *(labels.specificity, labels.npv, labels.fpr, labels.fnr, labels.f1, labels.f2),
         *(labels.f0_5, labels.jaccard, labels.mcc, labels.kappa, labels.lr_plus, labels.lr_minus),
-        *(ranking.roc_auc, ranking.average_precision, ranking.ks),
+        labels.selection_rate,
+        *(ranking.roc_auc, ranking.average_precision, ranking.ks, risk.gini, risk.top_decile_lift),
         *(probability.log_loss, probability.binary_brier, probability.binary_ece),
+        *(calibration.observed_expected, calibration.calibration_slope),
     ),
     parts=replace(EACH_CLASS, views=_negative_as_positive),
     order=_order,

@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 import numpy as np
 
-from reportgen.metrics.declaration import Metric, Sample
+from reportgen.metrics.declaration import MeasuredSample, Metric
 from reportgen.metrics.predictions import Predictions
 from reportgen.metrics.scores.ranking import rankable
 from reportgen.metrics.shape import informative
@@ -105,16 +105,16 @@ class TaskKind:
     def part_metrics(self) -> tuple[Metric, ...]:
         return self.parts.metrics if self.parts else ()
 
-    # Go once their callers read `parts`.
-    part_noun = property(lambda self: self.parts and self.parts.noun)
-    brief_part_keys = property(lambda self: self.parts.brief_keys)
-    part_views = property(lambda self: self.parts.views)
-    part_support = property(lambda self: self.parts.support)
-    part_confusion = property(lambda self: self.parts.confusion)
+    @property
+    def part_noun(self) -> str | None:
+        """The word for the parts, or None where one figure speaks for the task."""
+        return (
+            None if self.parts is None or self.scores is Scores.POSITIVE_CLASS else self.parts.noun
+        )
 
     def headline(self, predictions: Predictions) -> tuple[str, ...]:
         """Three to five keys, the most telling first. They have values unless too few do."""
-        sample = Sample(informative(predictions))
+        sample = MeasuredSample(informative(predictions))
         declared = {metric.key: metric for metric in self.metrics}
         first, spare = self.order(sample.predictions)
         chosen = [key for key in first if _has_value(declared[key], sample)]
@@ -126,7 +126,7 @@ class TaskKind:
         return (*chosen, *undefined[: max(_FEWEST_HEADLINES - len(chosen), 0)])
 
 
-def _has_value(metric: Metric, sample: Sample) -> bool:
+def _has_value(metric: Metric, sample: MeasuredSample) -> bool:
     if metric.needs == "scores" and not metric.lacking(sample.predictions):
         return bool(rankable(sample).any())  # spares sorting the scores
     return metric.value(sample) is not None

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from reportgen.metrics import small_sample
-from reportgen.metrics.labels import averages, classification
+from reportgen.metrics import parameters, small_sample
+from reportgen.metrics.labels import averages, classification, ordinal
 from reportgen.metrics.predictions import Predictions
 from reportgen.metrics.scores import probability, ranking
 from reportgen.metrics.shape import RARE, class_shares
@@ -11,7 +11,7 @@ from reportgen.record.base import Code, Finding, Severity
 from reportgen.record.sections.performance import ConfusedPair, Confusion, Performance
 from reportgen.tasks.common import baselines, mistakes
 from reportgen.tasks.common.classifiers import EACH_CLASS, per_100
-from reportgen.tasks.kind import Order, Results, Scores, Summary, TaskKind
+from reportgen.tasks.kind import Order, Results, Scores, Setting, Summary, TaskKind
 from reportgen.text.messages import msg
 
 _PAIRS = 10
@@ -25,6 +25,11 @@ def _order(rows: Predictions) -> Order:
     first = ("f1_macro", "balanced_accuracy", "accuracy")
     first = first if uneven else ("accuracy", "f1_macro", "balanced_accuracy")
     return (*first, "roc_auc_ovr"), ("average_precision_macro", "top_k_accuracy")
+
+
+def _order_of_ordered(rows: Predictions) -> Order:
+    first, spare = _order(rows)
+    return ("weighted_kappa", "within_one", *first[:3]), (*first[3:], *spare)
 
 
 def _uncertainty(rows: Predictions) -> np.ndarray | None:
@@ -98,4 +103,5 @@ KIND = TaskKind(
     uncertainty=_uncertainty,
     mistake_size=_score_of_predicted_class,
     summarise=_summarise,
+    settings=(Setting(parameters.ORDINAL.is_set, ordinal.METRICS, _order_of_ordered),),
 )

@@ -25,6 +25,7 @@ KIND = replace(
     order=lambda rows: regression.order(
         rows, "r2_weighted" if hardly_varying(rows).any() else "r2"
     ),
+    baseline=regression.mean_baseline,
     summarise=_summarise,
     settings=(),
 )

@@ -24,7 +24,7 @@ def kind_for(predictions: Predictions) -> TaskKind:
         if setting.applies(predictions):
             kind = replace(
                 kind,
-                metrics=kind.metrics + setting.metrics,
+                metrics=kind.metrics + tuple(m.bound_to(predictions) for m in setting.metrics),
                 order=setting.order or kind.order,
                 baseline=setting.baseline or kind.baseline,
                 skill_keys=kind.skill_keys if setting.skill_keys is None else setting.skill_keys,

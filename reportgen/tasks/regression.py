@@ -1,16 +1,19 @@
 """Regression: one target, which is a quantity."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from reportgen.metrics import small_sample
+from reportgen.metrics import parameters, small_sample
 from reportgen.metrics.predictions import Predictions
-from reportgen.metrics.regression import errors
+from reportgen.metrics.regression import deviance, errors, forecasts
+from reportgen.metrics.regression.residuals import quantiles
 from reportgen.metrics.shape import spans_magnitudes
 from reportgen.record.message import Quantity
 from reportgen.record.sections.performance import Performance
 from reportgen.tasks.common import baselines, mistakes
 from reportgen.tasks.common.residuals import residuals
-from reportgen.tasks.kind import Order, Results, Scores, Summary, TaskKind, TrivialModel
+from reportgen.tasks.kind import Order, Results, Scores, Setting, Summary, TaskKind, TrivialModel
 from reportgen.text.messages import msg, quantity
 
 
@@ -19,10 +22,45 @@ def order(rows: Predictions, explained: str = "r2") -> Order:
     return (("rmsle", *first) if spans_magnitudes(rows) else first), ("median_ae", "bias")
 
 
-def _baseline(test: Predictions, train: Predictions | None = None) -> TrivialModel:
+def mean_baseline(test: Predictions, train: Predictions | None = None) -> TrivialModel:
     source, rows = baselines.fitted_on(test, train)
     trivial = baselines.constant(test, np.average(source.truth, axis=0, weights=source.weights))
     return msg("baseline.mean"), msg("baseline.mean_described", rows=rows), trivial
+
+
+def _baseline(test: Predictions, train: Predictions | None = None) -> TrivialModel:
+    """The constant that suits the model's aim: a quantile, a rate per exposure, or the mean."""
+    if train is not None and (train.exposure is None) != (test.exposure is None):
+        train = None
+    source, rows = baselines.fitted_on(test, train)
+    name, description, trivial = mean_baseline(test, train)
+    if test.quantile is not None or test.exposure is not None:
+        aimed = replace(source, quantile=test.quantile, tweedie_power=test.tweedie_power)
+        exposure = np.ones(len(test)) if test.exposure is None else test.exposure
+        trivial = replace(trivial, predicted=deviance.best_constant(aimed) * exposure)
+        if test.quantile is None:
+            name, description = msg("baseline.rate"), msg("baseline.rate_described", rows=rows)
+        else:
+            percent = 100 * test.quantile
+            name = msg("baseline.quantile", percent=percent)
+            description = msg("baseline.quantile_described", percent=percent, rows=rows)
+    if test.level is not None:
+        shares = np.array([1 - test.level, 1 + test.level]) / 2
+        ends = quantiles(source.truth.astype(float), source.weights, shares)
+        lower, upper = (np.broadcast_to(end, len(test)) for end in ends)
+        trivial = replace(trivial, lower=lower, upper=upper)
+    return name, description, trivial
+
+
+def _order_of_intervals(rows: Predictions) -> Order:
+    first, spare = order(rows)
+    return (*first[:2], "interval_coverage", "interval_width", "interval_score"), spare
+
+
+def _order_of_deviance(rows: Predictions) -> Order:
+    named = {1.0: "poisson_deviance", 2.0: "gamma_deviance"}
+    own = named.get(rows.tweedie_power or 0, "tweedie_deviance")
+    return (own, "d2", "observed_expected"), ("mae", "rmse", "bias")
 
 
 def _size_of_prediction(rows: Predictions) -> np.ndarray:
@@ -32,12 +70,29 @@ def _size_of_prediction(rows: Predictions) -> np.ndarray:
 
 def _summarise(results: Results) -> Summary:
     found = residuals(results)
+    if own := _answer_by_own_loss(results):
+        return Performance(answer=own, residuals=found), ()
     if found.logarithmic:
         low, *_, high = map(_ratio, found.quantiles)
         error = msg("performance.ratios", low=low, high=high)
     else:
         error = msg("performance.off_by", mae=typical_error(results))
     return Performance(answer=answer(results, error), residuals=found), ()
+
+
+def _answer_by_own_loss(results: Results) -> str | None:
+    """For a quantile or Tweedie model, which R² would misjudge. Otherwise None."""
+    metrics, definitions = results.test.metrics, results.definitions
+    if (quantile := results.predictions.quantile) is not None:
+        below = quantity(metrics["quantile_coverage"], definitions["quantile_coverage"])
+        return msg("performance.quantile", below=below, percent=100 * quantile)
+    explained = metrics["d2"].value if "d2" in metrics else None
+    if explained is None or metrics["observed_expected"].value is None:
+        return None
+    ratio = quantity(metrics["observed_expected"], definitions["observed_expected"])
+    if explained <= 0:
+        return msg("performance.no_deviance_explained", ratio=ratio)
+    return msg("performance.deviance_explained", ratio=ratio, share=explained)
 
 
 def _ratio(ratio: float) -> Quantity:
@@ -64,7 +119,7 @@ KIND = TaskKind(
     is_classification=False,
     several_targets=False,
     scores=Scores.NONE,
-    metrics=errors.METRICS,
+    metrics=(*errors.METRICS, deviance.observed_expected),
     parts=None,
     order=order,
     baseline=_baseline,
@@ -75,4 +130,19 @@ KIND = TaskKind(
     uncertainty=_size_of_prediction,
     mistake_size=lambda rows: np.abs(rows.predicted - rows.truth),
     summarise=_summarise,
+    settings=(
+        Setting(parameters.NAIVE_ERROR.is_set, (forecasts.mase,)),
+        Setting(parameters.LEVEL.is_set, forecasts.OF_INTERVALS, _order_of_intervals),
+        Setting(
+            lambda rows: rows.tweedie_power is not None and rows.quantile is None,
+            (deviance.tweedie_deviance, deviance.d2),
+            _order_of_deviance,
+        ),
+        Setting(
+            parameters.QUANTILE.is_set,
+            (forecasts.pinball_loss, forecasts.quantile_coverage, deviance.d2),
+            lambda rows: (("pinball_loss", "quantile_coverage", "d2"), ("mae",)),
+            skill_keys=("pinball_loss",),
+        ),
+    ),
 )

@@ -5,10 +5,10 @@ import pytest
 from sklearn import metrics as sk
 
 from reportgen.errors import InputError
-from reportgen.metrics.custom import custom_metric
 from reportgen.record.base import Task
 from reportgen.stats.compare import paired
 from reportgen.stats.measure import measure, values
+from reportgen.tasks.custom_metrics import custom_metric
 from tests.metrics.cases import made
 
 

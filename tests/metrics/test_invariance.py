@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reportgen.metrics.kinds import kind_of
 from reportgen.record.base import Task
 from reportgen.stats.compare import independent, paired
 from reportgen.stats.measure import measure, values
+from reportgen.tasks.registry import kind_of
 from tests.metrics.cases import made
 
 pytestmark = pytest.mark.filterwarnings("error")

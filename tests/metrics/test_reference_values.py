@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics as sk
 
-from reportgen.metrics.kinds import kind_of
 from reportgen.record.base import Task
 from reportgen.stats.measure import measure, values
+from reportgen.tasks.registry import kind_of
 from tests.metrics.cases import amounts, made
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

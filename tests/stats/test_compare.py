@@ -9,10 +9,10 @@ from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import confint_proportions_2indep
 
-from reportgen.metrics.kinds import kind_of
 from reportgen.record.base import Task
 from reportgen.stats.compare import holm, independent, paired
 from reportgen.stats.measure import measure
+from reportgen.tasks.registry import kind_of
 from tests.metrics.cases import binary, made
 
 

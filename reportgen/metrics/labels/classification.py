@@ -128,6 +128,19 @@ def fnr(sample: MeasuredSample) -> Figures:
     return proportion(counts.fn, counts.actual, _NO_POSITIVE)
 
 
+@metric(
+    "selection_rate",
+    "Selection rate",
+    "The share of cases that the model calls positive.",
+    "(TP + FP) / all",
+    interval=Interval.WILSON,
+    direction="none",
+    unit="share",
+)
+def selection_rate(sample: MeasuredSample) -> Figures:
+    return proportion(each(sample).called, together(sample).pooled().actual)
+
+
 def _f_score(key: str, beta: float, meaning: str) -> Metric:
     ratio = beta**2
     formula = f"{1 + ratio:g} TP / ({1 + ratio:g} TP + {ratio:g} FN + FP)".replace(" 1 FN", " FN")

@@ -14,6 +14,7 @@ from reportgen.metrics.declaration import (
     Undefined,
     metric,
 )
+from reportgen.metrics.parameters import Parameter
 from reportgen.metrics.regression.residuals import (
     Pairwise,
     largest_errors,
@@ -28,7 +29,7 @@ from reportgen.text.messages import msg
 CONSTANT_TARGET = msg("undefined.constant_target")
 
 
-def _loss(
+def error_metric(
     key: str,
     label: str,
     meaning: str,
@@ -37,7 +38,9 @@ def _loss(
     interval: Interval = Interval.STUDENTISED,
     highest: float | None = None,
     hazard: Hazard | None = Hazard.ERRORS,
+    parameter: Parameter | None = None,
 ) -> Declare:
+    """Declare a regression metric for which lower is better."""
     return metric(
         key,
         label,
@@ -48,10 +51,12 @@ def _loss(
         unit=unit,
         highest=highest,
         hazard=hazard,
+        parameter=parameter,
     )
 
 
-def _in_target_units(sample: MeasuredSample, series: np.ndarray, power: int = 1) -> Figures:
+def in_target_units(sample: MeasuredSample, series: np.ndarray, power: int = 1) -> Figures:
+    """Figures whose reach scales with the target's spread, to this power."""
     reach = sample.totals.unseen(sample.totals.rows) * pairs(sample).scale ** power
     return Figures(series, reach=reach)
 
@@ -69,7 +74,7 @@ def _root(sample: MeasuredSample, squares: Figures) -> Figures:
     return replace(squares, series=np.sqrt(squares.series), reach=np.sqrt(reach))
 
 
-@_loss(
+@error_metric(
     "mse",
     "MSE",
     "The mean squared error, in which large misses weigh most.",
@@ -77,10 +82,10 @@ def _root(sample: MeasuredSample, squares: Figures) -> Figures:
     hazard=Hazard.SQUARED_ERRORS,
 )
 def mse(sample: MeasuredSample) -> Figures:
-    return _in_target_units(sample, pairs(sample).squared_error, 2)
+    return in_target_units(sample, pairs(sample).squared_error, 2)
 
 
-@_loss(
+@error_metric(
     "rss",
     "RSS",
     "The sum of squared errors, which grows with the number of rows.",
@@ -93,7 +98,7 @@ def rss(sample: MeasuredSample) -> Figures:
     return Figures(means.series * weight, reach=means.reach * weight)
 
 
-@_loss(
+@error_metric(
     "rmse",
     "RMSE",
     "The typical size of an error, in the target's units, with large misses weighing most.",
@@ -105,7 +110,7 @@ def rmse(sample: MeasuredSample) -> Figures:
     return _root(sample, mse.figures(sample))
 
 
-@_loss(
+@error_metric(
     "msle",
     "MSLE",
     "The mean squared error on a logarithmic scale, where ratios matter and not amounts.",
@@ -122,7 +127,7 @@ def msle(sample: MeasuredSample) -> Figures:
     )
 
 
-@_loss(
+@error_metric(
     "rmsle",
     "RMSLE",
     "The typical relative error: 0.1 is about 10% out, for small and large targets alike.",
@@ -134,12 +139,14 @@ def rmsle(sample: MeasuredSample) -> Figures:
     return _root(sample, msle.figures(sample))
 
 
-@_loss("mae", "MAE", "The mean size of an error, in the target's units.", "mean of abs(ŷ − y)")
+@error_metric(
+    "mae", "MAE", "The mean size of an error, in the target's units.", "mean of abs(ŷ − y)"
+)
 def mae(sample: MeasuredSample) -> Figures:
-    return _in_target_units(sample, pairs(sample).absolute_error)
+    return in_target_units(sample, pairs(sample).absolute_error)
 
 
-@_loss(
+@error_metric(
     "median_ae",
     "Median error",
     "Half of the predictions are closer than this to the truth.",
@@ -149,10 +156,10 @@ def mae(sample: MeasuredSample) -> Figures:
 )
 def median_ae(sample: MeasuredSample) -> Figures:
     series, limits = median_errors(pairs(sample))
-    return replace(_in_target_units(sample, series), limits=limits)
+    return replace(in_target_units(sample, series), limits=limits)
 
 
-@_loss(
+@error_metric(
     "max_error",
     "Largest error",
     "The worst single miss in these rows.",
@@ -162,14 +169,14 @@ def median_ae(sample: MeasuredSample) -> Figures:
 )
 def max_error(sample: MeasuredSample) -> Figures:
     largest, excess = largest_errors(pairs(sample))
-    usual = _in_target_units(sample, largest[None, :])
+    usual = in_target_units(sample, largest[None, :])
     assert usual.reach is not None
     # In an exponential tail, the maxima of two samples differ by a logistic variable.
     has_tail = excess > 1e-9 * largest  # errors that differ only by rounding are equal
     return replace(usual, reach=np.where(has_tail, excess * np.log(39), usual.reach))
 
 
-@_loss(
+@error_metric(
     "mape",
     "MAPE",
     "The mean error as a share of the true value.",
@@ -187,7 +194,7 @@ def zero_targets(zeros: int) -> Text:
     return msg("undefined.zero_targets", count=zeros)
 
 
-@_loss(
+@error_metric(
     "smape",
     "Symmetric MAPE",
     "The mean error as a share of the average of the true and predicted values.",
@@ -202,7 +209,7 @@ def smape(sample: MeasuredSample) -> Figures:
     )
 
 
-@_loss(
+@error_metric(
     "wape",
     "WAPE",
     "The total error as a share of the total of the true values.",
@@ -226,7 +233,7 @@ def wape(sample: MeasuredSample) -> Figures:
     highest=None,
 )
 def bias(sample: MeasuredSample) -> Figures:
-    return _in_target_units(sample, pairs(sample).error)
+    return in_target_units(sample, pairs(sample).error)
 
 
 def _explained(sample: MeasuredSample, unexplained: np.ndarray) -> Figures:
@@ -261,7 +268,7 @@ def explained_variance(sample: MeasuredSample) -> Figures:
     return _explained(sample, pairs(sample).error_variance)
 
 
-@_loss(
+@error_metric(
     "poisson_deviance",
     "Poisson deviance",
     "The error for counts, where larger counts are expected to vary more.",
@@ -277,7 +284,7 @@ def poisson_deviance(sample: MeasuredSample) -> Figures:
     )
 
 
-@_loss(
+@error_metric(
     "gamma_deviance",
     "Gamma deviance",
     "The error for positive amounts whose spread grows in step with their size.",

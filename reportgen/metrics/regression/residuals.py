@@ -146,14 +146,14 @@ def median_errors(values: Pairs) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarr
     step = max(0.5 - (outside + 0.5) / rows, 0.25 / rows)
     shares = np.array([0.5 - step, 0.5, 0.5 + step])
     lower, median, upper = np.transpose(
-        [_quantiles(np.abs(p - y), totals.weights, shares) for y, p in values.columns()]
+        [quantiles(np.abs(p - y), totals.weights, shares) for y, p in values.columns()]
     )
     below = values.mean(lambda y, p: np.abs(p - y) <= median)
     return median - (below - below[0]) * (upper - lower) / (2 * step), (lower, upper)
 
 
-def _quantiles(values: np.ndarray, weights: np.ndarray | None, shares: np.ndarray) -> np.ndarray:
-    """Where a share falls exactly between two values, their mean."""
+def quantiles(values: np.ndarray, weights: np.ndarray | None, shares: np.ndarray) -> np.ndarray:
+    """Weighted quantiles, and the mean where a share falls between two values. May sort them."""
     if weights is None:
         values.sort()
         wanted = shares * len(values)

@@ -119,6 +119,26 @@ class RankedScores:
             table[side] /= weight if forward else -weight
         return value, table
 
+    def gain(self, share: float, window: float) -> tuple[float, np.ndarray]:
+        """The share of positives in the top `share` of the weight, and its influences.
+
+        Rows tied at the cut-off count in proportion. The cut-off moves from sample to sample, and
+        the rate of positives within `window` of `share` says what that does to the gain.
+        """
+        # From the top down, negatives between thresholds alternate with the rows tied at one.
+        weight, hits = np.zeros((2, 2 * self.size + 2))
+        weight[1::2], weight[2::2] = self.between[::-1], (self.level + self.hits)[::-1]
+        hits[2::2] = self.hits[::-1]
+        reached, found = np.cumsum(weight), np.cumsum(hits, out=hits)
+        marks = np.array([share - window, share, share + window]) * reached[-1]
+        before, within, after = np.interp(marks, reached, found)
+        value, rate = float(within / found[-1]), (after - before) / (marks[2] - marks[0])
+        inside = np.clip((marks[1] - reached[:-1]) / np.where(weight > 0, weight, 1)[1:], 0, 1)
+        tied = inside[1::2][::-1]
+        table = (share - np.concatenate([inside[::2][::-1], tied, tied])) * rate
+        table[-self.size :] += tied - value
+        return value, table / self.positives
+
 
 def _bessel(rows: int) -> float:
     return (rows / max(rows - 1, 1)) ** 0.5

@@ -36,7 +36,7 @@ def _only_ranking(sample: MeasuredSample) -> RankedScores:
     return RankedScores(sample.truth == 1, sample.scores, sample.totals.weights)
 
 
-def _ranked_columns(sample: MeasuredSample) -> Iterator[tuple[int, RankedScores]]:
+def ranked_columns(sample: MeasuredSample) -> Iterator[tuple[int, RankedScores]]:
     """Each rankable column, one at a time, as a thousand at once would not fit in memory."""
     truth, scores, usable = sample.truth, sample.scores, rankable(sample)
     if scores.ndim == 1:
@@ -53,7 +53,7 @@ def _ranked_columns(sample: MeasuredSample) -> Iterator[tuple[int, RankedScores]
             yield column, RankedScores(positive, own, sample.totals.weights)
 
 
-class _Collector:
+class Collector:
     """Gathers one metric's value and influences, column by column."""
 
     def __init__(self, sample: MeasuredSample) -> None:
@@ -127,12 +127,12 @@ class _Ranked:
 
 
 def _ranked(sample: MeasuredSample) -> _Ranked:
-    areas, precisions = _Collector(sample), _Collector(sample)
+    areas, precisions = Collector(sample), Collector(sample)
     pairs = _Pairs(sample) if sample.truth.ndim < sample.scores.ndim else None
     if pairs and not sample.scores.strides[0]:
         _all_tied(sample, areas, precisions, pairs)
     else:
-        for column, ranked in _ranked_columns(sample):
+        for column, ranked in ranked_columns(sample):
             areas.add(column, ranked, *ranked.roc_auc())
             precisions.add(column, ranked, *ranked.average_precision())
             if pairs:
@@ -150,7 +150,7 @@ def _ranked(sample: MeasuredSample) -> _Ranked:
 
 
 def _all_tied(
-    sample: MeasuredSample, areas: _Collector, precisions: _Collector, pairs: _Pairs
+    sample: MeasuredSample, areas: Collector, precisions: Collector, pairs: _Pairs
 ) -> None:
     """The trivial model repeats one row of scores, so no class needs a pass over the rows."""
     totals, rows = sample.totals, precisions.rows
@@ -207,8 +207,8 @@ def average_precision(sample: MeasuredSample) -> Figures:
     hazard=Hazard.ONE_CLASS,
 )
 def ks(sample: MeasuredSample) -> Figures:
-    gaps, optimism = _Collector(sample), 0.0
-    for column, ranked in _ranked_columns(sample):
+    gaps, optimism = Collector(sample), 0.0
+    for column, ranked in ranked_columns(sample):
         gaps.add(column, ranked, *ranked.kolmogorov_smirnov())
         # The best of all thresholds flatters: by n^(-1/2) for useless scores, else n^(-2/3).
         scale = 1 / ranked.positive_rows + 1 / ranked.negative_rows

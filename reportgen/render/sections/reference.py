@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from reportgen.record.base import Estimate
+from reportgen.record.base import Estimate, MetricInfo
 from reportgen.record.report import Report
 from reportgen.render import kinds
 from reportgen.render.charts import confusion
+from reportgen.text import numbers
 
 _BESIDE_MEANINGS = 2
 _PER_TABLE = 5
@@ -31,7 +32,16 @@ def context(report: Report) -> dict[str, Any]:
         "methods": _methods(report),
         "parts": kinds.parts(report),
         "confusion": confusion,
+        "arrow": _arrow,
+        "has_targets": any(info.target is not None for info in report.definitions.values()),
     }
+
+
+def _arrow(info: MetricInfo) -> str:
+    """Which values are better, in a sign."""
+    if info.target is not None:
+        return f"→ {numbers.exact(info.target, info)}"
+    return {"higher": "↑", "lower": "↓", "zero": "→ 0"}.get(info.direction, "")
 
 
 def _methods(report: Report) -> dict[str, list[str]]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reportgen.metrics.declaration import Sample
+from reportgen.metrics.declaration import MeasuredSample
 from reportgen.metrics.predictions import Predictions
 from reportgen.record.sections.performance import Confusion
 from reportgen.text.messages import msg
@@ -10,11 +10,11 @@ from reportgen.text.messages import msg
 
 def wrong_share(predictions: Predictions) -> np.ndarray:
     """1 for a wrong row, or the share of its labels or outputs that are wrong."""
-    return _by_row(predictions.truth != Sample(predictions).predicted)
+    return _by_row(predictions.truth != MeasuredSample(predictions).predicted)
 
 
 def absolute_error(predictions: Predictions) -> np.ndarray:
-    return _by_row(np.abs(Sample(predictions).predicted - predictions.truth))
+    return _by_row(np.abs(MeasuredSample(predictions).predicted - predictions.truth))
 
 
 def _by_row(cells: np.ndarray) -> np.ndarray:

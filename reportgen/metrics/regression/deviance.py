@@ -1,0 +1,110 @@
+"""Metrics of counts and amounts that are judged by the model's own deviance."""
+
+import numpy as np
+from scipy.special import xlogy
+
+from reportgen.metrics import parameters
+from reportgen.metrics.declaration import Figures, Hazard, MeasuredSample, Undefined, metric
+from reportgen.metrics.predictions import Predictions
+from reportgen.metrics.regression.errors import CONSTANT_TARGET, error_metric
+from reportgen.metrics.regression.forecasts import pinball, pinball_loss
+from reportgen.metrics.regression.residuals import pairs, quantiles
+from reportgen.text.messages import msg
+
+
+def unit_deviance(actual: np.ndarray, predicted: np.ndarray, power: float) -> np.ndarray:
+    """Each row's Tweedie deviance. Power 0 is squared error, 1 is Poisson and 2 is gamma."""
+    y, p = actual, predicted
+    if power == 0:
+        return np.square(y - p)
+    if power == 1:
+        return 2 * (xlogy(y, y / p) - y + p)
+    if power == 2:
+        return 2 * (np.log(p / y) + y / p - 1)
+    saturated = np.maximum(y, 0) ** (2 - power) / ((1 - power) * (2 - power))
+    return 2 * (saturated - y * p ** (1 - power) / (1 - power) + p ** (2 - power) / (2 - power))
+
+
+@error_metric(
+    "tweedie_deviance",
+    "Tweedie deviance",
+    "The error for amounts whose spread grows with their size, at the model's own power.",
+    "mean unit deviance of the Tweedie distribution with the model's power",
+    parameter=parameters.POWER,
+)
+def tweedie_deviance(sample: MeasuredSample) -> Figures:
+    power, values = sample.parameter(parameters.POWER), pairs(sample)
+    actual, predicted = values.least_actual[0], values.least_predicted[0]
+    if power >= 2 and min(actual, predicted) <= 0:
+        raise Undefined(msg("undefined.gamma_domain"))
+    if power >= 1 and (actual < 0 or predicted <= 0):
+        raise Undefined(msg("undefined.poisson_domain"))
+    if power < 0 and predicted <= 0:
+        raise Undefined(msg("undefined.positive_predictions"))
+    return Figures(values.mean(lambda y, p: unit_deviance(y, p, power)))
+
+
+def best_constant(rows: Predictions) -> float:
+    """The one prediction, per unit of any exposure, with the least of the model's own loss."""
+    exposure = np.ones(len(rows)) if rows.exposure is None else rows.exposure.astype(float)
+    power = 1 if rows.tweedie_power is None else rows.tweedie_power
+    # The loss of a row of exposure e is that of its rate, times this power of e.
+    weights = exposure ** (2 - power if rows.quantile is None else 1)
+    if rows.weights is not None:
+        weights *= rows.weights
+    exposed = exposure > 0
+    rates, weights = rows.truth[exposed] / exposure[exposed], weights[exposed]
+    if rows.quantile is None:
+        return float(np.average(rates, weights=weights))
+    return float(quantiles(rates, weights, np.array([rows.quantile]))[0])
+
+
+@metric(
+    "d2",
+    "D²",
+    "The share of a fixed guess's loss that the model removes; 0 is no better than that guess.",
+    "1 − pinball loss or Tweedie deviance / that of the best constant, times any exposure",
+    lowest=None,
+    hazard=Hazard.LOSS_RATIO,
+    parameter=parameters.OWN_LOSS,
+)
+def d2(sample: MeasuredSample) -> Figures:
+    loss = own_loss(sample)
+    if pairs(sample).constant_actual[0] and sample.predictions.exposure is None:
+        raise Undefined(CONSTANT_TARGET)
+    return Figures(1 - loss / sample.shared(null_loss))
+
+
+def own_loss(sample: MeasuredSample) -> np.ndarray:
+    """The replicates of the model's pinball loss or, with no quantile, its deviance."""
+    loss = tweedie_deviance if sample.predictions.quantile is None else pinball_loss
+    return loss.figures(sample).series
+
+
+def null_loss(sample: MeasuredSample) -> np.ndarray:
+    """The same for the best constant. Being the best, it can stay fixed to first order."""
+    predictions, parameter = sample.predictions, sample.parameter(parameters.OWN_LOSS)
+    term = unit_deviance if predictions.quantile is None else pinball
+    exposure = 1.0 if predictions.exposure is None else predictions.exposure
+    guess = np.broadcast_to(best_constant(predictions) * exposure, len(predictions))
+    truth = pairs(sample).actual[:, 0]
+    return sample.totals.mean(lambda rows: term(truth[rows], guess[rows], parameter))
+
+
+@metric(
+    "observed_expected",
+    "Observed over expected",
+    "The total of the true values over the total of the predictions; 1 is right.",
+    "Σ y / Σ ŷ",
+    direction="target",
+    target=1,
+    highest=None,
+    hazard=Hazard.TOTAL,
+)
+def observed_expected(sample: MeasuredSample) -> Figures:
+    values, totals = pairs(sample), sample.totals
+    observed, expected = values.mean(lambda y, p: y), values.mean(lambda y, p: p)
+    if values.least_actual[0] < 0 or expected[0, 0] <= 0:
+        raise Undefined(msg("undefined.ratio_domain"))
+    reach = totals.unseen(totals.rows) * values.scale / expected[0]
+    return Figures(observed / expected, reach=reach)
