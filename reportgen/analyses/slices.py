@@ -23,6 +23,7 @@ from reportgen.record.sections.slices import (
 from reportgen.scoring.batches.sampling import join_columns
 from reportgen.stats.means import share
 from reportgen.text import numbers
+from reportgen.text.messages import N_, msg, quantity
 
 FEWEST_ROWS_FOR_FIGURES = 10
 FEWEST_ROWS_FOR_GAPS = 30
@@ -72,9 +73,9 @@ def _measure_group(evidence: Evidence, name: str, rows: Predictions, left_out: i
     else:
         # The figures of a few rows would give away those rows' own values.
         withheld = Estimate.undefined(
-            f"A group of under {FEWEST_ROWS_FOR_FIGURES} rows gets no figures."
+            msg("slices.withheld", fewest=FEWEST_ROWS_FOR_FIGURES)
             if len(rows)
-            else "No row of this group has a true value and a weight above zero."
+            else msg("slices.no_scored_row")
         )
         metrics = dict.fromkeys(evidence.measured[0].estimates, withheld)
         rate = withheld if selects else None
@@ -118,7 +119,7 @@ def _gap(key: str, info: MetricInfo, groups: list[SliceGroup], among: int = 1) -
             value=np.ptp(value),
             low=max(least, 0),
             high=min(most, 1) if info.unit == "share" else most,
-            method="newcombe, all pairs",
+            method=N_("newcombe, all pairs"),
             unreliable=next(filter(None, (g.estimate(key).unreliable for g in groups)), None),
         ),
     )
@@ -126,18 +127,17 @@ def _gap(key: str, info: MetricInfo, groups: list[SliceGroup], among: int = 1) -
 
 def _answer(evidence: Evidence, columns: list[SlicedColumn]) -> str:
     gaps = [(column, gap) for column in columns for gap in column.gaps]
-    named = numbers.listing([column.column for column in columns])
+    named = [column.column for column in columns]
     if not gaps:
-        return f"The groups of {named} are too few or too small to compare."
+        return msg("slices.too_small", columns=named)
     clear = [pair for pair in gaps if _is_clear(evidence, *pair, among=len(gaps))]
     if not clear:
-        alone = any(gap.difference.low for _, gap in gaps)
-        return (
-            f"No clear gap between the groups of {named}{', given how many were compared' * alone}."
-        )
+        if any(gap.difference.low for _, gap in gaps):
+            return msg("slices.no_gap_among_many", columns=named)
+        return msg("slices.no_gap", columns=named)
     large = [pair for pair in clear if _matters(evidence, *pair)]
     if not large:
-        return f"The only clear gaps between the groups of {named} are small."
+        return msg("slices.small_gaps", columns=named)
     # Groups with different true rates ought to be selected at different rates, so errors lead.
     column, gap = min(
         large, key=lambda pair: (pair[1].metric == SELECTION_RATE, -_clarity(pair[1]))
@@ -145,11 +145,9 @@ def _answer(evidence: Evidence, columns: list[SlicedColumn]) -> str:
     info = _info(evidence, gap.metric)
     ends = _extremes(column, gap)
     places = max(numbers.decimals(each, info) for each in ends)
-    low, high = (numbers.number(each.value or 0, info, places) for each in ends)
-    return (
-        f"{info.label} differs by {column.column}: {high} for “{gap.highest}” "
-        f"but {low} for “{gap.lowest}”."
-    )
+    low, high = (quantity(each, info, places) for each in ends)
+    names = {"column": column.column, "highest": gap.highest, "lowest": gap.lowest}
+    return msg("slices.gap", metric=info, high=high, low=low, **names)
 
 
 def _extremes(column: SlicedColumn, gap: SliceGap) -> tuple[Estimate, Estimate]:

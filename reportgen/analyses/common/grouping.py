@@ -8,8 +8,9 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from reportgen.analyses.common.levels import MISSING, as_numbers, is_number, number_levels, spell
+from reportgen.analyses.common.levels import as_numbers, cut_points, is_number, number_levels, spell
 from reportgen.errors import InputError
+from reportgen.text.messages import msg
 
 MOST_GROUPS = 100
 MOST_UNBINNED = 24
@@ -19,29 +20,32 @@ QUINTILES = np.arange(1, 5) / 5
 _PERIODS: tuple[Callable[[date], str], ...] = (
     date.isoformat,
     lambda day: day.isoformat()[:7],
-    lambda day: f"{day.year} Q{(day.month + 2) // 3}",
+    lambda day: msg("group.quarter", year=day.year, quarter=(day.month + 2) // 3),
     lambda day: str(day.year),
-    lambda day: f"{day.year // 10}0s",
+    lambda day: msg("group.decade", year=day.year // 10 * 10),
 )
 
 
 @dataclass(frozen=True, eq=False)
 class Grouping:
-    """Each row's place in `names`."""
+    """The names of the groups, and for each row the position of its group among them."""
 
     codes: np.ndarray
     names: list[str]
 
 
 def group_rows(name: str, column: pd.Series) -> Grouping:
-    """A group for each value or, of many, each fifth or period; and one for missing values."""
+    """Group rows by value. Many numbers are cut into fifths, and many dates into periods.
+
+    The last group holds the missing values.
+    """
     found, values = pd.factorize(column)
     most = min(MOST_GROUPS, max(10, len(column) // 2))
     many = len(values) > min(most, MOST_UNBINNED)
     if many and is_number(column):
         levels = number_levels(as_numbers(column), QUINTILES)
         assert levels.edges is not None
-        codes, names = levels.codes, _range_names(levels.edges)
+        codes, names = levels.codes, range_names(levels.edges)
     else:
         spelled = (_periods(values, min(most, MOST_PERIODS)) if many else None) or [
             spell(value) for value in values
@@ -56,9 +60,9 @@ def group_rows(name: str, column: pd.Series) -> Grouping:
             )
         places = pd.Index(names).get_indexer(pd.Index(spelled))
         codes = np.append(places, len(names)).astype(np.uint8)[found]
-    missing = MISSING
+    missing = msg("group.missing")
     while missing in names:
-        missing = f"({missing})"
+        missing = msg("group.bracketed", name=missing)
     return Grouping(codes, [*names, missing])
 
 
@@ -81,9 +85,10 @@ def _natural(text: str) -> tuple[bool, float, str, str]:
     return not numeric, float(text) if numeric else 0, text.casefold(), text
 
 
-def _range_names(edges: np.ndarray) -> list[str]:
-    cuts = [spell(float(edge)) for edge in edges]
+def range_names(edges: np.ndarray) -> list[str]:
+    """A name for each range of numbers that these edges part."""
+    cuts = cut_points(edges)
     if not cuts:
-        return ["any value"]
-    between = [f"{low} to under {high}" for low, high in pairwise(cuts)]
-    return [f"under {cuts[0]}", *between, f"{cuts[-1]} or more"]
+        return [msg("group.any_value")]
+    between = [msg("group.between", low=low, high=high) for low, high in pairwise(cuts)]
+    return [msg("group.under", high=cuts[0]), *between, msg("group.from", low=cuts[-1])]

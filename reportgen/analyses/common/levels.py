@@ -11,7 +11,6 @@ import pandas as pd
 from reportgen.record.sections import threshold
 from reportgen.scoring.batches.traces import PERSON, words
 
-MISSING = "(missing)"
 _ROWS_FOR_EDGES = 4_000
 # Matched against a column's name as lower-case words with a space on either side of each.
 _IDENTIFIER = re.compile(
@@ -51,6 +50,13 @@ def as_numbers(column: pd.Series) -> np.ndarray:
 def spell(value: object) -> str:
     """A value as people write it: 3 for 3.0."""
     return threshold.spell(float(value)) if isinstance(value, float) else str(value)
+
+
+def cut_points(edges: np.ndarray) -> list[float]:
+    """Edges as arguments of a message. Whole ones are integers, so that they print as such."""
+    return [
+        int(edge) if edge.is_integer() and abs(edge) < 1e16 else edge for edge in edges.tolist()
+    ]
 
 
 def round_edges(values: np.ndarray, shares: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from reportgen.metrics.predictions import Predictions
 from reportgen.metrics.totals import effective_count
 from reportgen.record.base import Estimate
 from reportgen.stats.resampling import renumbered
+from reportgen.text.messages import N_
 
 
 def generator(seed: int, purpose: str) -> np.random.Generator:
@@ -61,7 +62,7 @@ class Mean:
 
         reach = float(stdtrit(self.units - 1, 0.975)) * self.error
         return Estimate(
-            value=self.value, low=self.value - reach, high=self.value + reach, method="t"
+            value=self.value, low=self.value - reach, high=self.value + reach, method=N_("t")
         )
 
     def p_above_zero(self) -> float:

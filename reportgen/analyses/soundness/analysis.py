@@ -12,11 +12,11 @@ from reportgen.metrics.frequency_weights import as_cases
 from reportgen.metrics.predictions import Predictions
 from reportgen.record.base import Code, Severity, Skipped, Task, Undecided
 from reportgen.record.sections.soundness import SmallClass, Soundness
-from reportgen.text import numbers
+from reportgen.text.messages import msg
 
 FEWEST_CLASS_ROWS = 10
 _NO_TRAINING_ROWS = Skipped(
-    topic="Overlap and drift", reason="No training rows were given.", option="--train FILE"
+    topic=msg("check.overlap_and_drift"), reason=msg("check.no_training"), option="--train FILE"
 )
 
 
@@ -35,13 +35,13 @@ def analyse(evidence: Evidence) -> Outcome[Soundness]:
         answer=_answer(made, skipped), checks=[each.record for each in made], **fields
     )
     # One warning of a small sample is enough, and the intervals may already have given it.
-    said = Code.SMALL_SAMPLE if evidence.measured[0].caution else None
+    warned = Code.SMALL_SAMPLE if evidence.measured[0].caution else None
     raised = {each.code for each in made if each.severity}
     doubts = {each.code: each.result for each in made if each.undecided and each.code not in raised}
     settled = (each.code for each in made if each.complete and each.code not in {*raised, *doubts})
     return Outcome(
         section,
-        findings=tuple(found for each in made if each.code != said and (found := each.finding)),
+        findings=tuple(found for each in made if each.code != warned and (found := each.finding)),
         checked=tuple(dict.fromkeys(settled)),
         skipped=skipped,
         undecided=tuple(Undecided(code=code, reason=reason) for code, reason in doubts.items()),
@@ -49,18 +49,16 @@ def analyse(evidence: Evidence) -> Outcome[Soundness]:
 
 
 def _answer(made: list[Checked], skipped: tuple[Skipped, ...]) -> str:
-    doubts = [each for each in made if each.severity in (Severity.WARNING, Severity.CRITICAL)]
-    if doubts:
-        grave = any(each.severity is Severity.CRITICAL for each in doubts)
-        opening = "The test cannot be taken at face value" if grave else "The test calls for care"
-        return f"{opening}: {numbers.listing([each.topic.lower() for each in doubts])}."
+    faults = [each for each in made if each.severity in (Severity.WARNING, Severity.CRITICAL)]
+    if any(each.severity is Severity.CRITICAL for each in faults):
+        return msg("soundness.critical", topics=[each.topic for each in faults])
+    if faults:
+        return msg("soundness.warning", topics=[each.topic for each in faults])
     if not made:
-        return "Nothing could be checked with these inputs."
-    if unsure := [each.topic.lower() for each in made if each.undecided]:
-        return f"No fault was found, but these are not ruled out: {numbers.listing(unsure)}."
-    if skipped:
-        return "No fault found in the checks that these inputs allow."
-    return "The test looks sound."
+        return msg("soundness.unchecked")
+    if unsure := [each.topic for each in made if each.undecided]:
+        return msg("soundness.undecided", topics=unsure)
+    return msg("soundness.partly_checked") if skipped else msg("soundness.sound")
 
 
 def _check_classes(evidence: Evidence) -> Checked | None:
@@ -68,22 +66,20 @@ def _check_classes(evidence: Evidence) -> Checked | None:
     members = _class_members(test, evidence.known_classes)
     if members is None:
         return None
-    unit = "row" if test.groups is None else "group"
     small = [
         SmallClass(name=name, rows=rows)
         for name, (rows, units) in members.items()
         if 0 < units < FEWEST_CLASS_ROWS
     ]
-    enough = numbers.count(FEWEST_CLASS_ROWS, f"test {unit}")
+    topic, fewest = msg("classes.topic"), msg("classes.rows", fewest=FEWEST_CLASS_ROWS)
+    if test.groups is not None:
+        fewest = msg("classes.groups", fewest=FEWEST_CLASS_ROWS)
     if not small:
-        return Checked(
-            "Small classes", Code.SMALL_SAMPLE, f"Each class present has {enough} or more."
-        )
-    names = numbers.listing([f"“{each.name}”" for each in small])
-    verb = "has" if len(small) == 1 else "have"
-    result = f"{names} {verb} fewer than {enough}, too few to judge."
+        return Checked(topic, Code.SMALL_SAMPLE, msg("classes.enough", fewest=fewest))
+    names = [each.name for each in small]
+    result = msg("classes.small", count=len(names), classes=names, fewest=fewest)
     fields = {"small_classes": small}
-    return Checked("Small classes", Code.SMALL_SAMPLE, result, Severity.WARNING, fields=fields)
+    return Checked(topic, Code.SMALL_SAMPLE, result, Severity.WARNING, fields=fields)
 
 
 def _class_members(

@@ -15,9 +15,9 @@ from reportgen.analyses.soundness.repeats import MATERIAL_EFFECT, find_repeats, 
 from reportgen.metrics.predictions import Predictions
 from reportgen.record.base import Code, Severity, Task
 from reportgen.scoring.batches.traces import names_subjects
-from reportgen.text import numbers
+from reportgen.text.messages import msg
 
-TOPIC = "Dependent rows"
+TOPIC = msg("dependence.topic")
 # The correlation of neighbours that gives a design effect of 1.5 in an AR(1) series.
 MATERIAL_CORRELATION = 0.2
 Z_FOUND = 3.3
@@ -26,7 +26,6 @@ MOST_ROWS_PER_SUBJECT = 100
 MOST_ROWS_PER_CODE = 20
 FEWEST_DATES = 10
 ROWS_PER_REAL_GROUP = 1.2
-_NARROW = "The intervals take every row as new evidence, so they are too narrow."
 
 
 @dataclass(frozen=True)
@@ -40,53 +39,43 @@ class Sign:
 def check_dependence(evidence: Evidence) -> Checked:
     test, code = evidence.test.candidate, Code.DEPENDENT_ROWS
     if test.groups is not None and len(test) >= ROWS_PER_REAL_GROUP * (test.groups.max() + 1):
-        return Checked(TOPIC, code, "The intervals take each group as one piece of evidence.")
+        return Checked(TOPIC, code, msg("dependence.grouped"))
     traces = evidence.test.traces
     needed = traces.identifiers or traces.codes or traces.dates
     errors = _residuals(test) if needed else np.zeros(0)
     signs = [*_identifiers(evidence, errors), *_repeats(evidence), *_dates(evidence, errors)]
-    signs += [
-        Sign(f"The dates in “{name}” could not be read, so errors were not followed in time.")
-        for name in traces.unread_dates
-    ]
-    if found := [sign for sign in signs if sign.remedy]:
-        sign = found[0]
-        return Checked(TOPIC, code, sign.sentence, Severity.WARNING, f"{_NARROW} {sign.remedy}")
+    signs += [Sign(msg("dependence.unread_dates", column=name)) for name in traces.unread_dates]
+    if found := next((sign for sign in signs if sign.remedy), None):
+        advice = msg("dependence.advice", remedy=found.remedy)
+        return Checked(TOPIC, code, found.sentence, Severity.WARNING, advice)
     if signs:
         return Checked(TOPIC, code, signs[0].sentence, undecided=True)
-    return Checked(TOPIC, code, "Nothing in the file shows that rows depend on one another.")
+    return Checked(TOPIC, code, msg("dependence.none"))
 
 
 def _repeats(evidence: Evidence) -> Iterator[Sign]:
     repeats = find_repeats(evidence)
     if repeats is None:
         return
-    share = numbers.percent(repeats.share)
     if repeats.beyond_chance:
-        yield Sign(
-            f"{share} of the test rows repeat another row, as after a bad join.",
-            "Remove the repeats, or name the column that identifies a case with --group.",
-        )
+        yield Sign(msg("dependence.repeats", share=repeats.share), msg("dependence.remove_repeats"))
     elif not any(
         hashes.all() and pd.Series(hashes).is_unique
         for hashes in evidence.test.traces.identifiers.values()
     ):
-        yield Sign(
-            "The columns are so coarse that rows agree by chance, so repeated rows cannot be "
-            "ruled out without a column that identifies each case."
-        )
+        yield Sign(msg("dependence.coarse"))
 
 
 def _residuals(rows: Predictions) -> np.ndarray:
     """Each row's signed error, with the largest hundredth on either side capped."""
-    truth, said = rows.truth, rows.predicted
+    truth, predicted = rows.truth, rows.predicted
     if rows.task in (Task.BINARY, Task.MULTILABEL):
-        said = rows.scores if rows.probabilities else said
-        errors = (truth == 1).astype(float) - (0 if said is None else said)
+        predicted = rows.scores if rows.probabilities else predicted
+        errors = (truth == 1).astype(float) - (0 if predicted is None else predicted)
     elif rows.classes or rows.output_classes:
-        errors = (truth != said).astype(float)
+        errors = (truth != predicted).astype(float)
     else:
-        errors = truth - said
+        errors = truth - predicted
     errors = errors.reshape(len(rows), -1).mean(axis=1)
     low, high = np.quantile(errors, (0.01, 0.99))
     return (errors.clip(low, high) - low) / (high - low) if high > low else np.zeros(len(rows))
@@ -104,19 +93,19 @@ def _identifiers(evidence: Evidence, errors: np.ndarray) -> Iterator[Sign]:
             continue
         if name in traces.codes and rows_each > MOST_ROWS_PER_CODE:
             continue
-        repeats = f"“{name}” has {len(sizes):,} values in {numbers.count(len(known), 'test row')}"
-        remedy = f"Pass --group {name}."
+        repeats = msg("dependence.values", column=name, values=len(sizes), rows=len(known))
+        remedy = msg("dependence.pass_group", column=name)
         # One placeholder for "unknown" on many rows does not make the others repeat.
         widespread = np.delete(sizes, sizes.argmax()).mean() >= ROWS_PER_REAL_GROUP
         many = len(sizes) >= FEWEST_VALUES and rows_each <= MOST_ROWS_PER_SUBJECT
         if names_subjects(name) and widespread and many:
-            yield Sign(f"{repeats}, so the same cases recur.", remedy)
+            yield Sign(msg("dependence.cases_recur", repeats=repeats), remedy)
             continue
         effect, p_value, highest = _design_effect(errors[known], groups, sizes)
         if effect >= MATERIAL_EFFECT and p_value < 0.001:
-            yield Sign(f"{repeats}, and rows that share one err alike.", remedy)
+            yield Sign(msg("dependence.err_alike", repeats=repeats), remedy)
         elif highest >= MATERIAL_EFFECT:
-            yield Sign(f"{repeats}, too few to tell whether rows that share one err alike.")
+            yield Sign(msg("dependence.may_err_alike", repeats=repeats))
 
 
 def _design_effect(
@@ -159,10 +148,7 @@ def _dates(evidence: Evidence, errors: np.ndarray) -> Iterator[Sign]:
         correlation = float(series[1:] @ series[:-1] / (series @ series))
         error = 1 / math.sqrt(len(series))
         if correlation >= max(MATERIAL_CORRELATION, Z_FOUND * error):
-            yield Sign(
-                f"In the order of “{name}”, each error is like the one before it (a correlation "
-                f"of {correlation:.2f}).",
-                "Add a column for the week or month, and name it with --group.",
-            )
+            found = msg("dependence.serial", column=name, correlation=correlation)
+            yield Sign(found, msg("dependence.group_by_period"))
         elif correlation + Z_ONE_SIDED * error >= MATERIAL_CORRELATION:
-            yield Sign(f"There are too few rows to tell if errors follow one another by “{name}”.")
+            yield Sign(msg("dependence.may_be_serial", column=name))

@@ -16,9 +16,9 @@ from reportgen.record.base import Code, Severity, Skipped
 from reportgen.record.sections.soundness import Drift, DriftedColumn
 from reportgen.scoring.scored import Scored
 from reportgen.stats.compare import holm
-from reportgen.text import numbers
+from reportgen.text.messages import msg
 
-TOPIC = "Drift"
+TOPIC = msg("drift.topic")
 MOST_ROWS = 20_000
 MOST_CELLS = 1_500_000
 MOST_TEXTS = 4_000
@@ -39,25 +39,25 @@ def check_drift(evidence: Evidence, train: Scored) -> list[Checked | Skipped]:
     )
     sides = Side.of(before), Side.of(after)
     if min(len(before), len(after)) < FEWEST_ROWS or min(s.units for s in sides) < FEWEST_UNITS:
-        result = f"Drift needs {FEWEST_ROWS} rows, and 5 groups if there are groups, in each file."
+        result = msg("drift.too_few", rows=FEWEST_ROWS, groups=FEWEST_UNITS)
         return [Checked(TOPIC, Code.DRIFT, result, undecided=True)]
 
     targets = zip(target_columns(before), target_columns(after), strict=True)
     shifts = [_compare(_joined(*pair), sides, is_target=True) for pair in targets]
     sampled = len(before) + len(after) < len(train) + len(evidence.test)
-    note = f", on samples of {len(before):,} and {len(after):,} rows" if sampled else ""
+    samples = (len(before), len(after)) if sampled else None
     if evidence.probe is None:
-        reason = "A file of predictions does not show the model's inputs."
-        skipped = Skipped(topic="Drift in the inputs", reason=reason, option="reportgen build")
-        return [_conclude(shifts, note, "the model's inputs"), skipped]
+        topic, reason = msg("drift.inputs_topic"), msg("check.no_inputs")
+        skipped = Skipped(topic=topic, reason=reason, option="reportgen build")
+        return [_conclude(shifts, samples, [msg("drift.the_inputs")]), skipped]
 
     old, new = (each.sample.features.iloc[rows] for each, rows in zip(files, picks, strict=True))
     left_out = []
     for name in new.columns:
         found = _input_shifts(old[name], new[name], sides, random) if name in old else []
         shifts += found
-        left_out += [] if found else [f"“{name}”"]
-    return [_conclude(shifts, note, numbers.listing(left_out))]
+        left_out += [] if found else [msg("text.quoted", text=str(name))]
+    return [_conclude(shifts, samples, left_out)]
 
 
 def drifted_inputs(evidence: Evidence, train: Scored) -> list[str]:
@@ -75,14 +75,14 @@ def _joined(old: pd.Series, new: pd.Series) -> pd.Series:
 
 
 def _compare(column: pd.Series, sides: tuple[Side, Side], *, is_target: bool = False) -> Shift:
-    name = "the target" if column.name is None else str(column.name)
+    name = msg("check.the_target") if column.name is None else str(column.name)
     return measure_shift(name, levels_of(column), sides, is_target=is_target)
 
 
 def _input_shifts(
     old: pd.Series, new: pd.Series, sides: tuple[Side, Side], random: np.random.Generator
 ) -> list[Shift]:
-    """Nothing for dates and identifiers, which differ between any two files by design."""
+    """The shifts in one input. Dates and identifiers give none, as any two files differ in them."""
     column = _joined(old, new)
     if is_date(new) or (is_number(column) and is_identifier(new) and new.nunique() > 50):
         return []
@@ -116,10 +116,15 @@ def _text_shifts(
 
 
 def _named(column: DriftedColumn | Shift) -> str:
-    return f"the {column.aspect} of {column.column}" if column.aspect else column.column
+    """The column as an argument of a message, with its population stability index."""
+    if column.aspect == "vocabulary":
+        return msg("drift.vocabulary", column=column.column, index=column.index)
+    if column.aspect == "length":
+        return msg("drift.length", column=column.column, index=column.index)
+    return msg("drift.column", column=column.column, index=column.index)
 
 
-def _conclude(shifts: list[Shift], note: str, left_out: str) -> Checked:
+def _conclude(shifts: list[Shift], samples: tuple[int, int] | None, left_out: list[str]) -> Checked:
     adjusted = holm([shift.p_value for shift in shifts])
     found = [
         DriftedColumn(
@@ -135,17 +140,17 @@ def _conclude(shifts: list[Shift], note: str, left_out: str) -> Checked:
     found.sort(key=lambda each: (not each.is_target, -each.index))
     columns, drifted = (len({each.column for each in some}) for some in (shifts, found))
     fields = {"drift": Drift(compared=columns, drifted=drifted, largest=found[:MOST_LISTED])}
-    compared = f"({numbers.count(columns, 'column')} compared{note})"
+    compared = msg("drift.compared", count=columns)
+    if samples:
+        compared = msg("drift.sampled", compared=compared, train=samples[0], test=samples[1])
     if found:
-        names = numbers.listing([_named(each) for each in found])
-        result = f"The test rows differ from the training rows in {names} {compared}."
-        advice = "Check which of the two files is like the data that the model will meet."
-        return Checked(TOPIC, Code.DRIFT, result, Severity.WARNING, advice, fields)
+        result = msg("drift.found", columns=map(_named, found), compared=compared)
+        return Checked(TOPIC, Code.DRIFT, result, Severity.WARNING, msg("drift.advice"), fields)
     if left_out:
-        result = f"No drift was found {compared}, but {left_out} could not be compared."
+        result = msg("drift.left_out", columns=left_out, compared=compared)
     elif unsure := [_named(each) for each in shifts if not each.ruled_out]:
-        result = f"The rows are too few to rule out drift in {numbers.listing(unsure)} {compared}."
+        result = msg("drift.undecided", columns=unsure, compared=compared)
     else:
-        result = f"No material difference from the training rows in inputs or target {compared}."
+        result = msg("drift.none", compared=compared)
         return Checked(TOPIC, Code.DRIFT, result, fields=fields)
     return Checked(TOPIC, Code.DRIFT, result, fields=fields, undecided=True)

@@ -18,9 +18,9 @@ from reportgen.analyses.evidence import Evidence
 from reportgen.analyses.soundness.part import Checked
 from reportgen.record.base import Code, Severity, Skipped
 from reportgen.record.sections.soundness import TellingColumn
-from reportgen.text import numbers
+from reportgen.text.messages import msg
 
-TOPIC = "Target leakage"
+TOPIC = msg("leakage.topic")
 MOST_CELLS = 400_000
 FEWEST_SAMPLED_ROWS = 2_000
 MOST_OUTPUTS = 100
@@ -45,8 +45,11 @@ class Neighbours:
 
 
 @dataclass(frozen=True, eq=False)
-class Target:
-    """Class codes or, where `classes` is 0, ranks. `spread` is how two random rows differ."""
+class CodedTarget:
+    """A target as class codes or, where `classes` is 0, as ranks.
+
+    `spread` is the mean squared difference of two random rows; for classes, how often they differ.
+    """
 
     name: str | None
     values: np.ndarray
@@ -56,10 +59,12 @@ class Target:
 
 
 @dataclass(frozen=True)
-class Tell:
-    """A category that `nearly` gives a class away is a suspect where no other column is strong.
+class Association:
+    """The share of a target's variation that one column explains, and what follows from that.
 
-    A column is `cleared` if it falls short of a leak at 95% confidence.
+    A `suspect` reaches the limit for a leak, and a `copy` holds the target itself. A category that
+    `nearly` does so is a suspect if no other column is strong. A column is `cleared` if it falls
+    short of a leak at 95% confidence.
     """
 
     column: str
@@ -73,13 +78,12 @@ class Tell:
 def check_leakage(evidence: Evidence) -> Checked | Skipped | None:
     sample = evidence.test.sample
     if evidence.probe is None:
-        reason = "A file of predictions does not show the model's inputs."
-        return Skipped(topic=TOPIC, reason=reason, option="reportgen build")
+        return Skipped(topic=TOPIC, reason=msg("check.no_inputs"), option="reportgen build")
     outputs = evidence.test.candidate.truth[0].size
     if sample.features.empty:
         return None
     if outputs > MOST_OUTPUTS:
-        return Skipped(topic=TOPIC, reason=f"It is checked for up to {MOST_OUTPUTS} outputs.")
+        return Skipped(topic=TOPIC, reason=msg("leakage.too_many_outputs", most=MOST_OUTPUTS))
 
     sampled, random = evidence.test.candidate.take(sample.rows), generator(evidence.seed, "leakage")
     most = max(MOST_CELLS // (sample.features.shape[1] * outputs), FEWEST_SAMPLED_ROWS)
@@ -91,39 +95,35 @@ def check_leakage(evidence: Evidence) -> Checked | Skipped | None:
     targets = [_target(column, weights) for column in target_columns(rows)] if pairs else []
     targets = [each for each in targets if _can_judge(each, pairs)]
     if not targets:
-        result = "Too few test rows differ in their target to tell whether a column leaks it."
-        return Checked(TOPIC, Code.TARGET_LEAKAGE, result, undecided=True)
+        return Checked(TOPIC, Code.TARGET_LEAKAGE, msg("leakage.too_few"), undecided=True)
 
-    tells: list[list[Tell]] = [[] for _ in targets]
+    associations: list[list[Association]] = [[] for _ in targets]
     for name, column in sample.features.iloc[picked].items():
         neighbours = _neighbours(column, weights, rows.groups)
-        for found, target in zip(tells, targets, strict=True):
-            found.append(_tell(str(name), neighbours, target))
-    judged = [each for pair in zip(targets, tells, strict=True) for each in _judge(*pair)]
-    note = f" (on a sample of {len(picked):,} rows)" if len(picked) < len(evidence.test) else ""
-    unsure = list(dict.fromkeys(f"“{t.column}”" for found in tells for t in found if not t.cleared))
-    doubt = ""
-    if unsure:
-        doubt = f"A leak in {numbers.listing(unsure)} is neither shown nor ruled out."
+        for found, target in zip(associations, targets, strict=True):
+            found.append(_association(str(name), neighbours, target))
+    judged = [each for pair in zip(targets, associations, strict=True) for each in _judge(*pair)]
+    judged.sort(key=lambda each: (not each.leaks, -each.explained))
+    doubt = None
+    if unsure := dict.fromkeys(t.column for found in associations for t in found if not t.cleared):
+        doubt = msg("leakage.undecided", columns=list(unsure))
     elif len(targets) < outputs:
-        doubt = "Some outputs vary too little to tell whether a column leaks them."
-    return _conclude(
-        sorted(judged, key=lambda each: (not each.leaks, -each.explained)), note, doubt
-    )
+        doubt = msg("leakage.constant_outputs")
+    return _conclude(judged, len(picked) if len(picked) < len(evidence.test) else None, doubt)
 
 
-def _target(column: pd.Series, weights: np.ndarray) -> Target:
+def _target(column: pd.Series, weights: np.ndarray) -> CodedTarget:
     codes = pd.factorize(column)[0]
     shares = np.bincount(codes, weights) / weights.sum()
     differing = float(1 - shares @ shares)
     if not is_number(column):
-        return Target(column.name, codes, len(shares), differing, differing)
+        return CodedTarget(column.name, codes, len(shares), differing, differing)
     ranks = column.rank().to_numpy()
     variance = np.average((ranks - np.average(ranks, weights=weights)) ** 2, weights=weights)
-    return Target(column.name, ranks, 0, 2 * variance, differing)
+    return CodedTarget(column.name, ranks, 0, 2 * variance, differing)
 
 
-def _can_judge(target: Target, pairs: float) -> bool:
+def _can_judge(target: CodedTarget, pairs: float) -> bool:
     return pairs * target.chance_of_differing >= FEWEST_CHANCE_DIFFERENCES
 
 
@@ -143,17 +143,17 @@ def _neighbours(column: pd.Series, weights: np.ndarray, groups: np.ndarray | Non
     return Neighbours(first, second, joint, independent_rows(joint), distinct, categorical)
 
 
-def _tell(name: str, neighbours: Neighbours, target: Target) -> Tell:
+def _association(name: str, neighbours: Neighbours, target: CodedTarget) -> Association:
     weights = neighbours.weights
     if not _can_judge(target, neighbours.pairs):
-        return Tell(name, 0, suspect=False, copy=False)
+        return Association(name, 0, suspect=False, copy=False)
     steps = target.values[neighbours.first] - target.values[neighbours.second]
     if not target.classes:
         explained = 1 - np.average(steps**2, weights=weights) / target.spread
         reach = 1 + Z_ONE_SIDED * 2 / math.sqrt(neighbours.pairs)
         cleared = 1 - explained > (1 - NUMBER_GIVEN_AWAY) * reach
         suspect, copy = explained >= NUMBER_GIVEN_AWAY, explained >= NUMBER_COPIED
-        return Tell(name, explained, suspect, copy, cleared=cleared)
+        return Association(name, explained, suspect, copy, cleared=cleared)
 
     differing = np.average(steps != 0, weights=weights)
     mirrors_classes = neighbours.distinct <= target.classes + 1
@@ -168,22 +168,22 @@ def _tell(name: str, neighbours: Neighbours, target: Target) -> Tell:
     # An odd row differs from both its neighbours, which doubles the variance of the count.
     cleared = neighbours.pairs * differing > if_leaking + Z_ONE_SIDED * math.sqrt(2 * if_leaking)
     nearly = neighbours.categorical and explained >= CLASS_COPIED
-    return Tell(name, explained, suspect, copy, nearly, cleared)
+    return Association(name, explained, suspect, copy, nearly, cleared)
 
 
-def _judge(target: Target, tells: list[Tell]) -> list[TellingColumn]:
+def _judge(target: CodedTarget, associations: list[Association]) -> list[TellingColumn]:
     """The columns that give this target away or, failing those, the most telling one.
 
     Where several measurements tell the target, and most or some others nearly do, the problem is
     an easy one. A copy of the target is never excused.
     """
-    if sum(each.explained >= STRONG for each in tells) == 1:
-        tells = [replace(each, suspect=each.suspect or each.nearly) for each in tells]
-    suspects = [each for each in tells if each.suspect]
+    if sum(each.explained >= STRONG for each in associations) == 1:
+        associations = [replace(each, suspect=each.suspect or each.nearly) for each in associations]
+    suspects = [each for each in associations if each.suspect]
     measurements = [each for each in suspects if not each.copy]
-    others_strong = any(each.explained >= STRONG for each in tells if not each.suspect)
-    easy = len(tells) == 1 or (
-        len(measurements) > 1 and (others_strong or 2 * len(measurements) >= len(tells))
+    others_strong = any(each.explained >= STRONG for each in associations if not each.suspect)
+    easy = len(associations) == 1 or (
+        len(measurements) > 1 and (others_strong or 2 * len(measurements) >= len(associations))
     )
     return [
         TellingColumn(
@@ -192,23 +192,24 @@ def _judge(target: Target, tells: list[Tell]) -> list[TellingColumn]:
             explained=max(each.explained, 0),
             leaks=each.copy or (each.suspect and not easy),
         )
-        for each in suspects or [max(tells, key=lambda each: each.explained)]
+        for each in suspects or [max(associations, key=lambda each: each.explained)]
     ]
 
 
-def _conclude(columns: list[TellingColumn], note: str, doubt: str) -> Checked:
+def _conclude(columns: list[TellingColumn], sampled: int | None, doubt: str | None) -> Checked:
     best = columns[0]
     leaks = [each for each in columns if each.leaks]
-    target = f"“{best.target}”" if best.target else "the target"
-    share = f"accounts for {numbers.percent(best.explained)} of the variation in {target}{note}"
+    target = msg("text.quoted", text=best.target) if best.target else msg("check.the_target")
+    explains = msg("leakage.explains", share=best.explained, target=target)
+    if sampled:
+        explains = msg("leakage.sampled", explains=explains, rows=sampled)
+    facts = {"column": best.column, "explains": explains}
     fields = {"telling_columns": leaks or [best]}
     if not leaks:
-        opening = doubt or "No column gives the target away."
-        result = f"{opening} The most telling column, “{best.column}”, {share}."
+        result = msg("leakage.strongest", conclusion=doubt or msg("leakage.none"), **facts)
         return Checked(TOPIC, Code.TARGET_LEAKAGE, result, fields=fields, undecided=bool(doubt))
-    result = f"“{best.column}” gives the answer away: alone, it {share}."
-    others = [f"“{name}”" for name in dict.fromkeys(each.column for each in leaks)][1:]
-    if others:
-        result += f" So {'does' if len(others) == 1 else 'do'} {numbers.listing(others)}."
-    advice = "Check that this is known at the time of prediction."
+    result = msg("leakage.found", **facts)
+    if others := list(dict.fromkeys(each.column for each in leaks))[1:]:
+        result = msg("leakage.found_several", count=len(others), others=others, **facts)
+    advice = msg("leakage.advice")
     return Checked(TOPIC, Code.TARGET_LEAKAGE, result, Severity.CRITICAL, advice, fields)

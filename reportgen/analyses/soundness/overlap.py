@@ -14,7 +14,7 @@ from reportgen.metrics.predictions import Predictions
 from reportgen.record.base import Code, Estimate, Severity, Skipped
 from reportgen.record.sections.soundness import Overlap
 from reportgen.scoring.scored import Scored
-from reportgen.text import numbers
+from reportgen.text.messages import msg, quantity
 
 SHARE_THAT_MATTERS = 0.01
 CRITICAL_SHARE = 0.05
@@ -23,58 +23,55 @@ FEWEST_ROWS_TO_MATCH = 30
 FINE_COLUMNS = 3
 FINE_VALUES = 50
 _ROWS_AT_ONCE = 1_000_000
-_ROWS = "Rows seen in training"
-_GROUPS = "Groups seen in training"
+_ROWS = msg("overlap.rows_topic")
+_GROUPS = msg("overlap.groups_topic")
 
 
 def check_rows(evidence: Evidence, train: Scored) -> Checked | Skipped:
     hashes = evidence.test.feature_hashes
     if evidence.probe is None or hashes is None or train.feature_hashes is None:
         if _same_predictions(evidence.test.candidate, train.candidate):
-            result, advice = "The test rows are the training rows.", "Test on other rows."
+            result, advice = msg("overlap.same_rows"), msg("overlap.use_other_rows")
             return Checked(_ROWS, Code.TRAIN_TEST_OVERLAP, result, Severity.CRITICAL, advice)
-        reason = "A file of predictions does not show the model's inputs."
-        return Skipped(topic=_ROWS, reason=reason, option="reportgen build")
+        return Skipped(topic=_ROWS, reason=msg("check.no_inputs"), option="reportgen build")
     ours, theirs = np.sort(hashes), np.sort(train.feature_hashes)
     shared, seen = _shared(hashes, ours, theirs)
     # A new row has a twin in training about as often as a training row has (Good and Turing).
     twins = _rows_with_twins(theirs)
     rows, chance = int(seen.sum()), twins / len(theirs)
     share = rows / len(hashes)
-    result = f"{_amount(rows, len(hashes))} also in the training file"
+    found = msg("overlap.rows", count=rows, share=share) if rows else msg("overlap.no_row")
+    result = msg("overlap.plain", found=found)
 
     undecided = False
-    severity, advice = None, "Split the data again, so that no row is on both sides."
+    severity, advice = None, msg("overlap.split_again")
     if np.array_equal(ours, theirs):
-        result, severity = "The test rows are the training rows.", Severity.CRITICAL
+        result, severity = msg("overlap.same_rows"), Severity.CRITICAL
     elif share - chance >= SHARE_THAT_MATTERS and _beyond_chance(
         rows, len(ours), twins, len(theirs)
     ):
-        result += f", where chance would give {numbers.percent(chance)}." if twins else "."
+        result = msg("overlap.beyond_chance", found=found, chance=chance) if twins else result
         severity = _severity((share - chance) / (1 - chance))
     elif (
         len(shared) >= SHARE_THAT_MATTERS * len(hashes)
         and _is_fine_grained(evidence.test)
         and ((flatters := _flatters(evidence, seen)) or share >= CRITICAL_SHARE)
     ):
-        result += ", as the data repeats rows."
+        result = msg("overlap.repeated", found=found)
         severity = Severity.WARNING if flatters else Severity.INFO
-        advice = "Remove repeated rows before splitting."
+        advice = msg("overlap.remove_repeats")
     elif _most_copied(share, len(ours), chance, len(theirs)) >= CRITICAL_SHARE:
-        result += (
-            f", where chance would give {numbers.percent(chance)}, so copies are not ruled out."
-        )
-        undecided = True
+        result, undecided = msg("overlap.undecided", found=found, chance=chance), True
     elif share - chance >= SHARE_THAT_MATTERS or (rows and not twins):
-        result += ", too few to matter."
-    else:
-        result += ", about what chance gives." if rows else "."
+        result = msg("overlap.immaterial", found=found)
+    elif rows:
+        result = msg("overlap.by_chance", found=found)
 
-    without, sentence = _without(evidence, seen) if severity else ({}, "")
+    without, result = _without(evidence, seen, result) if severity else ({}, result)
     overlap = Overlap(rows=rows, share=share, share_by_chance=chance, metrics_without=without)
     fields = {"row_overlap": overlap}
     code = Code.TRAIN_TEST_OVERLAP
-    return Checked(_ROWS, code, result + sentence, severity, advice, fields, undecided=undecided)
+    return Checked(_ROWS, code, result, severity, advice, fields, undecided=undecided)
 
 
 def check_groups(evidence: Evidence, train: Scored) -> Checked | None:
@@ -85,13 +82,14 @@ def check_groups(evidence: Evidence, train: Scored) -> Checked | None:
     rows = int(seen.sum())
     share = rows / len(hashes)
     severity = _severity(share) if share >= SHARE_THAT_MATTERS else None
-    without, sentence = _without(evidence, seen) if severity else ({}, "")
+    result = msg("overlap.groups", count=rows, share=share) if rows else msg("overlap.no_group")
+    without, result = _without(evidence, seen, result) if severity else ({}, result)
     return Checked(
         _GROUPS,
         Code.TRAIN_TEST_OVERLAP,
-        f"{_amount(rows, len(hashes))} in a group that has training rows too.{sentence}",
+        result,
         severity,
-        "Split the data by group.",
+        msg("overlap.split_by_group"),
         {"group_overlap": Overlap(rows=rows, share=share, metrics_without=without)},
         complete=False,
     )
@@ -168,21 +166,12 @@ def _severity(share: float) -> Severity:
     return Severity.CRITICAL if share >= CRITICAL_SHARE else Severity.WARNING
 
 
-def _amount(rows: int, total: int) -> str:
-    if not rows:
-        return "No test row is"
-    verb = "is" if rows == 1 else "are"
-    return f"{numbers.count(rows, 'test row')} ({numbers.percent(rows / total)}) {verb}"
-
-
-def _without(evidence: Evidence, seen: np.ndarray) -> tuple[dict[str, Estimate], str]:
-    """The headline metrics on the other rows, and a sentence on the first of them."""
+def _without(evidence: Evidence, seen: np.ndarray, result: str) -> tuple[dict[str, Estimate], str]:
+    """The headline metrics on the rows not `seen`, and `result` followed by the first of them."""
     if seen.all():
-        return {}, ""
+        return {}, result
     rest = evidence.measure(evidence.test.candidate.take(~seen), evidence.headline).estimates
     key = evidence.headline[0]
     info, whole = evidence.definitions[key], evidence.measured[0].estimates[key]
-    return rest, (
-        f" Without them, {numbers.in_sentence(info.label)} is "
-        f"{numbers.with_interval(rest[key], info)}; with them, {numbers.value(whole, info)}."
-    )
+    figures = {"without": quantity(rest[key], info), "whole": quantity(whole, info)}
+    return rest, msg("overlap.without", result=result, metric=info, **figures)

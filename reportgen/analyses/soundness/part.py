@@ -5,14 +5,15 @@ from typing import Any
 
 from reportgen.record.base import Code, Finding, Severity
 from reportgen.record.sections.soundness import SoundnessCheck
+from reportgen.text.messages import msg
 
 
 @dataclass(frozen=True)
 class Checked:
-    """A result in a sentence, which is a finding too if it has a severity.
+    """The result of one check. With a `severity` it is also a finding, followed by `advice`.
 
-    `fields` go into the section. A check that is not `complete` cannot rule its code out by
-    itself. One that is `undecided` keeps it from being ruled out, and `result` says why.
+    `fields` are set on the section's record. A check that is not `complete` cannot rule its code
+    out by itself. One that is `undecided` keeps it from being ruled out, and `result` says why.
     """
 
     topic: str
@@ -38,5 +39,7 @@ class Checked:
     def finding(self) -> Finding | None:
         if self.severity is None:
             return None
-        message = f"{self.result} {self.advice}".strip()
+        message = self.result
+        if self.advice:
+            message = msg("check.advised", result=self.result, advice=self.advice)
         return Finding(code=self.code, severity=self.severity, message=message)

@@ -23,7 +23,7 @@ FINE_VALUES = 50
 
 @dataclass(frozen=True)
 class Repeats:
-    """`share` of the rows equal an earlier one."""
+    """The share of rows that equal an earlier one, and whether chance could not give so many."""
 
     share: float
     beyond_chance: bool
@@ -46,12 +46,12 @@ def find_repeats(evidence: Evidence) -> Repeats | None:
 def _views(evidence: Evidence) -> Iterator[np.ndarray]:
     """Hashes that are equal for rows that look the same to the model."""
     rows, inputs = evidence.test.candidate, evidence.test.traces.fingerprints
-    said = np.asarray(rows.predicted if rows.scores is None else rows.scores)
-    if evidence.probe is not None and said.dtype.kind == "f":
+    predicted = np.asarray(rows.predicted if rows.scores is None else rows.scores)
+    if evidence.probe is not None and predicted.dtype.kind == "f":
         # The last bits of a model's output can depend on the row's place in its batch.
-        mantissa, exponent = np.frexp(said)
-        said = np.ldexp(mantissa.round(10), exponent)
-    outputs = _hashes(said)
+        mantissa, exponent = np.frexp(predicted)
+        predicted = np.ldexp(mantissa.round(10), exponent)
+    outputs = _hashes(predicted)
     yield outputs if inputs is None else _joined(outputs, inputs)
     # A join adds columns that differ between the copies, and a file of predictions may hold them.
     if evidence.probe is None and inputs is not None and evidence.test.sample.features.shape[1]:

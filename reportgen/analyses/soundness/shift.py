@@ -70,7 +70,10 @@ class Side:
 
 @dataclass(frozen=True)
 class Shift:
-    """`ruled_out` says that a shift that matters is excluded at 95%."""
+    """One column's population stability index between two files, less its sampling noise.
+
+    It `matters` if it is of material size, and is `ruled_out` if that size is excluded at 95%.
+    """
 
     column: str
     is_target: bool
@@ -88,7 +91,7 @@ def levels_of(column: pd.Series) -> Levels:
 
 
 def measure_shift(name: str, levels: Levels, sides: tuple[Side, Side], *, is_target: bool) -> Shift:
-    """`levels` covers the rows of the first side, then those of the second."""
+    """Compare two files on one column. `levels` holds the first one's rows, then the second's."""
     from scipy.special import chndtr, fdtrc
 
     codes = np.split(levels.codes, [len(sides[0].weights)])

@@ -12,7 +12,7 @@ from reportgen.analyses.common.sampling import generator, groups_of, mean_of, we
 from reportgen.analyses.common.uncertainty import expected_errors, stated_errors, uncertainty_of
 from reportgen.analyses.evidence import Evidence, Outcome
 from reportgen.analyses.weak_slices.bounds import POINTS_OVER_EXPECTED, TIMES_EXPECTED, Bounds
-from reportgen.analyses.weak_slices.search import Column, Search, Suspect, searchable
+from reportgen.analyses.weak_slices.search import SearchColumn, SliceSearch, Suspect, searchable
 from reportgen.data.columns import ColumnKind, ColumnSpec
 from reportgen.metrics.predictions import Predictions
 from reportgen.record.base import Code, Finding, Severity, Skipped, Undecided
@@ -20,8 +20,9 @@ from reportgen.record.sections.slices import WeakSlice, WeakSlices
 from reportgen.scoring.batches.hashing import hashable
 from reportgen.stats.means import share
 from reportgen.text import numbers
+from reportgen.text.messages import msg, quantity
 
-TOPIC = "Weak slices"
+TOPIC = msg("weak.topic")
 FEWEST_TEST_ROWS = 200
 FEWEST_ROWS = 20
 SMALLEST_SHARE = 0.01
@@ -31,53 +32,50 @@ SIGNIFICANCE = 0.01
 DOUBT = 0.05
 DIGITS_OF_A_CUT = 3
 ALL_DIGITS = 17
-OWN_SAY = 0.1
+SUSPECT_WEIGHT = 0.1
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class SampledErrors:
     """What is known of each sampled row. `capped` errors keep a few outliers from deciding."""
 
     predictions: Predictions
-    doubt: np.ndarray | None
+    uncertainty: np.ndarray | None
     errors: np.ndarray
     capped: np.ndarray
     weights: np.ndarray
     groups: np.ndarray | None
 
     def expected(self, suspected: np.ndarray | bool = False) -> np.ndarray:
-        """Suspected rows set their own standard only where no other rows are like them."""
-        weights = self.weights * np.where(suspected, OWN_SAY, 1)
-        return expected_errors(self.predictions, self.doubt, self.capped, weights)
+        """Each row's expected error, from a fit in which `suspected` rows have little weight."""
+        weights = self.weights * np.where(suspected, SUSPECT_WEIGHT, 1)
+        return expected_errors(self.predictions, self.uncertainty, self.capped, weights)
 
 
 def analyse(evidence: Evidence) -> Outcome[WeakSlices | None] | Skipped:
     sample = evidence.test.sample
     sampled = evidence.test.candidate.take(sample.rows)
     if sampled.predicted is None:
-        reason = "Bare scores make no prediction right or wrong."
-        return Skipped(topic=TOPIC, reason=reason, option="--threshold T")
+        return Skipped(topic=TOPIC, reason=msg("weak.bare_scores"), option="--threshold T")
     if len(sampled) < FEWEST_TEST_ROWS:
-        return _too_few(f"The search needs {FEWEST_TEST_ROWS} test rows or more.")
+        return _too_few(msg("weak.needs_rows", fewest=FEWEST_TEST_ROWS))
     fewest = max(FEWEST_ROWS, round(SMALLEST_SHARE * len(sampled) / 2))
     columns = _columns(evidence, fewest)
     if not columns:
-        reason = "There is no column to search, other than pixels, identifiers or free text."
-        return Skipped(topic=TOPIC, reason=reason, option="--slice COL")
+        return Skipped(topic=TOPIC, reason=msg("weak.no_columns"), option="--slice COL")
     groups = groups_of(sampled)
     if groups is not None and groups.max() + 1 < 4 * FEWEST_GROUPS:
-        return _too_few(f"The search needs {4 * FEWEST_GROUPS} groups or more.")
+        return _too_few(msg("weak.needs_groups", fewest=4 * FEWEST_GROUPS))
 
     scale = error_scale(evidence)
     errors, weights = scale.of(sampled), weights_of(sampled)
     capped = errors if scale.is_share else np.minimum(errors, np.quantile(errors, 0.99))
-    rows = Rows(sampled, uncertainty_of(sampled), errors, capped, weights, groups)
+    rows = SampledErrors(sampled, uncertainty_of(sampled), errors, capped, weights, groups)
 
     units = np.arange(len(sampled)) if groups is None else groups
-    held_back = (generator(evidence.seed, "weak slices").permutation(units.max() + 1) % 2)[
-        units
-    ] > 0
-    search = Search((capped - rows.expected()) * weights, weights, fewest)
+    shuffled = generator(evidence.seed, "weak slices").permutation(units.max() + 1)
+    held_back = shuffled[units] % 2 > 0
+    search = SliceSearch((capped - rows.expected()) * weights, weights, fewest)
     suspects = search.suspects(columns, np.flatnonzero(~held_back), MOST_SLICES)
     slices, unsure = _confirm(suspects, rows, held_back, scale)
     doubt = None
@@ -87,11 +85,10 @@ def analyse(evidence: Evidence) -> Outcome[WeakSlices | None] | Skipped:
         )
         unsure += bounds.unsettled(columns)
         if unsure:
-            names = numbers.listing(list(dict.fromkeys(unsure)))
-            doubt = f"No weak slice was found, but these rows cannot rule one out in {names}."
+            doubt = msg("weak.undecided", columns=list(dict.fromkeys(unsure)))
 
     section = WeakSlices(
-        answer=_describe(slices[0], scale) if slices else doubt or "No weak slice was found.",
+        answer=_describe(slices[0], scale) if slices else doubt or msg("weak.none"),
         error=scale.info,
         columns_searched=len(columns),
         rows_searched=int((~held_back).sum()),
@@ -99,7 +96,7 @@ def analyse(evidence: Evidence) -> Outcome[WeakSlices | None] | Skipped:
         sampled_rows=len(sampled) if len(sampled) < len(evidence.test) else None,
         slices=slices,
     )
-    finding = _finding(slices, scale, rows.doubt is not None) if slices else None
+    finding = _finding(slices, scale, rows.uncertainty is not None) if slices else None
     return outcome(section, Code.WEAK_SLICE, finding, doubt)
 
 
@@ -108,7 +105,7 @@ def _too_few(reason: str) -> Outcome[WeakSlices | None]:
     return Outcome(None, skipped=(Skipped(topic=TOPIC, reason=reason),), undecided=(undecided,))
 
 
-def _columns(evidence: Evidence, fewest_rows: int) -> list[Column]:
+def _columns(evidence: Evidence, fewest_rows: int) -> list[SearchColumn]:
     sample = evidence.test.sample
     named = {name: column.iloc[sample.rows] for name, column in evidence.test.slices.items()}
     inputs = {} if evidence.image else {n: hashable(each) for n, each in sample.features.items()}
@@ -119,7 +116,7 @@ def _columns(evidence: Evidence, fewest_rows: int) -> list[Column]:
     ]
 
 
-def _with_quotable(evidence: Evidence, column: Column, values: pd.Series) -> Column:
+def _with_quotable(evidence: Evidence, column: SearchColumn, values: pd.Series) -> SearchColumn:
     """Only a column that the user named, or what the model was trained on, may be quoted."""
     if is_date(values):
         return column
@@ -136,7 +133,7 @@ def _with_quotable(evidence: Evidence, column: Column, values: pd.Series) -> Col
 
 
 def _confirm(
-    suspects: list[Suspect], rows: Rows, held_back: np.ndarray, scale: ErrorScale
+    suspects: list[Suspect], rows: SampledErrors, held_back: np.ndarray, scale: ErrorScale
 ) -> tuple[list[WeakSlice], list[str]]:
     """The slices that the held-back rows confirm, and the columns of those that they nearly do."""
     confirmed, unsure = [], []
@@ -162,7 +159,7 @@ def _confirm(
         unexplained &= ~holds
         confirmed.append(
             WeakSlice(
-                condition=str(suspect),
+                condition=suspect.describe(),
                 columns=columns,
                 rows=int(inside.sum()),
                 share=weights.sum() / rows.weights[held_back].sum(),
@@ -177,7 +174,9 @@ def _confirm(
     return confirmed, unsure
 
 
-def _p_value(rows: Rows, expected: np.ndarray, inside: np.ndarray, scale: ErrorScale) -> float:
+def _p_value(
+    rows: SampledErrors, expected: np.ndarray, inside: np.ndarray, scale: ErrorScale
+) -> float:
     """The evidence that these rows err more than expected; 1 if too few or too little more."""
     weights = rows.weights[inside]
     groups = None if rows.groups is None else rows.groups[inside]
@@ -191,20 +190,22 @@ def _p_value(rows: Rows, expected: np.ndarray, inside: np.ndarray, scale: ErrorS
 
 def _describe(weak: WeakSlice, scale: ErrorScale) -> str:
     places = numbers.decimals(weak.error, scale.info)
-    elsewhere = numbers.number(weak.error_elsewhere, scale.info, places)
-    return (
-        f"Where {weak.condition} ({numbers.percent(weak.share)} of rows), its "
-        f"{numbers.in_sentence(scale.info.label)} is {numbers.value(weak.error, scale.info)}, "
-        f"against {elsewhere} elsewhere."
+    return msg(
+        "weak.found",
+        condition=weak.condition,
+        share=weak.share,
+        metric=scale.info,
+        error=quantity(weak.error, scale.info),
+        elsewhere=quantity(weak.error_elsewhere, scale.info, places),
     )
 
 
 def _finding(slices: list[WeakSlice], scale: ErrorScale, explained: bool) -> Finding:
     message = _describe(slices[0], scale)
     if len(slices) > 1:
-        message += f" The search confirmed {numbers.count(len(slices) - 1, 'more slice')}."
+        message = msg("weak.more", found=message, count=len(slices) - 1)
     # With no scores, only an error rate above a coin's rules out rows that are just hard to call.
     if explained or any((each.error.low or 0) > 0.5 for each in slices):
         return Finding(code=Code.WEAK_SLICE, severity=Severity.WARNING, message=message)
-    message += " The model gives no scores, so these rows may only be hard to call."
+    message = msg("weak.no_scores", found=message)
     return Finding(code=Code.WEAK_SLICE, severity=Severity.INFO, message=message)

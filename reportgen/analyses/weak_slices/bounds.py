@@ -12,7 +12,7 @@ import numpy as np
 
 from reportgen.analyses.common.outcomes import Z_ONE_SIDED
 from reportgen.analyses.common.sampling import mean_of
-from reportgen.analyses.weak_slices.search import Column, Condition
+from reportgen.analyses.weak_slices.search import Condition, SearchColumn
 
 TIMES_EXPECTED = 1.5
 POINTS_OVER_EXPECTED = 0.05
@@ -24,10 +24,10 @@ FULL_SHARE = 0.2
 
 @dataclass(frozen=True, eq=False)
 class Bounds:
-    """Each row's error, weight and group, and two views of the error to expect of it.
+    """Upper bounds on each condition's error, from each row's error, weight and group.
 
-    `expected` fits it to the rows, giving little say to those that are marked. `stated` is the
-    model's own chance of being wrong, if it gives one.
+    `expected` gives each row's fitted error, with little weight on the rows that it is passed.
+    `stated` is the model's own chance of being wrong, if it gives one.
     """
 
     errors: np.ndarray
@@ -37,7 +37,7 @@ class Bounds:
     stated: np.ndarray | None
     is_share: bool
 
-    def unsettled(self, columns: list[Column]) -> list[str]:
+    def unsettled(self, columns: list[SearchColumn]) -> list[str]:
         """The columns in which a weak slice is not ruled out."""
         return [column.name for column in columns if not self._ruled_out(column)]
 
@@ -63,7 +63,7 @@ class Bounds:
     def _right_or_wrong(self) -> bool:
         return self.is_share and bool(np.isin(self.errors, (0, 1)).all())
 
-    def _ruled_out(self, column: Column) -> bool:
+    def _ruled_out(self, column: SearchColumn) -> bool:
         codes, size = column.levels.codes.astype(np.intp) + 1, column.levels.count + 2
         running = np.cumsum([np.bincount(codes, term, size) for term in self._terms], axis=1)
         inside = running[:, column.spans[:, 1]] - running[:, column.spans[:, 0]]
@@ -89,7 +89,7 @@ class Bounds:
             return weak - error - Z_ONE_SIDED * np.sqrt(noise)
 
         # A slice must not excuse itself through a fit to its own errors. So the other rows set the
-        # level, the model's word caps it, and the likeliest suspect is fitted again, with less say.
+        # level, the stated error caps it, and the likeliest suspect is refitted with less weight.
         expected = np.clip(fitted + elsewhere - fitted_elsewhere, 0, None)
         if self.stated is not None:
             expected = np.minimum(expected, stated)

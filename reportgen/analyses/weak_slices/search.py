@@ -10,12 +10,13 @@ from reportgen.analyses.common.levels import (
     Levels,
     as_numbers,
     category_levels,
+    cut_points,
     is_date,
     is_identifier,
     is_number,
     number_levels,
-    spell,
 )
+from reportgen.text.messages import msg
 
 CUTS = np.array([0.05, *np.arange(1, 10) / 10, 0.95])
 MOST_CATEGORIES = 40
@@ -26,8 +27,8 @@ SECOND_CONDITION_GAIN = 1.15
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
-    """`spans` holds the first level and the one past the last for each condition to be tried.
+class SearchColumn:
+    """A column to search. Each row of `spans` is a condition: its first level, and its last + 1.
 
     `quoted` holds the categories that may be printed, and `digits` the most significant digits
     that a printed cut may have. A longer one could be some row's own value.
@@ -42,7 +43,7 @@ class Column:
 
 @dataclass(frozen=True, eq=False)
 class Condition:
-    column: Column
+    column: SearchColumn
     start: int
     stop: int
 
@@ -50,29 +51,31 @@ class Condition:
         codes = self.column.levels.codes
         return (codes >= self.start) & (codes < self.stop)
 
-    def __str__(self) -> str:
+    def describe(self) -> str:
         name, levels = self.column.name, self.column.levels
         if self.start == levels.count:
-            return f"{name} is missing"
+            return msg("condition.missing", column=name)
         if levels.edges is None:
             value = levels.names[self.start]
-            shown = value in self.column.quoted
-            return f"{name} is “{value}”" if shown else f"{name} has one particular value"
+            if value in self.column.quoted:
+                return msg("condition.equals", column=name, value=value)
+            return msg("condition.private_value", column=name)
         used = levels.edges[max(self.start - 1, 0) : self.stop][[0, -1]]
         if self.start == 0 or self.stop == levels.count:
             used = used[1:] if self.start == 0 else used[:1]
         digits = self.column.digits
         if not digits or any(float(f"{edge:.{digits}g}") != edge for edge in used):
-            place = "lowest" if self.start == 0 else "highest" if self.stop == levels.count else ""
-            return (
-                f"{name} is among its {place} values" if place else f"{name} is in a middle range"
-            )
-        cuts = [spell(float(edge)) for edge in levels.edges]
+            if self.start == 0:
+                return msg("condition.lowest", column=name)
+            if self.stop == levels.count:
+                return msg("condition.highest", column=name)
+            return msg("condition.middle", column=name)
+        cuts = cut_points(used)
         if self.start == 0:
-            return f"{name} is under {cuts[self.stop - 1]}"
+            return msg("condition.under", column=name, high=cuts[0])
         if self.stop == levels.count:
-            return f"{name} is {cuts[self.start - 1]} or more"
-        return f"{name} is from {cuts[self.start - 1]} to under {cuts[self.stop - 1]}"
+            return msg("condition.from", column=name, low=cuts[0])
+        return msg("condition.between", column=name, low=cuts[0], high=cuts[1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,11 +86,12 @@ class Suspect:
     def holds(self) -> np.ndarray:
         return np.logical_and.reduce([condition.holds() for condition in self.conditions])
 
-    def __str__(self) -> str:
-        return " and ".join(map(str, self.conditions))
+    def describe(self) -> str:
+        first, *others = (condition.describe() for condition in self.conditions)
+        return msg("condition.both", first=first, second=others[0]) if others else first
 
 
-def searchable(name: str, values: pd.Series, fewest_rows: int) -> Column | None:
+def searchable(name: str, values: pd.Series, fewest_rows: int) -> SearchColumn | None:
     """The column with its conditions and nothing to quote, unless it cannot tell rows apart."""
     if is_date(values):
         ranks = pd.factorize(values, sort=True)[0]
@@ -103,18 +107,18 @@ def searchable(name: str, values: pd.Series, fewest_rows: int) -> Column | None:
         spans = np.add.outer(np.arange(len(levels.names)), [0, 1])
     if levels.codes.min() == levels.codes.max():
         return None
-    return Column(name, levels, np.vstack([spans, [levels.count, levels.count + 1]]))
+    return SearchColumn(name, levels, np.vstack([spans, [levels.count, levels.count + 1]]))
 
 
 @dataclass(frozen=True, eq=False)
-class Search:
-    """`excess` is each row's error less its expected error, times its weight."""
+class SliceSearch:
+    """A beam search on `excess`: each row's error less its expected error, times its weight."""
 
     excess: np.ndarray
     weights: np.ndarray
     fewest_rows: int
 
-    def suspects(self, columns: list[Column], rows: np.ndarray, most: int) -> list[Suspect]:
+    def suspects(self, columns: list[SearchColumn], rows: np.ndarray, most: int) -> list[Suspect]:
         """The strongest conditions among `rows`, each mostly about rows of its own."""
         singles = sorted(self._best_of_each(columns, rows, ()), key=lambda each: -each.strength)
         partners = [single.conditions[0].column for single in singles[:PARTNER_COLUMNS]]
@@ -132,7 +136,9 @@ class Search:
                 covered |= inside
         return chosen
 
-    def _best_pair(self, others: list[Column], rows: np.ndarray, first: Condition) -> list[Suspect]:
+    def _best_pair(
+        self, others: list[SearchColumn], rows: np.ndarray, first: Condition
+    ) -> list[Suspect]:
         pairs = self._best_of_each(others, rows[first.holds()[rows]], (first,))
         if not pairs:
             return []
@@ -142,7 +148,7 @@ class Search:
         return [Suspect(pair.conditions, pair.strength / SECOND_CONDITION_GAIN)]
 
     def _best_of_each(
-        self, columns: list[Column], rows: np.ndarray, given: tuple[Condition, ...]
+        self, columns: list[SearchColumn], rows: np.ndarray, given: tuple[Condition, ...]
     ) -> list[Suspect]:
         excess, squares = self.excess[rows], self.weights[rows] ** 2
         best = []

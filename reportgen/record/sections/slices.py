@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
-from reportgen.record.base import Estimate, MetricInfo, Record, Section
+from reportgen.record.base import Estimate, MetricInfo, Section
+from reportgen.record.message import Words
+from reportgen.record.worded import Worded
 
 SELECTION_RATE = "selection_rate"
 SELECTION_INFO = MetricInfo(
@@ -23,14 +25,14 @@ def compared_metrics(headline: Sequence[str], *, selects: bool) -> list[str]:
     return list(dict.fromkeys((*headline[:1], *fairness, *headline)))[:_MOST_COMPARED]
 
 
-class SliceGroup(Record):
+class SliceGroup(Worded):
     """`selection_rate` is the share of rows called positive, in a binary task.
 
     `rows` counts the scored rows, and `rows_left_out` those with no target or no weight. With
     under 10 scored rows, every figure is undefined, and its reason says why.
     """
 
-    name: str
+    name: Words
     rows: int
     metrics: dict[str, Estimate]
     selection_rate: Estimate | None = None
@@ -38,25 +40,25 @@ class SliceGroup(Record):
 
     def estimate(self, key: str) -> Estimate:
         found = self.selection_rate if key == SELECTION_RATE else self.metrics.get(key)
-        return found or Estimate.undefined("it was not measured")
+        return found or Estimate(value=None)
 
 
-class SliceGap(Record):
+class SliceGap(Worded):
     """The highest group's value less the lowest's. The interval allows for every pair tried."""
 
     metric: str
-    highest: str
-    lowest: str
+    highest: Words
+    lowest: Words
     difference: Estimate
 
 
-class SlicedColumn(Record):
+class SlicedColumn(Worded):
     """Every test row is in one group. Gaps leave out the groups in `too_small`."""
 
     column: str
     groups: list[SliceGroup]
     gaps: list[SliceGap] = Field(default_factory=list)
-    too_small: list[str] = Field(default_factory=list)
+    too_small: list[Words] = Field(default_factory=list)
 
     def estimates(self, key: str) -> list[Estimate]:
         return [group.estimate(key) for group in self.groups]
@@ -66,13 +68,13 @@ class Slices(Section):
     columns: list[SlicedColumn]
 
 
-class WeakSlice(Record):
+class WeakSlice(Worded):
     """A condition with unusually high error, measured on rows that were not used to find it.
 
     `expected` is the error of other rows about which the model is as sure.
     """
 
-    condition: str
+    condition: Words
     columns: list[str]
     rows: int
     share: float

@@ -5,18 +5,20 @@ from typing import Literal
 from pydantic import Field
 
 from reportgen.record.base import Code, Estimate, Record, Section, Severity
+from reportgen.record.message import Words
+from reportgen.record.worded import Worded
 
 
-class SoundnessCheck(Record):
+class SoundnessCheck(Worded):
     """One check that was made, and its result in a sentence. A fault has a severity.
 
     `undecided` marks a check that neither found its fault nor ruled it out.
     """
 
-    topic: str
+    topic: Words
     code: Code
     severity: Severity | None
-    result: str
+    result: Words
     undecided: bool = False
 
 
@@ -42,13 +44,13 @@ class TellingColumn(Record):
     leaks: bool
 
 
-class DriftedColumn(Record):
+class DriftedColumn(Worded):
     """`index` is the population stability index, less what sampling noise would give.
 
     `aspect` says what was compared of a column of text.
     """
 
-    column: str
+    column: Words
     is_target: bool
     index: float
     p_adjusted: float
