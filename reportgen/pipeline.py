@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from reportgen.analyses.assemble import assemble
+from reportgen.delivery.export import check_export, write_export
 from reportgen.errors import InputError
 from reportgen.inputs import provenance
 from reportgen.inputs.custom_metrics import load_metrics
@@ -72,6 +73,9 @@ def _measure(
         timed = provenance.fixed_time() is None
         progress("Loading", None)
         models, datasets, options = open_sources(model, data, options)
+        if options.export:
+            files = [each for data in datasets.values() for each in (data, data.labels) if each]
+            check_export(Path(options.export), [path for each in files for path in each.paths])
         slices = [*names(options.slice), *(policy.slice_columns if policy else ())]
         with open_executor(options.scheduler) as executor:
             scoring = score_all(
@@ -80,7 +84,11 @@ def _measure(
             judged = policy.file if policy and options.policy else None
             origin = provenance.describe(models, scoring.files, options, judged)
             asked = options.only(AnalysisOptions)
-            return assemble(scoring, asked, custom, origin, theme, progress, timed=timed)
+            report = assemble(scoring, asked, custom, origin, theme, progress, timed=timed)
+        if options.export:
+            progress("Exporting the rows", None)
+            write_export(Path(options.export), scoring.scored["test"], report.id)
+        return report
     except SystemExit as stop:
         raise InputError(
             f"The model's code, or a metric's, called sys.exit({stop.code!r}), so the evaluation "

@@ -110,7 +110,7 @@ def _publish(make: Callable[[Progress], "Report"], given: Mapping[str, Any]) -> 
     for warning in made.warnings:
         say_warning(warning)
     if not quiet:
-        _summarise(report, written)
+        _summarise(report, written + [Path(name) for name in [given.get("export")] if name])
     if made.failure:
         raise ReportgenError(made.failure)
     return report

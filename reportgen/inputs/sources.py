@@ -137,7 +137,7 @@ def _without_identifier(datasets: Datasets, options: Options, inputs: Sequence[s
             f"The model takes {name!r} as an input, so it cannot be the --id. Leave out --id, or "
             "train the model without its rows' identifiers."
         )
-    is_group = options.group is not None and table.find(options.group) == name
+    is_group = name in (table.find(each) for each in (options.group, options.time) if each)
     return {r: without_identifier(data, name, is_group=is_group) for r, data in datasets.items()}
 
 
@@ -161,7 +161,8 @@ def _divided(datasets: Datasets, name: str, options: Options) -> Datasets:
 def _spoken_for(data: Dataset, options: Options, inputs: Sequence[str]) -> set[str]:
     """The columns that the user or a model has given another meaning than that of a split."""
     table = data.head
-    known = {found for name in inputs if (found := table.find(name))}
+    named = [*inputs, *filter(None, [options.time])]
+    known = {found for name in named if (found := table.find(name))}
     for option in ("target", "feature", "ignore", "prediction", "score"):
         asked = [
             name for name in names(getattr(options, option)) if table.find(name) or "*" in name
@@ -180,8 +181,7 @@ def _with_predictions_named(data: Dataset, options: Options) -> Options:
     }
     if renamed or options.probability:
         return replace(options, **renamed)
-    roles = (options.weight, options.group, *names(options.slice), *names(options.ignore))
-    taken = {*data.targets, *(table.find(name) for name in roles if name)}
+    taken = {*data.targets, *map(table.find, options.other_columns)}
     left = [name for name in table.columns if name not in taken]
     usual = called(table, left, (*PREDICTION_NAMES, *SCORE_NAMES))
     namesakes = [table.find(predicted_name(name)) for name in data.targets]
@@ -207,5 +207,5 @@ def _named_columns(options: Options) -> list[str]:
     """Names that would mark a line of the file as its header. Positions would not."""
     asked = [*names(options.target), *names(options.prediction), *names(options.score)]
     asked += [name for _, name in pairs(options.probability, "--probability CLASS=COLUMN")]
-    asked += [name for name in (options.id, options.split) if name]
+    asked += [name for name in (options.id, options.split, options.time) if name]
     return [name for name in [*asked, *names(options.feature)] if not name.isdigit()]

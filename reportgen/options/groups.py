@@ -153,12 +153,16 @@ class ThemeOptions(Group):
 class TableOptions(ColumnOptions, PredictionOptions, LabelOptions):
     """All that says what a table's columns hold."""
 
+    @property
+    def other_columns(self) -> list[str]:
+        """The columns that are named for another role than target, input or prediction."""
+        single = (self.weight, self.group, self.split, self.time, self.exposure)
+        lists = (self.slice, self.ignore, self.lower, self.upper)
+        return [*filter(None, single), *(name for each in lists for name in names(each))]
+
 
 class ScoringOptions(TableOptions, GoalOptions, InputOptions, SamplingOptions):
     """What scoring needs."""
-
-    # Scoring keeps the identifiers only when they will be shown.
-    export: FilePath | None = option(None, "FILE", OUTPUT, "Write each test row's truth, prediction and error, as .csv or .parquet.", path=True)
 
 
 class Options(ScoringOptions, LoadingOptions, ReadingOptions, AnalysisOptions, ThemeOptions):
@@ -172,6 +176,7 @@ class Options(ScoringOptions, LoadingOptions, ReadingOptions, AnalysisOptions, T
     metric: Any = option((), "FILE.py:FUNC", EVIDENCE, "A metric of your own; repeatable.", figures=True, path=True, runs_code=True)
     scheduler: str | None = option(None, "ADDRESS", FILES, "Read and score on this Dask cluster.", runs_code=True)
     templates: FilePath | None = option(None, "DIR", LOOK, "Templates that override the built-in ones.", commands=_ALL, path=True)
+    export: FilePath | None = option(None, "FILE", OUTPUT, "Write each test row's truth, prediction and error, as .csv or .parquet.", path=True)
     config: FilePath | None = option(None, "FILE", OUTPUT, "Settings. Default: reportgen.toml or pyproject.toml.", path=True)
 
 

@@ -1,4 +1,4 @@
-"""The options as keywords, for editors and type checkers. Written by docs/keywords.py."""
+"""The options as keywords, for editors. Written by docs/keywords.py."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypedDict
@@ -45,7 +45,6 @@ class _Shared(TypedDict, total=False):
     accent: str | None
     paper: str
     language: str
-    export: FilePath | None
     labels: Any
     train: Any
     train_labels: Any
@@ -54,6 +53,7 @@ class _Shared(TypedDict, total=False):
     metric: Any
     scheduler: str | None
     templates: FilePath | None
+    export: FilePath | None
     config: FilePath | None
 
 

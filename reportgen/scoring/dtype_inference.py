@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from reportgen.data.binding.bind import ModelBinding
+from reportgen.data.binding.roles import ModelBinding
 from reportgen.data.columns import ColumnKind, ColumnSpec
 from reportgen.data.tables.table import Table
 from reportgen.errors import InputError

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from reportgen.data.binding.bind import Binding, ModelBinding
+from reportgen.data.binding.roles import Binding, ModelBinding
 from reportgen.data.columns import ColumnKind, ColumnSpec
 from reportgen.data.dataset import Dataset
 from reportgen.data.tables.table import Table

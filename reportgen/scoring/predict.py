@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from reportgen.data.binding.bind import ModelBinding
+from reportgen.data.binding.roles import ModelBinding
 from reportgen.data.columns import ColumnKind
 from reportgen.errors import InputError, ReportgenError
-from reportgen.models.protocol import Prediction
+from reportgen.models.protocol import Model, Prediction
 from reportgen.text.numbers import count
 
 Place = Callable[[int], str]
@@ -62,6 +62,15 @@ def predict_checked(
             _check_finite(model_binding, features, output, place)
     _check_labels(model_binding, predicted, place)
     return replace(prediction, predicted=predicted)
+
+
+def over_exposures(
+    prediction: Prediction, model: Model, exposures: np.ndarray | None
+) -> Prediction:
+    """The prediction for each row's own exposure, if the model's is for one unit."""
+    if exposures is None or not model.per_exposure:
+        return prediction
+    return replace(prediction, predicted=prediction.predicted * exposures[:, None])
 
 
 def _check_labels(model_binding: ModelBinding, predicted: np.ndarray, place: Place) -> None:

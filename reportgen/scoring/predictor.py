@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from reportgen.data.binding.bind import ModelBinding
+from reportgen.data.binding.roles import ModelBinding
 from reportgen.metrics.predictions import Predictions
 from reportgen.scoring.batches.score import as_model_output
 from reportgen.scoring.labels.encoding import with_model_output
 from reportgen.scoring.labels.scheme import Scheme
-from reportgen.scoring.predict import model_frame, predict_checked
+from reportgen.scoring.predict import model_frame, over_exposures, predict_checked
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ class BoundModel:
         prediction = predict_checked(
             self.model_binding, self._own(features), len(scheme.targets), _place, scores=scores
         )
+        prediction = over_exposures(prediction, model, like.exposure)
         model_output = as_model_output(prediction, bool(scheme.classes), model.origin.name, _place)
         return with_model_output(scheme, like, model, model_output, candidate=self.candidate)[0]
 

@@ -1,26 +1,27 @@
 """Scoring every data file of an evaluation."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from reportgen.data.binding.bind import Binding, ModelBinding
 from reportgen.data.binding.rebind import bind_candidate
+from reportgen.data.binding.roles import Binding, ModelBinding
 from reportgen.data.columns import ColumnKind, ColumnSpec
 from reportgen.data.dataset import Dataset
 from reportgen.data.selection import columns, quoted
 from reportgen.errors import InputError
 from reportgen.metrics.frequency_weights import check_measurable
+from reportgen.metrics.predictions import Predictions
 from reportgen.models.protocol import Model
 from reportgen.options import ScoringOptions, names
 from reportgen.progress import Progress
 from reportgen.record.provenance import InputFile, Reading, Role
 from reportgen.scoring.batches import sampling
+from reportgen.scoring.batches.job import Job
 from reportgen.scoring.batches.reading import describe_reading
-from reportgen.scoring.batches.results import BatchResult, join
-from reportgen.scoring.batches.score import Job
+from reportgen.scoring.batches.results import BatchResult, ModelOutput, join
 from reportgen.scoring.checks.missing_parts import (
     bind_with_parts,
     check_predictions,
@@ -34,10 +35,13 @@ from reportgen.scoring.interpretation import interpreted
 from reportgen.scoring.labels.encoding import on_common_classes, truth_only, with_model_output
 from reportgen.scoring.labels.labelling import against_the_rest
 from reportgen.scoring.labels.scheme import Scheme, settle
+from reportgen.scoring.lookup import Lookup
+from reportgen.scoring.objectives import Objective, settle_objective
 from reportgen.scoring.predictor import BoundModel
 from reportgen.scoring.probe import Probe
 from reportgen.scoring.scored import Sample, Scored
 from reportgen.scoring.task import predicts_classes
+from reportgen.scoring.times import are_months, as_months, time_kind
 from reportgen.tasks.registry import kind_of
 
 _MOST_EXTRA_COLUMNS = 100
@@ -97,10 +101,14 @@ def score_all(
         if role == "test":
             check_predictions(opened, binding, rows[role], dataset.name)
 
+    rows = _with_months(rows)
     named = [(datasets[role].name, batch_result) for role, batch_result in rows.items()]
     scheme = settle(binding, named, options, classification, test.head)
+    scheme, objective = settle_objective(scheme, models, options, test.head)
     scored = {
-        role: _scored(scheme, jobs[role].binding, rows[role], draws[role], datasets[role], options)
+        role: _scored(
+            scheme, objective, jobs[role].binding, rows[role], draws[role], datasets[role], options
+        )
         for role in datasets
     }
     _check_pairing(models, scored["test"], options, test.name)
@@ -112,6 +120,14 @@ def score_all(
     readings = [describe_reading(r, datasets[r], jobs[r].binding, rows[r]) for r in datasets]
     probe = Probe(bound, executor.map) if models[0].live else None
     return Scoring(tuple(models), binding, scheme, scored, readings, files, probe)
+
+
+def _with_months(rows: dict[Role, BatchResult]) -> dict[Role, BatchResult]:
+    """With dates for times, if every file has them as numbers such as 202501."""
+    times = {role: each.times for role, each in rows.items() if each.times is not None}
+    if not all(map(are_months, times.values())):
+        return rows
+    return rows | {role: replace(rows[role], times=as_months(own)) for role, own in times.items()}
 
 
 def _as_numbers(model_binding: ModelBinding) -> ModelBinding:
@@ -156,13 +172,14 @@ def _job(
     if not binding.model_bindings[0].model.live:
         used = {name for model_binding in binding.model_bindings for name in model_binding.columns}
         used |= {*binding.targets, *columns(test, names(options.ignore), "--ignore")}
-        others = [
-            n for n in test.columns if n not in used and n not in (binding.weight, binding.group)
-        ]
+        others = [n for n in test.columns if n not in used and n not in binding.bookkeeping]
         extra_columns = tuple(
             ColumnSpec(n) for n in others[:_MOST_EXTRA_COLUMNS] if n in table.columns
         )
     sampled = binding.model_bindings[0].specs if extra_columns is None else extra_columns
+    kind = time_kind(test, binding.time) if binding.time else ColumnKind.DATETIME
+    if role == "validation":
+        binding = replace(binding, time=None)
     if role != "test":
         ordered = bool(names(options.feature))
         binding = bind_candidate(binding, datasets[role], test, order_given=ordered)
@@ -177,6 +194,7 @@ def _job(
         seed=options.seed,
         trace=role == "test",
         dated_slices=tuple(holds_many_dates(test, name) for name in binding.slices),
+        time_kind=kind,
     )
 
 
@@ -198,6 +216,7 @@ def _check_comparable(
 
 def _scored(
     scheme: Scheme,
+    objective: Objective,
     binding: Binding,
     rows: BatchResult,
     draw: sampling.Draw,
@@ -210,9 +229,17 @@ def _scored(
         weights=rows.weights,
         groups=groups,
         counted=options.frequency_weights,
+        exposure=rows.exposures,
+        **asdict(objective),
     )
     encoded = [
-        with_model_output(scheme, truth, model_binding.model, model_output, candidate=index == 0)
+        with_model_output(
+            scheme,
+            _with_interval(truth, model_output),
+            model_binding.model,
+            model_output,
+            candidate=index == 0,
+        )
         for index, (model_binding, model_output) in enumerate(
             zip(binding.model_bindings, rows.model_output, strict=True)
         )
@@ -229,4 +256,18 @@ def _scored(
         thresholds=tuple(threshold for _, threshold in encoded),
         left_out=rows.left_out,
         traces=rows.traces,
+        times=rows.times,
+        lookup=_lookup(dataset, rows, binding, options.id),
     )
+
+
+def _with_interval(truth: Predictions, output: ModelOutput) -> Predictions:
+    ends = output.interval
+    return truth if ends is None else replace(truth, lower=ends[:, 0], upper=ends[:, 1])
+
+
+def _lookup(dataset: Dataset, rows: BatchResult, binding: Binding, id: str | None) -> Lookup:
+    table, specs = dataset.head, binding.model_bindings[0].specs
+    identifier = table.source.identifier or (table.find(id) if id else None)
+    texts = (spec.name for spec in specs if spec.kind is ColumnKind.TEXT)
+    return Lookup(dataset, rows.positions, identifier, next(texts, None))

@@ -7,6 +7,7 @@ import pandas as pd
 
 from reportgen.metrics.predictions import Predictions
 from reportgen.scoring.batches.traces import Traces
+from reportgen.scoring.lookup import Lookup
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,8 @@ class Scored:
     between files. `slices` holds each --slice column, numeric or categorical. For each model,
     `seconds` is its time spent predicting, and `thresholds` the cut that we made its labels with.
     `left_out` holds each --slice column for the rows that have no target or no weight.
+    `times` holds the --time column in file order, with no gaps: datetime64[us] or floats.
+    `lookup` reads the rows' identifiers and texts, which are not kept.
     """
 
     predictions: tuple[Predictions, ...]
@@ -42,6 +45,8 @@ class Scored:
     thresholds: tuple[float | None, ...] = ()
     left_out: dict[str, pd.Series] = field(default_factory=dict)
     traces: Traces = field(default_factory=Traces)
+    times: np.ndarray | None = None
+    lookup: Lookup | None = None
 
     @property
     def candidate(self) -> Predictions:

@@ -5,13 +5,13 @@ import re
 import numpy as np
 import pandas as pd
 
-from reportgen.data.binding.bind import Binding
 from reportgen.data.binding.rebind import rebind
+from reportgen.data.binding.roles import Binding
 from reportgen.data.columns import ColumnKind, ColumnSpec
 from reportgen.data.dataset import Dataset
 from reportgen.data.tables.table import Table
 from reportgen.errors import InputError
-from reportgen.options import LabelOptions
+from reportgen.options import TableOptions
 from reportgen.record.base import Task
 from reportgen.scoring.batches.sampling import Draw, draw
 from reportgen.scoring.labels.labels import meaning, plain
@@ -23,13 +23,15 @@ _FEW_CLASSES = 20
 _AMOUNT = re.compile(r"-?[$€£¥] ?-?[\d.,]+|-?[\d.,]+ ?[%$€£]|-?\d+,\d+")
 
 
-def predicts_classes(data: Dataset, binding: Binding, options: LabelOptions) -> bool:
+def predicts_classes(data: Dataset, binding: Binding, options: TableOptions) -> bool:
     """Whether the task is a classification: as the user, the model or a sample of rows says."""
     model_binding = binding.model_bindings[0]
     task = Task(options.task) if options.task else model_binding.model.outputs.task
     if task is not None:
         return kind_of(task).is_classification
-    if options.positive is not None or model_binding.model.output_columns.scores:
+    if options.quantile or binding.intervals or binding.exposure:
+        return False
+    if options.ordinal or options.positive is not None or model_binding.model.output_columns.scores:
         return True
     parts = map(data.part, sorted({0, data.parts // 2, data.parts - 1}))
     tables = dict.fromkeys([data.head, *filter(None, parts)])

@@ -1,11 +1,12 @@
 """Which column of a table plays which part: a model's input, the target, a weight, a group."""
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
 from reportgen.data.binding.column_search import holder_of_classes, holder_of_text, of_words
 from reportgen.data.binding.recorded import PREDICTION_NAMES, SCORE_NAMES
+from reportgen.data.binding.roles import Binding, ModelBinding
 from reportgen.data.columns import ColumnKind, ColumnSpec
 from reportgen.data.limits import MAX_OUTPUTS
 from reportgen.data.selection import called, column, columns, find_input, quoted
@@ -13,7 +14,7 @@ from reportgen.data.tables.table import Table
 from reportgen.errors import InputError
 from reportgen.models.parts.errors import MissingOptionsError
 from reportgen.models.protocol import Model
-from reportgen.options import ColumnOptions, names
+from reportgen.options import TableOptions, names
 from reportgen.text.numbers import count
 
 TARGET_NAMES = ("target", "label", "y", "class")
@@ -30,45 +31,13 @@ class UnknownTargetError(InputError):
         self.candidates = tuple(candidates)
 
 
-@dataclass(frozen=True)
-class ModelBinding:
-    """A model, and the table's columns that it is given, in its order.
-
-    `known_as` holds the model's own name for each. Columns that it drops unread are left out.
-    """
-
-    model: Model
-    specs: tuple[ColumnSpec, ...]
-    known_as: tuple[str, ...]
-
-    @property
-    def name(self) -> str:
-        return self.model.origin.name
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return tuple(spec.name for spec in self.specs)
-
-
-@dataclass(frozen=True)
-class Binding:
-    """The role of each column. `model_bindings` has one entry per model, the candidate first."""
-
-    model_bindings: tuple[ModelBinding, ...]
-    targets: tuple[str, ...]
-    weight: str | None = None
-    group: str | None = None
-    slices: tuple[str, ...] = ()
-
-    def with_model_bindings(self, model_bindings: Iterable[ModelBinding]) -> "Binding":
-        return replace(self, model_bindings=tuple(model_bindings))
-
-
 def bind(
-    table: Table, models: Sequence[Model], options: ColumnOptions, slices: Sequence[str]
+    table: Table, models: Sequence[Model], options: TableOptions, slices: Sequence[str]
 ) -> Binding:
     weight = column(table, options.weight, "--weight") if options.weight else None
     group = column(table, options.group, "--group") if options.group else None
+    time = column(table, options.time, "--time") if options.time else None
+    exposure = column(table, options.exposure, "--exposure") if options.exposure else None
     sliced = tuple(dict.fromkeys(columns(table, slices, "--slice or the policy")))
     ignored = columns(table, names(options.ignore), "--ignore")
     features = columns(table, names(options.feature), "--feature")
@@ -83,7 +52,10 @@ def bind(
     taken = {name for model_binding in by_name.values() for name in model_binding.columns}
     spoken_for = {*taken, *ignored, *features}
     free = [name for name in table.columns if name not in spoken_for]
-    bookkeeping = [name for name in (weight, group) if name]
+    roles = Binding(
+        (), (), weight, group, sliced, time, exposure, _intervals(table, models, options)
+    )
+    bookkeeping = roles.bookkeeping
     targets = columns(table, names(options.target), "--target") or _infer_targets(
         table,
         models[0],
@@ -92,17 +64,33 @@ def bind(
         inputs_known=0 in by_name or bool(features),
     )
     _check_targets(table, models, targets, {*taken, *features})
+    if shared := set(targets) & {time, exposure, *(n for ends in roles.intervals for n in ends)}:
+        raise InputError(
+            f"{quoted(shared)} in {table.name} is the target, so it cannot be the --time, "
+            "--exposure, --lower or --upper too. Name another column."
+        )
 
-    aside = {*targets, *ignored}
+    aside = {*targets, *ignored, time}
     rest = [name for name in table.columns if name not in aside]
     model_bindings = tuple(
         by_name.get(index)
-        or _bind_by_position(
-            model, features or _inputs_among(table, model, rest, bookkeeping, sliced, by_name)
-        )
+        or _bind_by_position(model, features or _inputs_among(table, model, rest, roles, by_name))
         for index, model in enumerate(models)
     )
-    return Binding(model_bindings, tuple(targets), weight, group, sliced)
+    return replace(roles, model_bindings=model_bindings, targets=tuple(targets))
+
+
+def _intervals(
+    table: Table, models: Sequence[Model], options: TableOptions
+) -> tuple[tuple[str, str], ...]:
+    lower = [column(table, name, "--lower") for name in names(options.lower)]
+    upper = [column(table, name, "--upper") for name in names(options.upper)]
+    if lower and len(lower) != len(models):
+        raise InputError(
+            f"There are predictions for {count(len(models), 'model')} and intervals for "
+            f"{len(lower)}. Give --lower and --upper for every model, in the same order."
+        )
+    return tuple(zip(lower, upper, strict=True))
 
 
 def _bind_by_name(table: Table, model: Model) -> ModelBinding:
@@ -145,16 +133,15 @@ def _inputs_among(
     table: Table,
     model: Model,
     rest: list[str],
-    bookkeeping: Sequence[str],
-    sliced: Sequence[str],
+    roles: Binding,
     by_name: dict[int, ModelBinding],
 ) -> list[str]:
     """The inputs of a model that records no names: what is left, if it is just enough."""
-    plain = [name for name in rest if name not in bookkeeping]
+    plain = [name for name in rest if name not in roles.bookkeeping]
     if model.inputs.columns is None:
         return plain
     width = len(model.inputs.columns)
-    unsliced = [name for name in plain if name not in sliced]
+    unsliced = [name for name in plain if name not in roles.slices]
     readings = (plain, rest, unsliced, _without_identifiers(plain), _without_identifiers(unsliced))
     chosen = next((reading for reading in readings if len(reading) == width), None)
     if chosen is None and _takes_text(model) and plain and (text := holder_of_text(table, plain)):
@@ -175,6 +162,8 @@ def _inputs_among(
             if len(rest) > width
             else "Add what is missing, check --target, or name what prepared them with --preprocess"
         )
+        if roles.time and len(rest) + 1 == width:
+            remedy = "If the --time column is one of them, name them all in order with --feature"
         raise InputError(f"{mismatch} {remedy}.")
     for other in by_name.values():
         if set(other.columns) == set(chosen) and list(other.columns) != chosen:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from reportgen.data.binding.bind import Binding, ModelBinding
+from reportgen.data.binding.roles import Binding, ModelBinding
 from reportgen.data.dataset import Dataset
 from reportgen.data.selection import quoted
 from reportgen.data.tables.table import Table
@@ -36,6 +36,9 @@ def rebind(binding: Binding, table: Table, *, beside: Table) -> Binding:
         same(binding.weight, "the --weight") if binding.weight else None,
         same(binding.group, "the --group") if binding.group else None,
         tuple(same(name, "a --slice") for name in binding.slices),
+        same(binding.time, "the --time") if binding.time else None,
+        same(binding.exposure, "the --exposure") if binding.exposure else None,
+        tuple((same(low, "--lower"), same(high, "--upper")) for low, high in binding.intervals),
     )
 
 
@@ -43,7 +46,13 @@ def bind_candidate(binding: Binding, data: Dataset, test: Table, *, order_given:
     """The binding of the candidate alone to training or validation data."""
     table, own = data.head, binding.model_bindings[0]
     renamed = len(data.targets) == len(binding.targets) and set(data.targets) != {*binding.targets}
-    alone = Binding((own,), () if renamed else binding.targets, binding.weight, binding.group)
+    alone = replace(
+        binding,
+        model_bindings=(own,),
+        targets=() if renamed else binding.targets,
+        slices=(),
+        intervals=binding.intervals[:1],
+    )
     found = rebind(alone, table, beside=test)
     if own.model.live:
         _check_order(own, found.model_bindings[0], test, table, order_given=order_given)

@@ -1,6 +1,6 @@
 """The record of how a data file was read."""
 
-from reportgen.data.binding.bind import Binding
+from reportgen.data.binding.roles import Binding
 from reportgen.data.dataset import Dataset
 from reportgen.record.provenance import ColumnReading, Reading, Role
 from reportgen.scoring.batches.results import BatchResult
@@ -27,6 +27,9 @@ def describe_reading(role: Role, dataset: Dataset, binding: Binding, rows: Batch
         )
     ]
     target_kind = N_("category") if isinstance(rows.truth, tuple) else N_("number")
+    time_kind = (
+        N_("date") if rows.times is not None and rows.times.dtype.kind == "M" else N_("number")
+    )
     own = set(candidate.columns)
     rivals = {
         s.name: s.kind
@@ -38,6 +41,9 @@ def describe_reading(role: Role, dataset: Dataset, binding: Binding, rows: Batch
         *((name, N_("target"), target_kind) for name in binding.targets),
         *((name, N_("weight"), N_("number")) for name in [binding.weight] if name),
         *((name, N_("group"), N_("category")) for name in [binding.group] if name),
+        *((name, N_("time"), time_kind) for name in [binding.time] if name),
+        *((name, N_("exposure"), N_("number")) for name in [binding.exposure] if name),
+        *((name, N_("interval end"), N_("number")) for ends in binding.intervals for name in ends),
         *(
             (name, N_("slice"), N_("number") if column.dtype.kind in "iuf" else N_("category"))
             for name, column in zip(binding.slices, rows.slices, strict=True)

@@ -22,6 +22,8 @@ class ModelOutput:
     scores: np.ndarray | None
     probabilities: bool
     seconds: float = 0
+    # The lower and upper ends of its prediction intervals, as (rows, 2).
+    interval: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,8 @@ class BatchResult:
     model_output: tuple[ModelOutput, ...] = ()
     weights: np.ndarray | None = None
     group_hashes: np.ndarray | None = None
+    times: np.ndarray | None = None
+    exposures: np.ndarray | None = None
     feature_hashes: np.ndarray | None = None
     slices: tuple[pd.Series, ...] = ()
     input_counts: InputCounts = field(default_factory=InputCounts)
@@ -84,6 +88,8 @@ def join(pieces: Sequence[BatchResult], file: str, targets: Sequence[str]) -> Ba
         ),
         weights=_join_arrays([piece.weights for piece in filled]),
         group_hashes=_join_arrays([piece.group_hashes for piece in filled]),
+        times=_join_arrays([piece.times for piece in filled]),
+        exposures=_join_arrays([piece.exposures for piece in filled]),
         feature_hashes=_join_arrays([piece.feature_hashes for piece in filled]),
         slices=tuple(map(join_columns, zip(*(piece.slices for piece in filled), strict=True))),
         input_counts=InputCounts(
@@ -105,6 +111,7 @@ def _join_model_outputs(pieces: Sequence[ModelOutput], sources: Sequence[str]) -
         _join_arrays([piece.scores for piece in pieces]),
         all(piece.probabilities for piece in pieces),
         sum(piece.seconds for piece in pieces),
+        _join_arrays([piece.interval for piece in pieces]),
     )
 
 

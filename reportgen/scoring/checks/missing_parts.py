@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from reportgen.data.binding.bind import Binding, UnknownTargetError, bind
+from reportgen.data.binding.bind import UnknownTargetError, bind
 from reportgen.data.binding.column_search import of_words
+from reportgen.data.binding.roles import Binding
 from reportgen.data.columns import ColumnKind
 from reportgen.data.dataset import Dataset
 from reportgen.data.selection import quoted

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from reportgen.data.binding.bind import Binding, UnknownTargetError, bind
+from reportgen.data.binding.bind import UnknownTargetError, bind
+from reportgen.data.binding.roles import Binding
 from reportgen.data.columns import ColumnKind, ColumnSpec
 from reportgen.data.dataset import Dataset
 from reportgen.models.parts.errors import MissingOptionsError

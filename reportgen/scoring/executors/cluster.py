@@ -17,8 +17,8 @@ import cloudpickle
 from reportgen.data.dataset import Dataset, file_checksum
 from reportgen.errors import InputError, ReportgenError, missing_extra
 from reportgen.progress import Progress
+from reportgen.scoring.batches.job import Job
 from reportgen.scoring.batches.results import BatchResult
-from reportgen.scoring.batches.score import Job
 from reportgen.scoring.executors.local import Local, merge_samples, score_part
 from reportgen.scoring.executors.protocol import DatasetResult, R, T
 

@@ -7,9 +7,10 @@ from contextlib import nullcontext
 from reportgen.data.binding.rebind import rebind
 from reportgen.data.dataset import Dataset, file_checksum
 from reportgen.progress import Progress
+from reportgen.scoring.batches.job import Job
 from reportgen.scoring.batches.results import BatchResult
 from reportgen.scoring.batches.sampling import Draw, merge
-from reportgen.scoring.batches.score import Job, score_batches
+from reportgen.scoring.batches.score import score_batches
 from reportgen.scoring.executors.protocol import DatasetResult, R, T
 
 

@@ -6,9 +6,9 @@ from typing import Protocol, TypeVar
 
 from reportgen.data.dataset import Dataset
 from reportgen.progress import Progress
+from reportgen.scoring.batches.job import Job
 from reportgen.scoring.batches.results import BatchResult
 from reportgen.scoring.batches.sampling import Draw
-from reportgen.scoring.batches.score import Job
 
 T = TypeVar("T")
 R = TypeVar("R")

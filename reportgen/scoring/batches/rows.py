@@ -1,0 +1,133 @@
+"""Reading a table in batches of the rows that can be scored."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+import numpy as np
+import pandas as pd
+
+from reportgen.data.columns import ColumnKind, ColumnSpec
+from reportgen.data.tables.table import Batch, Table
+from reportgen.errors import InputError
+from reportgen.scoring.batches.frames import side_by_side, values_of
+from reportgen.scoring.batches.hashing import value_hashes
+from reportgen.scoring.batches.job import Job, label_spec
+from reportgen.scoring.times import as_times
+
+
+class BatchRows:
+    """The rows of a batch that have a target and some weight, with columns looked up by spec."""
+
+    def __init__(self, batch: Batch, specs: Sequence[ColumnSpec], job: Job) -> None:
+        self.batch = batch
+        self._index = {_identity(spec): index for index, spec in enumerate(specs)}
+        self._frames: dict[tuple[object, ...], pd.DataFrame] = {}
+        self.kept = np.arange(len(batch))
+        self._keep(np.flatnonzero(self.frame(job.target_specs).notna().to_numpy().all(axis=1)))
+        with_target = len(self.kept)
+        if job.binding.weight:
+            self._keep(self.kept[self.weights(job.binding.weight) > 0])
+        self.without_weight = with_target - len(self.kept)
+        self.left_out: dict[str, pd.Series] = {}
+        if len(self.kept) < len(batch):
+            others = np.delete(np.arange(len(batch)), self.kept)
+            for spec in job.slice_specs:
+                column = batch.columns[self._index[_identity(spec)]]
+                self.left_out[spec.name] = compact(column.iloc[others].reset_index(drop=True))
+
+    def _keep(self, rows: np.ndarray) -> None:
+        if len(rows) < len(self.kept):
+            self._frames.clear()
+        self.kept = rows
+
+    def frame(self, specs: Sequence[ColumnSpec]) -> pd.DataFrame:
+        key = tuple(self._index[_identity(spec)] for spec in specs)
+        if key not in self._frames:
+            columns = [values_of(self.batch.columns[index]) for index in key]
+            frame = side_by_side(columns, [spec.name for spec in specs], len(self.batch))
+            if len(self.kept) < len(frame):
+                frame = frame.iloc[self.kept].reset_index(drop=True)
+            self._frames[key] = frame
+        return self._frames[key]
+
+    def column(self, spec: ColumnSpec) -> pd.Series:
+        return self.frame([spec]).iloc[:, 0]
+
+    def unseen(self, spec: ColumnSpec) -> int:
+        return self.batch.unseen[self._index[_identity(spec)]]
+
+    def place(self, row: int) -> str:
+        return self.batch.place(int(self.kept[row]))
+
+    def weights(self, name: str) -> np.ndarray:
+        weights = self._numbers(name)
+        remedy = "Give every row a finite weight of zero or more."
+        return self._checked(weights, weights >= 0, f"the weight {name!r}", remedy)
+
+    def exposures(self, name: str) -> np.ndarray:
+        exposures = self._numbers(name)
+        remedy = "Give every row a finite exposure above zero, or remove the row."
+        return self._checked(exposures, exposures > 0, f"the exposure {name!r}", remedy)
+
+    def interval(self, lower: str, upper: str) -> np.ndarray:
+        """The two ends of each row's prediction interval, as (rows, 2)."""
+        remedy = "Give every row's interval two finite ends."
+        low, high = (self._checked(self._numbers(n), True, repr(n), remedy) for n in (lower, upper))
+        for row in np.flatnonzero(low > high)[:1]:
+            raise InputError(
+                f"{self.place(int(row))}: {lower!r} is above {upper!r}. Check --lower and --upper "
+                "or, where a model's quantiles cross, put the ends in order."
+            )
+        return np.column_stack([low, high])
+
+    def times(self, name: str, kind: ColumnKind) -> np.ndarray:
+        times = as_times(self.column(ColumnSpec(name, kind)))
+        return self._checked(times, True, f"the time {name!r}", "Give every row a time.")
+
+    def group_hashes(self, name: str) -> np.ndarray:
+        groups = self.column(label_spec(name))
+        for row in np.flatnonzero(groups.isna().to_numpy())[:1]:
+            raise InputError(
+                f"{self.place(int(row))}: the group {name!r} is missing. Give every row a group."
+            )
+        return value_hashes(groups)
+
+    def _numbers(self, name: str) -> np.ndarray:
+        return self.column(ColumnSpec(name, ColumnKind.NUMBER)).to_numpy(dtype=np.float64)
+
+    def _checked(
+        self, values: np.ndarray, valid: np.ndarray | bool, what: str, remedy: str
+    ) -> np.ndarray:
+        """`values`, if all are finite and `valid`."""
+        for row in np.flatnonzero(~(np.isfinite(values) & valid))[:1]:
+            value = "missing" if np.isnan(values[row]) else f"{values[row]:g}"
+            raise InputError(f"{self.place(int(row))}: {what} is {value}. {remedy}")
+        return values
+
+
+def read_rows(table: Table, job: Job, extra: Sequence[ColumnSpec] = ()) -> Iterator[BatchRows]:
+    binding = job.binding
+    numbers = [binding.weight, binding.exposure, *chain(*binding.intervals)]
+    wanted = [
+        *(spec for model_binding in binding.model_bindings for spec in model_binding.specs),
+        *job.target_specs,
+        *job.sampled,
+        *(ColumnSpec(name, ColumnKind.NUMBER) for name in numbers if name),
+        *(ColumnSpec(name, job.time_kind) for name in [binding.time] if name),
+        *(label_spec(name) for name in [binding.group] if name),
+        *job.slice_specs,
+        *extra,
+    ]
+    specs = list({_identity(spec): spec for spec in wanted}.values())
+    for batch in table.read(specs):
+        yield BatchRows(batch, specs, job)
+
+
+def compact(column: pd.Series) -> pd.Series:
+    return column if column.dtype.kind in "iuf" else column.astype("category")
+
+
+def _identity(spec: ColumnSpec) -> tuple[object, ...]:
+    """Equal for specs that read alike. Categories go by identity, as (0, 1) == (False, True)."""
+    categories = id(spec.categories) if spec.categories else None
+    return (spec.name, spec.kind, categories, spec.categorical, spec.label, repr(spec.blank))

@@ -1,0 +1,39 @@
+"""Reading again the cells of a data file that scoring does not keep."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from reportgen.data.columns import ColumnKind, ColumnSpec
+from reportgen.data.dataset import Dataset
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup:
+    """`positions` are those of the scored rows in `dataset`.
+
+    `identifier` names the --id column, and `text` the first text that the candidate takes.
+    """
+
+    dataset: Dataset
+    positions: np.ndarray
+    identifier: str | None = None
+    text: str | None = None
+
+    def read(self, column: str, rows: np.ndarray | slice = slice(None)) -> pd.Series:
+        """The column's cells as text, for these of the scored rows, in the order asked for."""
+        wanted, order = np.unique(self.positions[rows], return_inverse=True)
+        pieces, start = [], 0
+        try:
+            for _, table in self.dataset.tables():
+                for batch in table.read([ColumnSpec(column, ColumnKind.TEXT)]):
+                    first, last = np.searchsorted(wanted, [start, start + len(batch)])
+                    pieces.append(batch.columns[0].iloc[wanted[first:last] - start])
+                    start += len(batch)
+                    if last == len(wanted):
+                        cells = pd.concat(pieces, ignore_index=True)
+                        return cells.iloc[order].reset_index(drop=True)
+        finally:
+            self.dataset.check_unchanged()
+        raise AssertionError("An unchanged file holds every row that was scored.")

@@ -1,0 +1,107 @@
+"""What the predictions aim at, where that is not a mean or an unordered class."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import isclose
+
+from reportgen.data.selection import quoted
+from reportgen.data.tables.table import Table
+from reportgen.errors import InputError
+from reportgen.models.protocol import Model
+from reportgen.options import TableOptions, flag
+from reportgen.options.parsing import is_given
+from reportgen.record.base import Task
+from reportgen.scoring.labels.labels import meaning, text
+from reportgen.scoring.labels.scheme import Scheme
+
+_MEDIAN = 0.5
+# Model files often hold their quantile in single precision.
+_TOLERANCE = 1e-6
+
+
+@dataclass(frozen=True)
+class Objective:
+    """The fields of `Predictions` with the same names. They hold for every model compared."""
+
+    ordinal: bool = False
+    quantile: float | None = None
+    tweedie_power: float | None = None
+    level: float | None = None
+
+
+def settle_objective(
+    scheme: Scheme, models: Sequence[Model], options: TableOptions, table: Table
+) -> tuple[Scheme, Objective]:
+    """The objective, from the options and the models, and the scheme with its classes in order."""
+    for name in ("quantile", "lower", "exposure"):
+        if is_given(getattr(options, name)) and scheme.task is not Task.REGRESSION:
+            raise InputError(
+                f"{flag(name)} is for the regression of one target, but the task is "
+                f"{scheme.task}. Leave it out."
+            )
+    if options.ordinal and scheme.task is not Task.MULTICLASS:
+        raise InputError(
+            f"--ordinal is for one target of three or more classes, but the task is {scheme.task}. "
+            "Leave it out."
+        )
+    if scheme.task is Task.REGRESSION:
+        quantile = _quantile(models, options.quantile)
+        power = models[0].outputs.tweedie_power if quantile is None else None
+        return scheme, Objective(quantile=quantile, tweedie_power=power, level=options.level)
+    if scheme.task is Task.MULTICLASS and (order := _order(scheme, options, table)):
+        return replace(scheme, classes=(scheme.classes[0].ordered(order),)), Objective(ordinal=True)
+    return scheme, Objective()
+
+
+def _quantile(models: Sequence[Model], stated: float | None) -> float | None:
+    """The candidate's quantile. `stated` is that of any model which records none."""
+    quantiles = [model.outputs.quantile or stated for model in models]
+    for model, own in zip(models, quantiles, strict=True):
+        if stated and not _same(own, stated):
+            raise InputError(
+                f"{model.origin.name} predicts {_aim(own)}, but --quantile is {stated:g}. Leave "
+                "that out, or give a model of that quantile."
+            )
+        if not _same(own, quantiles[0]):
+            remedy = "" if own and quantiles[0] else " If they aim at the same, add --quantile Q."
+            raise InputError(
+                f"{models[0].origin.name} predicts {_aim(quantiles[0])} and {model.origin.name} "
+                f"{_aim(own)}, so neither can be ranked above the other. Evaluate them apart."
+                + remedy
+            )
+    return stated or quantiles[0]
+
+
+def _same(one: float | None, other: float | None) -> bool:
+    """A mean and a median both aim at the centre, so they can be compared."""
+    return isclose(one or _MEDIAN, other or _MEDIAN, abs_tol=_TOLERANCE)
+
+
+def _aim(quantile: float | None) -> str:
+    return "the mean" if quantile is None else f"the {quantile:g} quantile"
+
+
+def _order(scheme: Scheme, options: TableOptions, table: Table) -> list[str]:
+    """The known classes from one end of their scale to the other. Empty if they have no scale."""
+    classes, size = scheme.classes[0], scheme.known[0]
+    known = [text(label) for label in classes.values[:size]]
+
+    def codes(labels: Sequence[object]) -> list[int]:
+        found = dict.fromkeys(classes.find(label) for label in labels)
+        return [code for code in found if code is not None and code < size]
+
+    stored = codes(table.category_order(scheme.targets[0]))
+    if not options.ordinal:
+        # --class-order may have shuffled an ordered categorical, for display.
+        as_shown = list(range(size))
+        return known if stored in (as_shown, as_shown[::-1]) else []
+    listed = codes(options.order) if options.order else stored
+    if len(listed) == size:
+        return [known[code] for code in listed]
+    if not options.order and not any(isinstance(meaning(label), str) for label in known):
+        return sorted(known, key=meaning)
+    lacking = [label for code, label in enumerate(known) if code not in listed]
+    raise InputError(
+        f"--ordinal needs the place of {quoted(lacking)} among the classes. List them all from "
+        "lowest to highest, as in --class-order low,medium,high."
+    )

@@ -1,0 +1,79 @@
+"""--export, and the identifiers and texts that --examples shows."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import reportgen
+from reportgen import InputError
+
+IDS = ["=1+1", "@SUM(A1)", " -2+3", "a;=1+1", "-5", "007", *(f"secret-{n}" for n in range(34))]
+ROWS = pd.DataFrame({"key": IDS, "y": np.arange(40) / 4, "prediction": np.arange(40) / 5})
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_rows_keep_their_identifiers_across_parts_and_gaps():
+    Path("test").mkdir()
+    rows = ROWS.assign(y=ROWS.y.drop([8, 30]))
+    rows[:20].to_csv("test/1.csv", index=False)
+    rows[20:].to_csv("test/2.csv", index=False)
+    report = reportgen.score("test", id="key", export="out/rows.parquet")
+    found, kept = pd.read_parquet("out/rows.parquet"), rows.dropna()
+    assert list(found.key) == list(kept.key) and list(found.row) == list(kept.index + 1)
+    assert np.allclose(found.error, kept.prediction - kept.y)
+    assert set(found.reportgen_report) == {report.id}
+    assert "secret" not in report.model_dump_json()
+
+
+def test_formulas_stay_text():
+    labels = ROWS.assign(y=["=a", "b"] * 20, prediction=["=a", "b", "b", "b"] * 10)
+    reportgen.score(labels.rename(columns={"key": "+key"}), id="+key", export="rows.csv")
+    found = pd.read_csv("rows.csv", dtype=str)
+    assert list(found["'+key"][:6]) == ["'=1+1", "'@SUM(A1)", "' -2+3", "a;'=1+1", "-5", "007"]
+    assert list(found.truth[:2]) == ["'=a", "b"] and list(found.error[:4]) == list("0010")
+
+
+def test_scores_of_classes_and_of_labels():
+    shares = np.random.default_rng(0).dirichlet([1, 1, 1], 42)
+    reportgen.score([0, 1, 2] * 14, shares, export="rows.csv")
+    found = pd.read_csv("rows.csv")
+    assert np.allclose(found.score, shares.max(axis=1))
+    assert list(found.prediction) == list(shares.argmax(axis=1))
+    rows = pd.DataFrame({"a": [0, 1] * 21, "b": [0, 1, 1] * 14, "p": shares[:, 0]})
+    rows = rows.assign(p=0.4 * rows.a + rows.p / 2, q=0.2 + 0.6 * rows.b)
+    reportgen.score(rows, target=["a", "b"], score=["p", "q"], export="rows.csv")
+    found = pd.read_csv("rows.csv")
+    assert np.allclose(found.score_b, rows.q) and list(found.truth_b) == list(rows.b)
+
+
+@pytest.mark.parametrize("name", ["rows.csv", "rows.parquet"])
+def test_only_an_earlier_export_is_replaced(name):
+    read, write = (getattr(*each) for each in _readers(name))
+    write(ROWS, name, index=False)
+    before = Path(name).read_bytes()
+    with pytest.raises(InputError, match="never overwritten"):
+        reportgen.score(ROWS, export=name)
+    assert Path(name).read_bytes() == before
+    Path(name).unlink()
+    reportgen.score(ROWS, export=name)
+    with pytest.raises(InputError, match="one of the inputs"):
+        reportgen.score(name, target="truth", export=name)
+    write(read(name).assign(remark="seen"), name, index=False)
+    with pytest.raises(InputError, match="never overwritten"):
+        reportgen.score(ROWS, export=name)
+
+
+def _readers(name):
+    kind = Path(name).suffix[1:]
+    return (pd, f"read_{kind}"), (pd.DataFrame, f"to_{kind}")
+
+
+def test_an_unknown_format_is_refused():
+    with pytest.raises(InputError, match=r"\.csv or \.parquet"):
+        reportgen.score(ROWS, export="rows.xlsx")
