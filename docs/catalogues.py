@@ -44,7 +44,9 @@ def page_words() -> set[tuple[str, ...]]:
         if path.suffix in _TEMPLATES:
             source = path.read_text(encoding="utf-8")
             for _, name, words in environment.extract_translations(source):  # type: ignore[attr-defined]
-                leading = (words,) if isinstance(words, str) else words[: _MARKERS.get(name, 1)]
+                leading = (
+                    (words,) if not isinstance(words, tuple) else words[: _MARKERS.get(name, 1)]
+                )
                 found.add(tuple(filter(None, leading)))
     return found - {()}
 
