@@ -11,6 +11,13 @@ for (const slider of document.querySelectorAll(".slider")) {
       value >= 100 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 3 },
     );
 
+  // Rounded as in the table of operating points.
+  const cases = (value) =>
+    value.toLocaleString(language, {
+      roundingMode: "halfEven",
+      ...(value < 1 ? { maximumSignificantDigits: 1 } : { maximumFractionDigits: 0 }),
+    });
+
   // Only a share of exactly 0 or 1 may read as 0% or 100%.
   const percent = (hits, total) => {
     if (!total) return "{{ _("undefined") }}";
@@ -24,13 +31,14 @@ for (const slider of document.querySelectorAll(".slider")) {
   const update = () => {
     const [threshold, tp, fp, fn, tn] = rows[range.valueAsNumber];
     const prices = [cost("cost-fp"), cost("cost-fn")];
-    const spent = (1000 * (prices[0] * fp + prices[1] * fn)) / (tp + fp + fn + tn);
+    const per1000 = (part) => (1000 * part) / (tp + fp + fn + tn);
+    const spent = per1000(prices[0] * fp + prices[1] * fn);
     const shown = {
       threshold,
-      tp: amount(tp),
-      fp: amount(fp),
-      fn: amount(fn),
-      tn: amount(tn),
+      tp: cases(per1000(tp)),
+      fp: cases(per1000(fp)),
+      fn: cases(per1000(fn)),
+      tn: cases(per1000(tn)),
       precision: percent(tp, tp + fp),
       recall: percent(tp, tp + fn),
       cost: prices.every((price) => price >= 0) ? amount(spent) : "–",
@@ -45,6 +53,8 @@ for (const slider of document.querySelectorAll(".slider")) {
   };
 
   slider.addEventListener("input", update);
+  // After Back, the browser puts typed costs back late, and fires no input event.
+  addEventListener("pageshow", () => setTimeout(update));
   update();
   slider.hidden = false;
 }

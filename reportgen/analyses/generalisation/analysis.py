@@ -13,8 +13,8 @@ from reportgen.record.sections.generalisation import GapConclusion, Generalisati
 from reportgen.scoring.out_of_bag import predict_out_of_bag
 from reportgen.stats.compare import holm, independent
 from reportgen.stats.measure import Measurement
-from reportgen.text import numbers
 from reportgen.text.messages import msg, quantity
+from reportgen.text.rounding import decimals_beside
 
 # Strict, as every model does a little better on its own rows, and sound ones must stay quiet.
 SIGNIFICANCE = 0.001
@@ -165,9 +165,8 @@ def _judge(evidence: Evidence, train: Measurement, judged: list[str], bagged: bo
 def _figures(evidence: Evidence, measured: Measurement, key: str, bagged: bool) -> str:
     info = evidence.definitions[key]
     train, test = measured.estimates[key], evidence.measured[0].estimates[key]
-    assert train.value is not None and test.value is not None
-    places = numbers.decimals(test, info)
-    facts = {"train": quantity(train, info, places), "test": quantity(test, info, places)}
+    on_train = quantity(train, info, decimals_beside(train, test, info))
+    facts = {"train": on_train, "test": quantity(test, info)}
     if bagged:
         return msg("gap.figures_out_of_bag", metric=info, **facts)
     return msg("gap.figures", metric=info, **facts)

@@ -73,18 +73,27 @@ def _skipped(reason: str, option: str | None = None) -> Skipped:
 
 @dataclass(frozen=True, eq=False)
 class _Rows:
-    """The test rows, with the validation rows that choose thresholds, or else a fold for each."""
+    """The test rows, with the validation rows that choose thresholds, or else a fold for each.
+
+    `likely` holds the thresholds that the model may use: the one that it states, then the usual.
+    """
 
     test: Predictions
     validation: Predictions | None
     folds: np.ndarray | None
+    likely: list[float]
 
     @classmethod
     def of(cls, evidence: Evidence) -> "_Rows":
         test = as_cases(evidence.test.candidate)
+        likely = [0.5 if test.probabilities else 0.0]
+        model = evidence.probe.predictors[0].model_binding.model if evidence.probe else None
+        if model and (stated := model.threshold) is not None:
+            # The model may state it for the class that the report takes as negative.
+            likely[:0] = stated, round(2 * likely[0] - stated, 15)
         if evidence.validation is not None:
-            return cls(test, as_cases(evidence.validation.candidate), None)
-        return cls(test, None, deal_folds(len(test), test.groups, evidence.seed))
+            return cls(test, as_cases(evidence.validation.candidate), None, likely)
+        return cls(test, None, deal_folds(len(test), test.groups, evidence.seed), likely)
 
     def validating(self, part: int | None = None) -> Cases | None:
         return None if self.validation is None else Cases.of(self.validation, part)
@@ -103,7 +112,7 @@ def _one_decision(evidence: Evidence, wish: Wish | None) -> TradeOff | Skipped:
         assert wish.target is not None
         current: OperatingPoint | None = given_point(cases, wish.target, measured)
     else:
-        current = own_point(cases, measured, predictions.probabilities, costs)
+        current = own_point(cases, measured, rows.likely, costs)
 
     wishes = {
         "best_f1": Wish("best_f1"),
@@ -173,7 +182,7 @@ def _one_part(rows: _Rows, index: int, part: Part, wish: Wish, curves: bool) -> 
         assert wish.target is not None
         own, chosen = None, given_point(cases, wish.target, part.metrics)
     else:
-        own = own_point(cases, part.metrics, predictions.probabilities, wish.costs)
+        own = own_point(cases, part.metrics, rows.likely, wish.costs)
         (chosen,) = chosen_points(cases, rows.validating(index), rows.folds, [wish], wish.costs)
     drawn = curves and len(cases.positive_scores)
     return PartTradeOff(

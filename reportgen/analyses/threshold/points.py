@@ -18,12 +18,15 @@ _RANKED_STEPS = 40
 
 
 def own_point(
-    cases: Cases, measured: dict[str, Estimate], probabilities: bool, costs: Costs | None
+    cases: Cases, measured: dict[str, Estimate], likely: list[float], costs: Costs | None
 ) -> OperatingPoint | None:
-    """The point of the model's own labels, or None. It reuses the estimates in `measured`."""
+    """The point of the model's own labels, or None. It reuses the estimates in `measured`.
+
+    `likely` lists the thresholds to try, in order, before one is inferred from the labels.
+    """
     if cases.own_flags is None:
         return None
-    threshold = _implied_threshold(cases, cases.own_flags, 0.5 if probabilities else 0.0)
+    threshold = _implied_threshold(cases, cases.own_flags, likely)
     figures = _figures(cases, cases.own_flags, costs, measured)
     return OperatingPoint(aim="own", threshold=threshold, chosen_on="model", **figures)
 
@@ -124,10 +127,11 @@ def _band(rows: np.ndarray) -> Band:
     return Band(value=value, low=low, high=high)
 
 
-def _implied_threshold(cases: Cases, flags: np.ndarray, usual: float) -> float | None:
+def _implied_threshold(cases: Cases, flags: np.ndarray, likely: list[float]) -> float | None:
     """The threshold that gives the model's own decisions, if one does."""
-    if np.array_equal(cases.flags(usual), flags):
-        return usual
+    for threshold in likely:
+        if np.array_equal(cases.flags(threshold), flags):
+            return threshold
     return plain_threshold(cases.scores, flags) if _separated(cases.scores, flags) else None
 
 

@@ -9,6 +9,7 @@ from reportgen.record.message import Words
 
 Aim = Literal["own", "given", "best_f1", "min_precision", "min_recall", "min_cost"]
 ChosenOn = Literal["model", "user", "validation", "cross-fitted"]
+USEFUL_F1_GAIN = 0.01
 
 
 class Counts(Record):
@@ -101,6 +102,19 @@ class TradeOff(Section):
     parts: list[PartTradeOff] = Field(default_factory=list)
     costs: Costs | None = None
     notes: list[Words] = Field(default_factory=list)
+
+    @property
+    def is_notable(self) -> bool:
+        """Whether summaries quote it. Thresholds per part must be asked for, or raise mean F1."""
+        if not self.parts or self.parts[0].chosen.aim != "best_f1":
+            return True
+        gains = [
+            (part.chosen.metrics["f1"].value or 0)
+            - ((part.own.metrics["f1"].value or 0) if part.own else 0)
+            for part in self.parts
+            if part.chosen.counts
+        ]
+        return bool(gains) and sum(gains) / len(gains) >= USEFUL_F1_GAIN
 
 
 def spell(threshold: float) -> str:

@@ -13,6 +13,7 @@ from reportgen.render.charts.plot import Key, Plot, metric_axis, name_axis, whis
 from reportgen.render.charts.style import GREY, MUTED, Style, series
 from reportgen.render.kinds import part_noun
 from reportgen.text.messages import gettext as _
+from reportgen.text.rounding import decimals_beside
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -39,7 +40,7 @@ def plots(report: Report) -> Iterator[Plot]:
 def context(report: Report) -> dict[str, Any]:
     assert report.generalisation is not None
     leading = list(dict.fromkeys((report.generalisation.metric, *report.headline)))
-    return {"leading": leading, "noun": part_noun(report)}
+    return {"leading": leading, "beside": decimals_beside, "noun": part_noun(report)}
 
 
 def _folds(report: Report, validation: CrossValidation, info: MetricInfo) -> Plot:

@@ -54,7 +54,9 @@ def test_every_position_shows_the_records_figures(visit, report):
     positions = visit().locator(".slider").evaluate(EVERY_POSITION)
     assert [figure(shown["threshold"]) for shown in positions] == sweep.thresholds
     for cell in ("tp", "fp", "fn", "tn"):
-        assert [figure(shown[cell]) for shown in positions] == getattr(sweep, cell)
+        rates = [rows / 3 for rows in getattr(sweep, cell)]
+        expected = [round(rate, 1 if rate < 1 else 0) for rate in rates]
+        assert [figure(shown[cell]) for shown in positions] == expected
     for key in ("precision", "recall"):
         expected = [None if value is None else 100 * value for value in sweep.bands[key].value]
         assert [figure(shown[key]) for shown in positions] == pytest.approx(expected, abs=0.0501)
@@ -64,7 +66,7 @@ def test_every_position_shows_the_records_figures(visit, report):
 
 def test_it_starts_at_the_chosen_point_and_follows_the_keyboard_and_the_costs(visit, report):
     page, sweep, chosen = visit(), report.trade_off.sweep, report.trade_off.chosen
-    expect(page.locator("[data-show=tp]")).to_have_text(f"{chosen.apparent.tp:,}")
+    expect(page.locator("[data-show=tp]")).to_have_text(f"{chosen.apparent.tp / 3:.0f}")
     page.get_by_role("slider").press("ArrowRight")
     step = sweep.thresholds.index(chosen.threshold) + 1
     expect(page.locator("[data-show=threshold]")).to_have_text(str(sweep.thresholds[step]))
@@ -73,6 +75,18 @@ def test_it_starts_at_the_chosen_point_and_follows_the_keyboard_and_the_costs(vi
     expect(page.locator("[data-show=cost]")).to_have_text(f"{sweep.fp[step]:,}")
     page.get_by_label("Cost of a false alarm").fill("")
     expect(page.locator("[data-show=cost]")).to_have_text("–")
+
+
+def test_after_back_a_typed_cost_shows_its_own_total(visit, report, tmp_path):
+    path, page = tmp_path / "report.html", visit()
+    path.write_text(page_of(report), encoding="utf-8")
+    page.goto(path.as_uri())
+    page.get_by_label("Cost of a miss").fill("50")
+    total = page.locator("[data-show=cost]").inner_text()
+    page.goto("about:blank")
+    page.go_back()
+    expect(page.get_by_label("Cost of a miss")).to_have_value("50")
+    expect(page.locator("[data-show=cost]")).to_have_text(total)
 
 
 def test_it_is_hidden_in_print_and_without_scripts(visit):
