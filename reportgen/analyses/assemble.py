@@ -25,7 +25,8 @@ from reportgen.analyses.threshold import analysis as threshold
 from reportgen.analyses.weak_slices import analysis as weak_slices
 from reportgen.data.binding.bind import TARGET_NAMES
 from reportgen.metrics.declaration import Metric
-from reportgen.options import GOALS, Options
+from reportgen.options import GOALS
+from reportgen.options.groups import AnalysisOptions
 from reportgen.progress import Progress
 from reportgen.record.base import Code, Finding, Severity, Skipped, Task, Undecided
 from reportgen.record.message import Text
@@ -86,7 +87,7 @@ class _Ledger:
 
 def assemble(
     scoring: Scoring,
-    options: Options,
+    options: AnalysisOptions,
     custom: Sequence[Metric],
     provenance: Provenance,
     theme: Theme,
@@ -143,7 +144,7 @@ def assemble(
     )
 
 
-def _evidence(scoring: Scoring, options: Options, custom: Sequence[Metric]) -> Evidence:
+def _evidence(scoring: Scoring, options: AnalysisOptions, custom: Sequence[Metric]) -> Evidence:
     names: list[str] = []
     for model in scoring.models:
         # Two files called model.pkl are common, and their folders are not for the report.

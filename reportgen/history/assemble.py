@@ -125,7 +125,7 @@ def _release(source: Source, previous: Report | None, test_set: int) -> Release:
     report = source.report
     open_questions = {each.code for each in report.findings} | {u.code for u in report.undecided}
     return Release(
-        name=str(report.provenance.options.get("name") or report.candidate.name),
+        name=report.candidate.name,
         report_id=report.id,
         report_format_version=report.format_version,
         created=report.provenance.created,

@@ -129,7 +129,7 @@ def _train_rows(report: Report) -> str | None:
 
 def _features(report: Report) -> list[str]:
     columns = (column for reading in report.readings[:1] for column in reading.columns)
-    return [column.name for column in columns if column.role == "feature"]
+    return [column.name for column in columns if column.role == "input"]
 
 
 def _members(subject: str, old: list[str], new: list[str]) -> Iterator[Change]:

@@ -93,7 +93,7 @@ class Skipped(Worded):
 
     topic: Words
     reason: Words
-    option: str | None = None
+    option: Words | None = None
 
 
 class Section(Worded):

@@ -107,9 +107,10 @@ class Summary:
     def answers(self) -> list[tuple[str, str, str]]:
         """The section, the question and its answer, for each question that was assessed."""
         report = self.report
+        trade_off = report.trade_off if report.trade_off and report.trade_off.is_notable else None
         questions = (
             ("comparison", _("Is it better?"), report.leaderboard),
             ("generalisation", _("Does it generalise?"), report.generalisation),
-            ("threshold", _("Which threshold?"), report.trade_off),
+            ("threshold", _("Which threshold?"), trade_off),
         )
         return [(name, question, part.answer) for name, question, part in questions if part]

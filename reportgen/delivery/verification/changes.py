@@ -81,7 +81,7 @@ def _lost_probabilities(pair: Pair, old: Report, new: Report) -> bool:
 _ENDS = r"\.(low|high)$"
 _FINDINGS = (
     "miscalibrated|weak-slice|drift|overfitting|train-test-overlap|no-better-than-baseline|"
-    "dependent-rows|input-mismatch|version-mismatch"
+    "score-drift|decay|dependent-rows|input-mismatch|version-mismatch"
 )
 _OTHER_METHOD = "Some intervals have another method"
 _GOALS = "A goal's threshold holds on new rows 95% of the time"

@@ -42,10 +42,11 @@ def brief(report: Report) -> Brief:
             for each in others
         )
         rows.append([info.label, numbers.with_interval(first, info), *beside])
+    trade_off = report.trade_off if report.trade_off and report.trade_off.is_notable else None
     sections = {
         _("Does it generalise?"): report.generalisation,
         _("Is it better than what we have?"): report.leaderboard,
-        _("Where should the threshold be?"): report.trade_off,
+        _("Where should the threshold be?"): trade_off,
     }
     gravest_first = list(reversed(Severity))
     return Brief(
