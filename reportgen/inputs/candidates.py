@@ -168,5 +168,5 @@ def _transform(given: Any) -> Any:
     return Path(given)
 
 
-def _is_path(source: Any) -> bool:
+def _is_path(source: object) -> bool:
     return isinstance(source, str | os.PathLike)

@@ -21,7 +21,7 @@ _ENDINGS: dict[str, Direction] = {
 }
 
 
-def load_metrics(given: Any) -> list[Metric]:
+def load_metrics(given: object) -> list[Metric]:
     metrics: list[Metric] = []
     for each in many(given):
         name = each.rpartition(":")[2] if isinstance(each, str) else None
@@ -41,7 +41,7 @@ def _scorer_key(scorer: Any, earlier: list[Metric]) -> str:
     return next(k for k in chain([name], (f"{name}_{n}" for n in count(2))) if k not in taken)
 
 
-def metric_files(given: Any) -> list[Path]:
+def metric_files(given: object) -> list[Path]:
     return [Path(each.rpartition(":")[0]) for each in many(given) if isinstance(each, str)]
 
 

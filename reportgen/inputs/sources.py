@@ -116,7 +116,7 @@ def _opened(data: Any, options: Options, models: Sequence[Model]) -> tuple[Datas
     return datasets, options
 
 
-def _is_path(source: Any) -> bool:
+def _is_path(source: object) -> bool:
     return isinstance(source, str | PathLike)
 
 

@@ -1,4 +1,4 @@
-"""Trying models on the first rows, to learn what they do not say about themselves."""
+"""Trying models on the first rows, to infer the types of their inputs."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -22,7 +22,7 @@ _LOOKS_LIKE_DATE = r"\d{1,4}[-/. ]\w{1,9}[-/. ,]+\d{1,4}|[A-Za-z]{3,9}\.? \d{1,2
 
 
 def with_inferred_dtypes(table: Table, model_binding: ModelBinding) -> ModelBinding:
-    """The feed, with types for the columns that a model's own first step keeps to itself."""
+    """The binding, with types for the columns whose type the model does not state."""
     return _with_dates(table, _with_hints(table, model_binding))
 
 
@@ -88,7 +88,7 @@ def _with_hints(table: Table, model_binding: ModelBinding) -> ModelBinding:
 
 
 def _with_dates(table: Table, model_binding: ModelBinding) -> ModelBinding:
-    """The feed, with dates parsed if the model fails on them as text and works on them parsed."""
+    """The binding, with dates parsed if the model fails on them as text and works on dates."""
     if all(spec.kind is not ColumnKind.UNKNOWN for spec in model_binding.specs):
         return model_binding
     frame = _head(table, model_binding.specs).head(50)

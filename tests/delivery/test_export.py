@@ -5,6 +5,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.pipeline import make_pipeline
 
 import reportgen
 from reportgen import InputError
@@ -54,7 +57,8 @@ def test_scores_of_classes_and_of_labels():
 
 @pytest.mark.parametrize("name", ["rows.csv", "rows.parquet"])
 def test_only_an_earlier_export_is_replaced(name):
-    read, write = (getattr(*each) for each in _readers(name))
+    kind = Path(name).suffix[1:]
+    read, write = getattr(pd, f"read_{kind}"), getattr(pd.DataFrame, f"to_{kind}")
     write(ROWS, name, index=False)
     before = Path(name).read_bytes()
     with pytest.raises(InputError, match="never overwritten"):
@@ -69,11 +73,19 @@ def test_only_an_earlier_export_is_replaced(name):
         reportgen.score(ROWS, export=name)
 
 
-def _readers(name):
-    kind = Path(name).suffix[1:]
-    return (pd, f"read_{kind}"), (pd.DataFrame, f"to_{kind}")
-
-
 def test_an_unknown_format_is_refused():
     with pytest.raises(InputError, match=r"\.csv or \.parquet"):
         reportgen.score(ROWS, export="rows.xlsx")
+
+
+def test_examples_show_identifiers_and_texts_only_on_request():
+    texts = ["good fine", "bad poor"] * 20
+    model = make_pipeline(CountVectorizer(), MultinomialNB()).fit(texts, [1, 0] * 20)
+    texts[9] = "<b>good</b> fine " + "and so on " * 50
+    rows = pd.DataFrame({"key": IDS, "review": texts, "y": [1, 0] * 20})
+    assert "secret" not in reportgen.evaluate(model, rows, id="key").model_dump_json()
+    report = reportgen.evaluate(model, rows, id="key", examples=True)
+    (mistake,) = report.examples.mistakes
+    assert (mistake.row, mistake.id, mistake.text) == (10, IDS[9], texts[9][:299] + "…")
+    page = report.save("page.html")[0].read_text(encoding="utf-8")
+    assert f"<td>{IDS[9]}</td>" in page and "<td>&lt;b&gt;good" in page

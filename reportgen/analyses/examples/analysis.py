@@ -1,6 +1,7 @@
 """The worst-predicted rows, for users who ask for them."""
 
 import numpy as np
+import pandas as pd
 
 from reportgen.analyses.common.targets import class_names
 from reportgen.analyses.evidence import Evidence, Outcome
@@ -8,10 +9,12 @@ from reportgen.analyses.examples.gallery import gallery
 from reportgen.metrics.predictions import Predictions
 from reportgen.record.base import Skipped
 from reportgen.record.sections.examples import Examples, Mistake
+from reportgen.scoring.lookup import Lookup
 from reportgen.tasks.registry import kind_for
 from reportgen.text.messages import msg
 
 MOST_MISTAKES = 10
+LONGEST_CELL = 300
 CELLS_AT_ONCE = 1_000_000
 _RIGHT = -np.inf
 
@@ -40,8 +43,33 @@ def analyse(evidence: Evidence) -> Outcome[Examples] | Skipped | None:
         _mistake(test.take(slice(row, row + 1)), int(evidence.test.row_numbers[row]))
         for row in worst
     ]
+    lookup = evidence.test.lookup
+    if lookup is not None and mistakes:
+        mistakes = _with_cells(mistakes, lookup, worst)
     pictures = gallery(evidence, severity) if evidence.image else None
-    return Outcome(Examples(answer=_answer(mistakes), mistakes=mistakes, gallery=pictures))
+    return Outcome(
+        Examples(
+            answer=_answer(mistakes),
+            mistakes=mistakes,
+            gallery=pictures,
+            id_column=lookup.identifier if lookup else None,
+            text_column=lookup.text if lookup else None,
+        )
+    )
+
+
+def _with_cells(mistakes: list[Mistake], lookup: Lookup, rows: np.ndarray) -> list[Mistake]:
+    """The mistakes, with the identifiers and texts of their `rows`."""
+    for field, column in (("id", lookup.identifier), ("text", lookup.text)):
+        if column is not None:
+            cells = zip(mistakes, lookup.read(column, rows), strict=True)
+            mistakes = [each.model_copy(update={field: _start(cell)}) for each, cell in cells]
+    return mistakes
+
+
+def _start(cell: object) -> str:
+    text = "" if pd.isna(cell) else " ".join(str(cell).split())
+    return text if len(text) <= LONGEST_CELL else text[: LONGEST_CELL - 1] + "…"
 
 
 def _severity(rows: Predictions) -> np.ndarray:

@@ -60,12 +60,6 @@ class Recorded(Model):
         )
         self.outputs = Outputs(task=None, count=outputs)
 
-    own = property(lambda self: self.output_columns)
-    meaning = property(lambda self: self.score_meaning)
-
-    def read_as(self, meaning: ScoreMeaning) -> None:
-        self.read_scores_as(meaning)
-
     def read_scores_as(self, meaning: ScoreMeaning) -> None:
         super().read_scores_as(meaning)
         if meaning == "negated":

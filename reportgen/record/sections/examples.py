@@ -11,7 +11,7 @@ class Mistake(Worded):
     """`row` counts the file's data rows from 1. With several outputs, `output` is the worst.
 
     `score` is the model's probability or margin for what it predicted, and `residual` is
-    predicted - actual.
+    predicted - actual. `id` is the row's --id, and `text` the start of what a text model read.
     """
 
     row: int
@@ -20,6 +20,8 @@ class Mistake(Worded):
     predicted: Words | float
     score: float | None = None
     residual: float | None = None
+    id: str | None = None
+    text: str | None = None
 
 
 class Picture(Record):
@@ -46,5 +48,9 @@ class Gallery(Record):
 
 
 class Examples(Section):
+    """`id_column` and `text_column` are where the mistakes' `id` and `text` come from."""
+
     mistakes: list[Mistake]
     gallery: Gallery | None = None
+    id_column: str | None = None
+    text_column: str | None = None

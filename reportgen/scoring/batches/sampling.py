@@ -1,6 +1,6 @@
 """A uniform sample that depends only on the seed and each row's position in the data set.
 
-Every row draws a ticket, and the lowest tickets win. So the sample is the same however the
+Each row's position is hashed, and the lowest hashes are kept. So the sample is the same however the
 rows are cut into batches, parts or workers.
 """
 
@@ -18,9 +18,9 @@ REFITTING = (250_000, 25_000_000)
 
 @dataclass(frozen=True, eq=False)
 class Draw:
-    """The rows that hold the lowest tickets so far, in file order."""
+    """The rows that have the lowest hashes so far, in file order."""
 
-    tickets: np.ndarray
+    hashes: np.ndarray
     positions: np.ndarray
     features: pd.DataFrame
 
@@ -33,23 +33,23 @@ def sample_size(columns: int, bounds: tuple[int, int]) -> int:
 def draw(
     features: pd.DataFrame, positions: np.ndarray, seed: int, size: int, held: Draw | None
 ) -> Draw:
-    """`held`, after these rows have had their chance."""
+    """A sample of at most `size` rows, from these rows and the earlier sample `held`."""
     salt = pd.util.hash_array(np.array([seed + 1], dtype=np.uint64))
     entries = Draw(pd.util.hash_array(positions.astype(np.uint64) + salt), positions, features)
-    if held is not None and len(held.tickets) == size:
-        entries = _rows(entries, np.flatnonzero(entries.tickets < held.tickets.max()))
+    if held is not None and len(held.hashes) == size:
+        entries = _rows(entries, np.flatnonzero(entries.hashes < held.hashes.max()))
     return merge([entries] if held is None else [held, entries], size)
 
 
 def merge(draws: Sequence[Draw], size: int) -> Draw:
     whole = Draw(
-        np.concatenate([part.tickets for part in draws]),
+        np.concatenate([part.hashes for part in draws]),
         np.concatenate([part.positions for part in draws]),
         _stack([part.features for part in draws]),
     )
-    if len(whole.tickets) <= size:
+    if len(whole.hashes) <= size:
         return whole
-    return _rows(whole, np.sort(np.argpartition(whole.tickets, size)[:size]))
+    return _rows(whole, np.sort(np.argpartition(whole.hashes, size)[:size]))
 
 
 def join_columns(pieces: Sequence[pd.Series]) -> pd.Series:
@@ -71,4 +71,4 @@ def _stack(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
 
 def _rows(part: Draw, rows: np.ndarray) -> Draw:
     features = part.features.iloc[rows].reset_index(drop=True)
-    return Draw(part.tickets[rows], part.positions[rows], features)
+    return Draw(part.hashes[rows], part.positions[rows], features)

@@ -49,7 +49,7 @@ def runs_backwards(own: Predictions) -> bool:
 
 
 def correlation(scores: np.ndarray, codes: np.ndarray | None) -> float:
-    """With being the positive class. Zero where either is constant."""
+    """Pearson's correlation of `scores` with being of class 1. Zero where either is constant."""
     if codes is None:
         return 0
     flags = codes == 1
@@ -78,7 +78,7 @@ def _check_not_labels(model: Model, own: Predictions, classes: Classes) -> None:
 
 
 def _check_not_confidence(model: Model, own: Predictions, classes: Classes) -> None:
-    """A confidence is high for both classes, so it hardly ranks them."""
+    """Refuse a score that seems to be the confidence in whichever label was predicted."""
     assert own.scores is not None
     if not own.probabilities or not in_upper_half(own.scores) or own.scores.max() < 0.9:
         return

@@ -122,7 +122,10 @@ def check_predictions(
 def _check_steps(
     test: Dataset, model: Model, options: TableOptions, slices: Sequence[str], *, candidate: bool
 ) -> FoundSteps | None:
-    """Refuse a model whose rows need its neighbours. Gives any that suit it but are not enough."""
+    """Refuse a model that needs transformers saved beside it.
+
+    Returns those that suit it, if it fails even with them.
+    """
     if not isinstance(model, Opened) or model.steps_stated:
         return None
     neighbours = cache(model.neighbours)
@@ -153,7 +156,7 @@ def _check_steps(
 def _check_columns(
     test: Dataset, model: Opened, options: TableOptions, slices: Sequence[str], error: InputError
 ) -> None:
-    """Where a guess at the columns would do, refuse with it and with all that would follow."""
+    """If a guess at the columns works, refuse the run and list the options that it needs."""
     trial = try_on_rows(model.inner, test, options, slices)
     if not isinstance(trial, DryRun) or not trial.guesses:
         return

@@ -10,7 +10,7 @@ _FEWEST_ROWS = 10
 
 
 def without_rounding(scores: np.ndarray) -> np.ndarray:
-    """Single-precision arithmetic leaves probabilities such as 1.0000001."""
+    """The scores, clipped to [0, 1] if only rounding takes them outside, as with 1.0000001."""
     beyond = max(-scores.min(), scores.max() - 1)
     return scores.clip(0, 1) if 0 < beyond < 1e-6 else scores
 
@@ -64,7 +64,7 @@ def in_upper_half(scores: np.ndarray) -> bool:
 
 
 def _is_confidence(scores: np.ndarray, positive: np.ndarray) -> bool:
-    """A score for one class decides the labels. A confidence is high on both sides."""
+    """Whether the scores are high for both predicted labels, as a confidence is."""
     if len(scores) < _FEWEST_ROWS or positive.all() or not in_upper_half(scores):
         return False
     if not positive.any():

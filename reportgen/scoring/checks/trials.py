@@ -43,7 +43,7 @@ class DryRun:
 def try_on_rows(
     model: Model, test: Dataset, options: TableOptions, slices: Sequence[str]
 ) -> DryRun | Exception:
-    """A trial, or what stopped it."""
+    """The model's predictions for a few test rows, or the error that prevented them."""
     try:
         return _run(model, test, options, slices)
     except UnknownTargetError as error:

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from reportgen.data.binding.recorded import Recorded
 from reportgen.data.parsing.spellings import MISSING
 from reportgen.data.selection import quoted
 from reportgen.errors import InputError
@@ -27,10 +26,10 @@ def check_overlap(classes: Classes, truth: LabelColumn, source: str, model: Mode
     if not (mostly or shifted or (model.outputs.unlabelled and unknown)):
         return
     remedy = "Write the labels as the model does"
-    if not isinstance(model, Recorded):
+    if model.live:
         remedy = "Pair its codes with the labels, using --label CODE=LABEL or --label-encoder FILE"
     remedy += ", or name the right column with --target."
-    if len(classes) == 2 < len(truth.values) and not isinstance(model, Recorded):
+    if len(classes) == 2 < len(truth.values) and model.live:
         remedy += " To judge it on one label, give --positive LABEL."
     if -100 in truth.values:
         remedy += " If -100 is padding, remove those rows."

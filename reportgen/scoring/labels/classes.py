@@ -43,7 +43,7 @@ class Classes:
         exact = {text(value): code for code, value in enumerate(self.values)}
         return exact | {text(label): exact[text(self.strays[0])] for label in self.strays}, alike
 
-    def find(self, label: Any) -> int | None:
+    def find(self, label: object) -> int | None:
         """The class spelled exactly so, or else the only one that means the same."""
         exact, alike = self._spellings
         if text(label) in exact:
@@ -51,7 +51,7 @@ class Classes:
         matches = alike.get(meaning(label), [])
         return matches[0] if len(matches) == 1 else None
 
-    def require(self, label: Any, option: str) -> int:
+    def require(self, label: object, option: str) -> int:
         code = self.find(label)
         if code is None:
             raise InputError(
@@ -60,12 +60,12 @@ class Classes:
             )
         return code
 
-    def including(self, labels: Sequence[Any]) -> "Classes":
+    def including(self, labels: Sequence[object]) -> "Classes":
         """These classes, followed by any of `labels` that they lack."""
         new = {text(label): label for label in labels if self.find(label) is None}
         return replace(self, values=(*self.values, *in_natural_order(new.values())))
 
-    def with_strays(self, labels: Sequence[Any]) -> "Classes":
+    def with_strays(self, labels: Sequence[object]) -> "Classes":
         """These classes, followed by a single one for all of `labels` that they lack."""
         strays = self.including(labels).values[len(self) :]
         return replace(self, values=(*self.values, *strays[:1]), strays=strays)
@@ -102,13 +102,13 @@ class Classes:
         return tuple(names.get(text(v), v if isinstance(v, Text) else text(v)) for v in self.values)
 
 
-def of_model(labels: Sequence[Any]) -> Classes:
+def of_model(labels: Sequence[object]) -> Classes:
     """A model's own order, except that numbers kept as text sort as numbers."""
     numeric = len(labels) > 2 and not any(isinstance(meaning(label), str) for label in labels)
     return Classes(tuple(in_natural_order(labels) if numeric else labels))
 
 
-def in_order_of(classes: Classes, order: Sequence[Any]) -> Classes:
+def in_order_of(classes: Classes, order: Sequence[object]) -> Classes:
     """The classes as an ordered categorical lists them, then any that it lacks."""
     return classes.ordered([text(label) for label in order if classes.find(label) is not None])
 

@@ -6,7 +6,6 @@ from typing import TypeVar
 
 import numpy as np
 
-from reportgen.data.binding.recorded import Recorded
 from reportgen.data.selection import quoted
 from reportgen.errors import InputError
 from reportgen.metrics.predictions import Predictions
@@ -49,7 +48,7 @@ def with_model_output(
         scores, probabilities = _ALIGN[scheme.kind.scores](
             scheme, model, model_output.scores, model_output.probabilities
         )
-    elif model_output.scores is not None and isinstance(model, Recorded):
+    elif model_output.scores is not None and not model.live:
         raise InputError(f"A {scheme.task} task has no scores. Give its columns as --prediction.")
 
     # Another model keeps its own labels if its owner stated its threshold, or it has no scores.
@@ -76,16 +75,13 @@ def _checked(
 ) -> ModelOutput:
     """The output, marked as probabilities only if the scores' range and sums allow it."""
     assert model_output.scores is not None
-    scores, recorded = without_rounding(model_output.scores), isinstance(model, Recorded)
-    if isinstance(model, Recorded):
-        scores = for_the_positive_class(scores, model.meaning, predicted)
-    claimed = (
-        model.meaning != "negated" if isinstance(model, Recorded) else model_output.probabilities
-    )
+    scores = without_rounding(model_output.scores)
+    scores = for_the_positive_class(scores, model.score_meaning, predicted)
+    claimed = model_output.probabilities if model.live else model.score_meaning != "negated"
     whole = scheme.kind.scores is Scores.EACH_CLASS or (
         scheme.kind.scores is Scores.POSITIVE_CLASS and scores.shape[1] > 1
     )
-    shares = claimed and are_probabilities(scores, of_all_classes=whole, rounded=recorded)
+    shares = claimed and are_probabilities(scores, of_all_classes=whole, rounded=not model.live)
     return replace(model_output, scores=scores, probabilities=shares)
 
 
@@ -144,15 +140,15 @@ def _with_classes(scheme: Scheme, predictions: Predictions, known: Sequence[int]
 
 def _score_codes(scheme: Scheme, model: Model) -> list[int]:
     """The class that each of the model's score columns is for."""
-    if isinstance(model, Recorded):
-        return [scheme.classes[0].require(label, "--probability") for label in model.own.classes]
+    if named := model.output_columns.classes:
+        return [scheme.classes[0].require(label, "--probability") for label in named]
     listed = model.outputs.classes[0] if model.outputs.classes else ()
     return [scheme.classes[0].require(label, model.origin.name) for label in listed]
 
 
 def _binary_scores(scheme: Scheme, model: Model, scores: np.ndarray, shares: bool) -> Aligned:
     codes = _score_codes(scheme, model)
-    if isinstance(model, Recorded):
+    if not model.live:
         codes = codes or [1]
     if len(codes) != scores.shape[1]:
         return None, False
@@ -164,7 +160,7 @@ def _binary_scores(scheme: Scheme, model: Model, scores: np.ndarray, shares: boo
 def _multiclass_scores(scheme: Scheme, model: Model, scores: np.ndarray, shares: bool) -> Aligned:
     codes, classes = _score_codes(scheme, model), scheme.classes[0]
     width = max(scheme.known[0], *(code + 1 for code in codes), 0)
-    if isinstance(model, Recorded):
+    if not model.live:
         lacking = [text(classes.values[code]) for code in range(width) if code not in codes]
         if not codes:
             raise InputError(
@@ -187,7 +183,7 @@ def _multiclass_scores(scheme: Scheme, model: Model, scores: np.ndarray, shares:
 
 
 def _multilabel_scores(scheme: Scheme, model: Model, scores: np.ndarray, shares: bool) -> Aligned:
-    if isinstance(model, Recorded):
+    if not model.live:
         return scores, shares
     if not model.outputs.classes:
         return None, False

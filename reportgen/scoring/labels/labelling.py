@@ -9,18 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from reportgen.data.binding.bind import Binding
-from reportgen.data.binding.column_search import value_counts
+from reportgen.data.binding.roles import Binding
 from reportgen.data.dataset import Dataset
 from reportgen.data.parsing.spellings import NEVER_LABELS, is_missing
-from reportgen.data.selection import quoted
+from reportgen.data.selection import quoted, value_counts
 from reportgen.errors import InputError
 from reportgen.models.adjusted import Relabelled, says_yes_or_no, unwrapped
 from reportgen.models.parts.labels import codes_fit, encoder_labels, place_among
 from reportgen.models.parts.prepared import Prepared
 from reportgen.models.parts.steps import StepKind
 from reportgen.models.protocol import Model
-from reportgen.options import Options
+from reportgen.options import LabelOptions
 from reportgen.scoring.batches.results import BatchResult
 from reportgen.scoring.labels.classes import Classes, is_yes_or_no
 from reportgen.scoring.labels.labels import LabelColumn, in_natural_order, meaning, text
@@ -39,7 +38,7 @@ class AgainstTheRest(Relabelled):
         )
 
 
-def with_target_labels(binding: Binding, data: Dataset, options: Options) -> Binding:
+def with_target_labels(binding: Binding, data: Dataset, options: LabelOptions) -> Binding:
     """The binding, with each model wrapped to predict the target's own labels."""
     if len(binding.targets) > 1:
         return binding

@@ -54,12 +54,12 @@ def plain(label: Any) -> Any:
     return label.item() if isinstance(label, np.generic) else label
 
 
-def text(label: Any) -> str:
+def text(label: object) -> str:
     """A label as readers know it: 1.0 is 1."""
     return str(int(label) if isinstance(label, float) and label.is_integer() else label)
 
 
-def meaning(label: Any) -> float | str:
+def meaning(label: object) -> float | str:
     """What two spellings of one label share: TRUE, True and 1.0 all mean 1."""
     folded = text(label).strip().casefold()
     if folded in ("true", "false"):
@@ -76,7 +76,7 @@ def meaning(label: Any) -> float | str:
 def in_natural_order(labels: Iterable[Any]) -> list[Any]:
     """Numbers as numbers, then text as scikit-learn sorts it."""
 
-    def position(label: Any) -> tuple[bool, float, str]:
+    def position(label: object) -> tuple[bool, float, str]:
         value = meaning(label)
         return (True, 0, text(label)) if isinstance(value, str) else (False, value, text(label))
 

@@ -6,8 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from reportgen.data.binding.bind import Binding
-from reportgen.data.binding.recorded import Recorded
+from reportgen.data.binding.roles import Binding
 from reportgen.data.selection import quoted
 from reportgen.errors import InputError
 from reportgen.record.base import Task
@@ -76,7 +75,7 @@ def with_unquoted(
     if model.outputs.classes or len(files[0][1].positions) < _FEWEST_ROWS:
         return classes
     rows: Counter[int | None] = Counter()
-    vouched = [*named, *(model.own.classes if isinstance(model, Recorded) else ())]
+    vouched = [*named, *model.output_columns.classes]
     for _, file in files:
         (truth,) = labels(file.truth, at)
         for label, held in zip(truth.values, truth.counts(), strict=True):

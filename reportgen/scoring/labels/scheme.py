@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reportgen.data.binding.bind import Binding
-from reportgen.data.binding.recorded import Recorded
+from reportgen.data.binding.roles import Binding
 from reportgen.data.selection import quoted
 from reportgen.data.tables.table import Table
 from reportgen.errors import InputError
 from reportgen.models.protocol import Model
-from reportgen.options import Options, pairs
+from reportgen.options import ScoringOptions, pairs
 from reportgen.record.base import Task
 from reportgen.scoring.batches.results import BatchResult
 from reportgen.scoring.checks.score_kinds import find_meaning, for_the_positive_class
@@ -49,7 +48,7 @@ class Scheme:
 def settle(
     binding: Binding,
     files: Sequence[tuple[str, BatchResult]],
-    options: Options,
+    options: ScoringOptions,
     classification: bool,
     table: Table | None = None,
 ) -> Scheme:
@@ -93,8 +92,8 @@ def settle(
     for model_binding, model_output in zip(
         binding.model_bindings, files[0][1].model_output, strict=True
     ):
-        if isinstance(model := model_binding.model, Recorded):
-            model.read_as(find_meaning(model, model_output, binary, options.lower_is_positive))
+        model = model_binding.model
+        model.read_scores_as(find_meaning(model, model_output, binary, options.lower_is_positive))
     threshold = _threshold(binding.model_bindings[0].model, options)
     return Scheme(task, targets, tuple(classes), tuple(map(len, known)), threshold)
 
@@ -108,11 +107,11 @@ def _has_many_classes(task: Task) -> bool:
     return kind_of(task).is_classification and not kind_of(task).is_yes_or_no
 
 
-def _threshold(model: Model, options: Options) -> float | None:
+def _threshold(model: Model, options: ScoringOptions) -> float | None:
     """--threshold is on the scale of the file's scores, and is turned round with them."""
-    if options.threshold is None or not (options.lower_is_positive and isinstance(model, Recorded)):
+    if options.threshold is None or not options.lower_is_positive:
         return options.threshold
-    return float(for_the_positive_class(np.array(options.threshold), model.meaning, None))
+    return float(for_the_positive_class(np.array(options.threshold), model.score_meaning, None))
 
 
 def _check_labels(binding: Binding, files: Sequence[tuple[str, BatchResult]]) -> None:
@@ -127,7 +126,7 @@ def _check_labels(binding: Binding, files: Sequence[tuple[str, BatchResult]]) ->
             for at, (truth, source) in enumerate(zip(truths, sources, strict=True)):
                 model, candidate = model_binding.model, model_binding is binding.model_bindings[0]
                 listed, own = _listed(model, at), model.origin.name
-                if listed and (candidate or isinstance(model, Recorded)):
+                if listed and (candidate or not model.live):
                     checks.check_overlap(listed, truth, source, model)
                 for column in labels(model_output.predicted, at):
                     if not model.outputs.classes:
@@ -138,13 +137,13 @@ def _check_labels(binding: Binding, files: Sequence[tuple[str, BatchResult]]) ->
 
 def _listed(model: Model, at: int) -> Classes:
     """The classes that a model says it has, if it does."""
-    if isinstance(model, Recorded):
-        return Classes(model.own.classes if len(model.own.classes) > 1 else ())
+    if named := model.output_columns.classes:
+        return Classes(named if len(named) > 1 else ())
     return settling.of_model(model.outputs.classes[at] if model.outputs.classes else ())
 
 
 def _known(
-    binding: Binding, files: Sequence[tuple[str, BatchResult]], options: Options, at: int
+    binding: Binding, files: Sequence[tuple[str, BatchResult]], options: ScoringOptions, at: int
 ) -> Classes:
     model = binding.model_bindings[0].model
     if model.outputs.classes:
@@ -156,7 +155,7 @@ def _known(
     predicted = [
         c for _, rows in files for each in rows.model_output for c in labels(each.predicted, at)
     ]
-    scored = model.own.classes if isinstance(model, Recorded) else ()
+    scored = model.output_columns.classes
     for truth, source in zip(truths, sources, strict=True):
         checks.check_alike(truths[0], truth, sources[0], f"{source} holds")
         if not (scored or (options.task and _has_many_classes(Task(options.task)))):
@@ -180,14 +179,14 @@ def _known(
 def _in_own_order(known: Classes, binding: Binding, table: Table, at: int) -> Classes:
     """Follow an ordered categorical, unless that would change a positive class that is stated."""
     model = binding.model_bindings[0].model
-    stated = model.own.classes if isinstance(model, Recorded) else model.outputs.classes
+    stated = model.output_columns.classes or model.outputs.classes
     if len(known) == 2 and (stated or settling.is_yes_or_no(known)):
         return known
     return settling.in_order_of(known, table.category_order(binding.targets[at]))
 
 
-def _check_lone_class(known: Classes, model: Model, options: Options, source: str) -> None:
-    bare_score = isinstance(model, Recorded) and model.own.scores and not model.own.classes
+def _check_lone_class(known: Classes, model: Model, options: ScoringOptions, source: str) -> None:
+    bare_score = model.output_columns.scores and not model.output_columns.classes
     if bare_score and options.positive is None and not settling.is_yes_or_no(known):
         raise InputError(
             f"{source} holds only {text(known.values[0])!r}, so the class that the scores are for "
@@ -195,12 +194,12 @@ def _check_lone_class(known: Classes, model: Model, options: Options, source: st
         )
 
 
-def _must_be_binary(model: Model, options: Options) -> bool:
-    one_score = isinstance(model, Recorded) and len(model.own.scores) == 1
+def _must_be_binary(model: Model, options: ScoringOptions) -> bool:
+    one_score = len(model.output_columns.scores) == 1
     return one_score or options.positive is not None or options.task == Task.BINARY
 
 
-def _classification_task(model: Model, known: Sequence[Classes], options: Options) -> Task:
+def _classification_task(model: Model, known: Sequence[Classes], options: ScoringOptions) -> Task:
     two_each = all(len(each) == 2 for each in known)
     if len(known) == 1:
         binary = two_each and options.task != Task.MULTICLASS
@@ -212,7 +211,7 @@ def _classification_task(model: Model, known: Sequence[Classes], options: Option
 
 
 def _check_options(
-    task: Task, binding: Binding, known: Sequence[Classes], options: Options
+    task: Task, binding: Binding, known: Sequence[Classes], options: ScoringOptions
 ) -> None:
     found = f"the target is {count(len(binding.targets), 'column')}"
     if known:
