@@ -140,7 +140,7 @@ def test_without_settings_the_description_threshold_and_checksum_are_compared():
 
 def test_changes_to_the_data_the_policy_and_the_options():
     def reading(*names):
-        columns = [{"name": name, "role": "feature", "kind": "number"} for name in names]
+        columns = [{"name": name, "role": "input", "kind": "number"} for name in names]
         return [{"role": "test", "file": "test.csv", "rows": 1, "columns": columns}]
 
     old = release(policy=rule("min = 0.7"), readings=reading("age", "fee"), options={"cv": 5})
