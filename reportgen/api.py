@@ -14,11 +14,11 @@ from reportgen.data.given_predictions import predictions_table
 from reportgen.delivery.artefact import stored_report
 from reportgen.errors import InputError
 from reportgen.evaluation import Evaluation
-from reportgen.metrics.custom import custom_metric
 from reportgen.metrics.declaration import Metric
 from reportgen.options import FilePath, Options, OutputOptions, declared, parse_options
 from reportgen.options.declaration import Command
 from reportgen.options.keywords import EvaluateKeywords, ScoreKeywords
+from reportgen.tasks.custom_metrics import custom_metric
 
 F = TypeVar("F", bound=Callable[..., Evaluation])
 # With any of these, y_pred is a table whose columns the caller has described.

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from reportgen.errors import InputError
-from reportgen.metrics.custom import custom_metric, scorer_metric
 from reportgen.metrics.declaration import Metric
 from reportgen.options import many
 from reportgen.record.base import Direction
+from reportgen.tasks.custom_metrics import custom_metric, scorer_metric
 from reportgen.tasks.registry import built_in_keys
 
 # scikit-learn's naming convention, which says whether more is better.

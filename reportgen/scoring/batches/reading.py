@@ -1,6 +1,7 @@
 """The record of how a data file was read."""
 
 from reportgen.data.binding.roles import Binding
+from reportgen.data.columns import ColumnKind
 from reportgen.data.dataset import Dataset
 from reportgen.record.provenance import ColumnReading, Reading, Role
 from reportgen.scoring.batches.results import BatchResult
@@ -32,7 +33,7 @@ def describe_reading(role: Role, dataset: Dataset, binding: Binding, rows: Batch
     )
     own = set(candidate.columns)
     rivals = {
-        s.name: s.kind
+        s.name: N_("unknown") if s.kind is ColumnKind.UNKNOWN else str(s.kind)
         for model_binding in binding.model_bindings[1:]
         for s in model_binding.specs
         if s.name not in own
@@ -48,7 +49,7 @@ def describe_reading(role: Role, dataset: Dataset, binding: Binding, rows: Batch
             (name, N_("slice"), N_("number") if column.dtype.kind in "iuf" else N_("category"))
             for name, column in zip(binding.slices, rows.slices, strict=True)
         ),
-        *((name, of_another, str(kind)) for name, kind in rivals.items()),
+        *((name, of_another, kind) for name, kind in rivals.items()),
     ]
     columns = [
         ColumnReading(name=name, role=part, kind=kind) for name, part, kind in parts

@@ -74,7 +74,7 @@ def _errors(rows: Predictions) -> np.ndarray:
 
 
 def _skilled(rows: Predictions) -> bool:
-    """Blanking the inputs of a model that is simply bad can help too, but gives it no skill."""
+    """Whether the predictions beat a constant. Blanking a bad model's inputs never does that."""
     return bool(_errors(rows).mean() < (1 - _LEAST_GAIN) * _as_numbers(rows)[0].var(axis=0).sum())
 
 
