@@ -4,16 +4,38 @@
   const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 
   function followReader() {
-    const links = all(".contents a");
-    const sectionOf = (link) => document.getElementById(link.hash.slice(1));
+    const links = all(".contents li a");
+    const topOf = (link) => document.getElementById(link.hash.slice(1)).getBoundingClientRect().top;
+    let chosen;
     const mark = () => {
-      const atEnd = scrollY > 0 && scrollY + innerHeight >= document.body.scrollHeight - 2;
-      const reached = (link) => sectionOf(link).getBoundingClientRect().top < innerHeight / 4;
-      const current = atEnd ? links.at(-1) : links.findLast(reached) ?? links[0];
+      const left = document.documentElement.scrollHeight - innerHeight - scrollY;
+      // The last sections never reach the top, so the line at which one counts as read comes down to them.
+      const line = Math.max(80, Math.min(scrollY, innerHeight - 80 - left));
+      // An entry that the reader chose stays marked until they scroll on.
+      const stays = chosen && topOf(chosen) > -2 && topOf(chosen) < (left < 2 ? innerHeight : 80);
+      const current = stays ? chosen : links.findLast((link) => topOf(link) < line) ?? links[0];
       for (const link of links) link.ariaCurrent = link === current ? "location" : null;
     };
-    addEventListener("scroll", mark, { passive: true });
-    mark();
+    const choose = (hash) => {
+      chosen = links.find((link) => link.hash === hash);
+      mark();
+    };
+    for (const link of links) link.addEventListener("click", () => choose(link.hash));
+    addEventListener("hashchange", () => choose(location.hash));
+    for (const name of ["scroll", "resize"]) addEventListener(name, mark, { passive: true });
+    choose(location.hash);
+  }
+
+  // For browsers whose style sheets cannot open a folded table.
+  function unfoldToPrint() {
+    let folded = [];
+    addEventListener("beforeprint", () => {
+      folded = all("details:not([open])");
+      for (const each of folded) each.open = true;
+    });
+    addEventListener("afterprint", () => {
+      for (const each of folded) each.open = false;
+    });
   }
 
   // Inside a notebook's frame, following a fragment would load the notebook into the frame.
@@ -73,7 +95,7 @@
   function makeSortable(table) {
     if (table.tBodies[0].rows.length < 3) return;
     const headers = all("thead tr:last-child th", table);
-    for (const header of headers.filter((each) => !/interval/.test(each.textContent))) {
+    for (const header of headers.filter((each) => !/interval/i.test(each.textContent))) {
       const button = document.createElement("button");
       button.ariaLabel = `${document.body.dataset.sortBy ?? "Sort by"} ${header.textContent.trim()}`;
       header.append(button);
@@ -88,6 +110,7 @@
   }
 
   followReader();
+  unfoldToPrint();
   scrollWithinFrame();
   showDefinitions();
   all("table.sortable").forEach(makeSortable);

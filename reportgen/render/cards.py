@@ -20,7 +20,9 @@ _WHISKER = 5
 _SORT_BUTTON = 1.1
 _LONG_WORD = 11
 _PROSE = 10
-_QUARTER, _THIRD = 5.9, 8
+_CARD = 25.6  # on a phone of 390 px
+_GUTTER = 0.6
+_BESIDE_NAME = 8
 
 _ROW = re.compile(r"<tr\b.*?</tr>", re.DOTALL)
 _CELL = re.compile(r"<(t[dh])\b([^>]*)>(.*?)</\1>", re.DOTALL)
@@ -70,22 +72,35 @@ class _Column:
     def heading_word(self) -> float:
         return _measure(self.label)[0]
 
+    @property
+    def wanted(self) -> float:
+        """Its width on a card, where words may wrap a little and figures should not."""
+        body = self.line * (0.95 if self.classes & {"num", "interval"} else 0.75)
+        return max(body, self.heading_word, 0.7 * _measure(self.label)[1])
+
     def least(self, sortable: bool) -> float:
         """The width below which a word would break, or a figure wrap."""
         if "whisker" in self.classes:
-            return _WHISKER + _PADDING
+            return _WHISKER
         figures = self.classes & {"num", "interval"} and "change" not in self.classes
         body = max(min(self.word, _LONG_WORD), min(self.line, _PROSE * (1.2 if figures else 0.8)))
-        return max(body, self.heading_word + _SORT_BUTTON * sortable) + _PADDING
+        return max(body, self.heading_word + _SORT_BUTTON * sortable)
 
 
-def cards(html: str, sortable: bool = False) -> Cards:
-    """Give each cell of a table's thead and tbody its column's heading and its place on a card."""
+def cards(html: str, sortable: bool = False, grid: bool = False) -> Cards:
+    """Give each cell of a table's thead and tbody its column's heading and its place on a card.
+
+    A `grid`, such as a matrix, has no cards and is only measured.
+    """
     head, closing, body = str(html).rpartition("</thead>")
     rows = [_cells(row) for row in _ROW.findall(body)]
-    columns = _columns([_cells(row) for row in _ROW.findall(head)], rows)
-    width = sum(column.least(sortable) for column in columns) - _PADDING
+    headings = [_cells(row) for row in _ROW.findall(head)]
+    columns = _columns(headings[-1:] if grid else headings, rows)
+    padding = _PADDING / 2 if grid else _PADDING
+    width = sum(column.least(sortable) + padding for column in columns) - padding
     needs = next((step for step in STEPS if width <= step), STEPS[-1])
+    if grid:
+        return Cards(Markup(html), needs)
     names = (cell.column for row in rows for cell in row if cell.tag == "th" and cell.span == 1)
     across, marks = _arrange(columns, next(names, 0))
     waiting = (cell for row in rows for cell in row)
@@ -148,21 +163,16 @@ def _arrange(columns: list[_Column], name: int) -> tuple[int, list[str]]:
         and column.classes & {"interval", "reason"}
         and column.label in ("", columns[index - 1].label)
     }
-    beside = name == 1 and columns[0].line <= _THIRD  # such as a rule's result
+    beside = name == 1 and columns[0].line <= _BESIDE_NAME  # such as a rule's result
     slots = [i for i in range(int(beside), len(columns)) if i != name and i not in below]
-    widest = max((max(columns[i].line, columns[i].heading_word) for i in slots), default=0)
-    fewer_lines = math.ceil(len(slots) / 4) < math.ceil(len(slots) / 3)
-    across = 4 if fewer_lines and widest <= _QUARTER else 3 if len(slots) > 2 else 2
+    wanted = [max(columns[i].wanted, columns[i + 1].line if i + 1 in below else 0) for i in slots]
+    options = {across: _place(wanted, across) for across in ((3, 4) if len(slots) > 2 else (2,))}
+    across = min(options, key=lambda across: options[across][-1][0] if slots else 0)
     areas = {name: f"1/1/2/{-1 - beside}"} | ({0: "1/-2"} if beside else {})
-    row, at = 2, 1
-    for index in slots:
-        span = across if columns[index].line > 2 * _THIRD else 1
-        if at + span > across + 1:
-            row, at = row + 2, 1
-        areas[index] = f"{row}/{at}" if span == 1 else f"{row}/1/auto/-1"
+    for index, (line, start, end) in zip(slots, options[across], strict=True):
+        areas[index] = f"{2 * line}/{start}/auto/{end}"
         if index + 1 in below:
-            areas[index + 1] = f"{row + 1}/{at}"
-        at += span
+            areas[index + 1] = f"{2 * line + 1}/{start}/auto/{end}"
     marks = [
         (" data-name" if index == name else "")
         + (f' data-label="{escape(column.label)}"' if index in slots and column.label else "")
@@ -170,3 +180,15 @@ def _arrange(columns: list[_Column], name: int) -> tuple[int, list[str]]:
         for index, column in enumerate(columns)
     ]
     return across, marks
+
+
+def _place(widths: list[float], across: int) -> list[tuple[int, int, int]]:
+    """For each width in turn, its line and the grid lines that it lies between, all from 1."""
+    places, line, start = [], 1, 1
+    for width in widths:
+        span = min(math.ceil((width + _GUTTER) * across / (_CARD + _GUTTER)), across)
+        if start + span > across + 1:
+            line, start = line + 1, 1
+        places.append((line, start, start + span))
+        start += span
+    return places

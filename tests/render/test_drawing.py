@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from reportgen.record.base import Estimate
 from reportgen.render import fonts
 from reportgen.render.charts.drawing import draw
-from reportgen.render.charts.plot import Plot, name_axis, note, shorten, tick
-from reportgen.render.charts.style import series
+from reportgen.render.charts.plot import FULL, HALF, Plot, name_axis, note, shorten, tick
+from reportgen.render.charts.style import readable_in_dark, series
 from reportgen.render.filters import scale
 
 
@@ -25,6 +25,26 @@ def test_a_tick_label_lies_where_its_value_is_drawn():
     at = {label.text: label for label in drawing.labels}
     assert (at["2"].x, at["8"].x) == pytest.approx((x0, x1), abs=0.01)
     assert (at["100"].y, at["400"].y) == pytest.approx((200 - y0, 200 - y1), abs=0.01)
+
+
+def test_only_a_wide_plot_is_drawn_again_for_a_phone():
+    def sketch(axes):
+        axes.set(xlim=(0, 10), ylim=(0, 1))
+
+    assert draw(Plot("half", "", sketch)).narrow is None
+    assert draw(Plot("wide", "", sketch, FULL)).narrow == draw(Plot("half", "", sketch, HALF))
+
+
+def test_a_heat_map_is_told_from_a_line():
+    assert draw(Plot("heat", "", lambda axes: axes.imshow([[0, 1]]))).shaded
+    assert not draw(Plot("line", "", lambda axes: axes.plot([0, 1]))).shaded
+
+
+def test_a_dark_accent_is_lightened_for_the_dark_theme_and_a_pale_one_kept():
+    assert readable_in_dark("#ffd700") == "#ffd700"
+    grey, ground = bytes.fromhex(readable_in_dark("#000000")[1:])[0], 0x3B
+    light, dark = (((level / 255 + 0.055) / 1.055) ** 2.4 + 0.05 for level in (grey, ground))
+    assert light / dark >= 4.5
 
 
 def test_names_reach_the_page_as_they_are():

@@ -9,6 +9,7 @@ import base64
 import io
 import re
 import warnings
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -16,22 +17,32 @@ import matplotlib
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_svg import FigureCanvasSVG
+from matplotlib.collections import QuadMesh
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from reportgen.render import fonts
-from reportgen.render.charts.plot import Drawing, Label, Plot
+from reportgen.render.charts.plot import HALF, Drawing, Label, Plot
 from reportgen.render.charts.style import GREY, GRID, INK
 from reportgen.render.charts.ticks import ticks, uncrowded
 
 _LINE = 12
 _GAP = 4
+_WIDEST_ON_A_PHONE = 300
 _RASTER_DPI = 200
 _NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
 _NEEDLESS = re.compile(r"<defs>\s*<style.*?</defs>|<g id=\"[^\"]*\"/>", re.DOTALL)
 
 
 def draw(plot: Plot) -> Drawing:
+    """The plot's image and labels and, if it is wide, the same again to fit a phone."""
+    drawing = _draw(plot)
+    if plot.width <= _WIDEST_ON_A_PHONE:
+        return drawing
+    return replace(drawing, narrow=_draw(replace(plot, width=HALF)))
+
+
+def _draw(plot: Plot) -> Drawing:
     with matplotlib.rc_context(), warnings.catch_warnings():
         dict.update(matplotlib.rcParams, _settings())
         # The page's fonts supply what the measuring font lacks.
@@ -48,7 +59,9 @@ def draw(plot: Plot) -> Drawing:
     svg = output.getvalue()
     svg = " ".join(_NEEDLESS.sub("", svg[svg.index("<svg") :]).split())
     svg = svg.replace("<svg", '<svg stroke-linejoin="round"', 1)
-    return Drawing("data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode(), labels)
+    image = "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
+    shaded = bool(axes.images) or any(isinstance(each, QuadMesh) for each in axes.collections)
+    return Drawing(image, labels, shaded)
 
 
 @cache

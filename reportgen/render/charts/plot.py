@@ -67,6 +67,8 @@ class Drawing:
 
     image: str
     labels: list[Label]
+    shaded: bool = False  # a heat map, whose shades a dark theme must not reverse
+    narrow: Drawing | None = None  # a wide plot again, HALF wide, for a phone
 
 
 def shorten(text: str, most: int = 24) -> str:

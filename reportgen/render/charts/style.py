@@ -12,6 +12,7 @@ PALE_BLUE = "#c9daf3"
 VIOLET = "#8a3fa8"
 ERROR = "#c97a00"
 RED = "#b3261e"  # for failure only
+_DARK_GROUND = 0.043  # the luminance of --rule in dark.css
 
 Dashes = tuple[float, ...]
 
@@ -80,6 +81,14 @@ def readable(colour: str) -> str:
     channels = [value / 255 for value in bytes.fromhex(colour[1:])]
     while 1.05 / (_luminance(channels) + 0.05) < 5:
         channels = [value * 0.95 for value in channels]
+    return "#" + bytes(round(value * 255) for value in channels).hex()
+
+
+def readable_in_dark(colour: str) -> str:
+    """A colour, lightened until it has a contrast of 5 to 1 on the dark theme's lightest ground."""
+    channels = [value / 255 for value in bytes.fromhex(colour[1:])]
+    while (_luminance(channels) + 0.05) / (_DARK_GROUND + 0.05) < 5:
+        channels = [1 - (1 - value) * 0.95 for value in channels]
     return "#" + bytes(round(value * 255) for value in channels).hex()
 
 

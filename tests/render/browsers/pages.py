@@ -1,0 +1,49 @@
+"""The pages that browsers are tried on, each made once per test process."""
+
+from functools import cache
+from pathlib import Path
+
+from reportgen.render.history.documents import HistoryPage
+from tests import reports
+from tests.history.releases import WAIVER, history_of, release
+from tests.policy.records import rule
+from tests.render.reading import bare, page_of
+
+WIDTHS = (390, 768, 1280)
+PAGES = (*reports.TASKS, "history", "french")
+FAULTS = Path(__file__).with_name("faults.js").read_text(encoding="utf-8")
+_LONG = "churn_boosted_on_all_regions_and_segments"
+
+
+@cache
+def html_of(name):
+    """One of PAGES, or "crowded"."""
+    if name == "history":
+        return HistoryPage(_history()).for_screen()
+    if name == "french":
+        report = reports.report("binary")
+        look = report.look.model_copy(update={"language": "fr", "accent": "#0b3d2e"})
+        return page_of(report.model_copy(update={"look": look}))
+    return page_of(_crowded() if name == "crowded" else reports.report(name))
+
+
+def _history():
+    checked = {"checked": ["drift", "overfitting"]}
+    return history_of(
+        release("v1", 0, 0.6, policy=rule("min = 0.7"), found=["drift"], **checked),
+        release(_LONG, 1, 0.65, policy=rule(f"min = 0.7\n{WAIVER}"), found=["drift"], **checked),
+        release("v3", 2, 0.9, "b", policy=rule("min = 0.8")),
+    )
+
+
+def _crowded():
+    """Long names, and more classes than the PDF lists."""
+    report = reports.report("multiclass")
+    model = report.candidate.model_dump() | {"name": _LONG}
+    test = model["splits"]["test"]
+    names = [f"kind{number}x" for number in range(125)]
+    test["parts"] = [
+        test["parts"][0] | {"name": name, "curves": None} for name in [*names, _LONG.upper()]
+    ]
+    test["confusion"]["labels"] = [f"Technical support {number}" for number in range(10)]
+    return bare(report, title=_LONG, models=[model], robustness=None)
