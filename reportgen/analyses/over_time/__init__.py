@@ -1,0 +1,1 @@
+"""Rows in time: their blocks, their periods, decay, and the naive forecast."""

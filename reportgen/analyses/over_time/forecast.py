@@ -1,0 +1,150 @@
+"""The naive forecast of rows that form a series, or one series for each group."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from reportgen.analyses.common.sampling import weights_of
+from reportgen.metrics.predictions import Predictions
+from reportgen.metrics.regression.residuals import quantiles
+from reportgen.record.base import Task
+from reportgen.scoring.scored import Scored
+from reportgen.tasks.kind import TrivialModel
+from reportgen.text.messages import msg
+
+FEWEST_ROWS = 10
+_MOST_REPEATED = 0.02  # Local time repeats an hour each autumn.
+_DAY = 86_400_000_000  # in microseconds
+_USUAL_SEASONS = (4, 7, 12, 24, 52)
+
+
+@dataclass(frozen=True, eq=False)
+class Naive:
+    """For each test row, the value `lag` steps before it: NaN where none is known.
+
+    `errors` and `weights` are its errors on the rows that chose it, which are the test rows unless
+    `on_other_rows`. `season` is None for the last value known.
+    """
+
+    predicted: np.ndarray
+    horizon: int
+    season: int | None
+    errors: np.ndarray
+    weights: np.ndarray
+    on_other_rows: bool
+
+    @property
+    def lag(self) -> int:
+        return _lag(self.horizon, self.season)
+
+    @property
+    def mean_error(self) -> float:
+        return float(np.average(np.abs(self.errors), weights=self.weights))
+
+
+def naive_forecast(test: Scored, others: Sequence[Scored], horizon: int | None) -> Naive | None:
+    """None unless the test rows form series. Earlier rows of `others` count as known."""
+    rows = test.candidate
+    if test.times is None or rows.task is not Task.REGRESSION or rows.exposure is not None:
+        return None
+    grouped = test.group_hashes is not None
+    files = [test]
+    files += [f for f in others if f.times is not None and (f.group_hashes is not None) == grouped]
+    steps, seasons = _steps(np.concatenate([np.asarray(each.times) for each in files]))
+    series = np.zeros(len(steps), np.int64)
+    if grouped:
+        hashes = np.concatenate([np.asarray(each.group_hashes) for each in files])
+        series = np.unique(hashes, return_inverse=True)[1].astype(np.int64)
+    keys = series * (steps.max() + 1) + steps
+    is_test = np.arange(len(keys)) < len(test)
+    if len(np.unique(keys[is_test])) < (1 - _MOST_REPEATED) * len(test):
+        return None
+    truth = np.concatenate([each.candidate.truth for each in files]).astype(float)
+    weights = np.concatenate([weights_of(each.candidate) for each in files])
+    known, places = np.unique(keys, return_inverse=True)
+    values = np.bincount(places, truth) / np.bincount(places)
+
+    def before(lag: int, *, exactly: bool) -> np.ndarray:
+        at = np.searchsorted(known, keys - lag, side="right") - 1
+        found = (at >= 0) & (known[at] >= keys - steps)
+        return np.where(found & (known[at] == keys - lag if exactly else True), values[at], np.nan)
+
+    ahead = min(horizon or 1, int(steps.max()) + 1)
+    last = before(ahead, exactly=False)
+    usable = ~np.isnan(last) & (weights > 0)
+    if np.count_nonzero(usable & is_test) < max(FEWEST_ROWS, len(test) / 2):
+        return None
+    on_other_rows = bool(np.count_nonzero(usable & ~is_test) >= FEWEST_ROWS)
+    judged = usable & (is_test != on_other_rows)
+
+    def naive(predicted: np.ndarray, season: int | None) -> Naive:
+        errors = (truth - predicted)[judged]
+        return Naive(predicted[is_test], ahead, season, errors, weights[judged], on_other_rows)
+
+    options = [naive(last, None)]
+    for season in seasons:
+        seasonal = before(_lag(ahead, season), exactly=True)
+        if np.count_nonzero(judged & ~np.isnan(seasonal)) >= FEWEST_ROWS:
+            options.append(naive(np.where(np.isnan(seasonal), last, seasonal), season))
+    best = min(options, key=lambda each: each.mean_error)
+    # Sales of unrelated houses have a time each too, but the last one says nothing of the next.
+    spread = np.abs(truth[judged] - np.median(truth[judged])).mean()
+    return best if horizon or seasons or best.mean_error < spread else None
+
+
+def as_baseline(naive: Naive, test: Predictions) -> TrivialModel:
+    """The naive forecast, moved by its own errors' quantiles where the model aims at some.
+
+    A row with no earlier value takes the model's prediction, and so favours neither.
+    """
+
+    def at(share: float | None, own: np.ndarray | None) -> np.ndarray:
+        shift = 0 if share is None else quantiles(naive.errors, naive.weights, np.array([share]))[0]
+        return np.where(np.isnan(naive.predicted), np.asarray(own), naive.predicted + shift)
+
+    trivial = replace(test, predicted=at(test.quantile, test.predicted))
+    if test.level is not None:
+        tail = (1 - test.level) / 2
+        trivial = replace(trivial, lower=at(tail, test.lower), upper=at(1 - tail, test.upper))
+    name = msg("forecast.seasonal") if naive.season else msg("forecast.last")
+    return name, msg("forecast.described", count=naive.lag), trivial
+
+
+def _lag(horizon: int, season: int | None) -> int:
+    return season * math.ceil(horizon / season) if season else horizon
+
+
+def _steps(times: np.ndarray) -> tuple[np.ndarray, tuple[int, ...]]:
+    """Each time as a whole number of steps from the first, and the seasons worth trying.
+
+    Uneven times are one step apart, and have no seasons.
+    """
+    distinct, ranks = np.unique(times, return_inverse=True)
+    if len(distinct) < 2:
+        return ranks, ()
+    cycles: tuple[int, ...] = ()
+    places = distinct
+    if times.dtype.kind == "M":
+        places, cycles = _calendar(distinct)
+    gaps = np.diff(places)
+    step = np.sort(gaps)[len(gaps) // 2]
+    counts = np.round(gaps / step)
+    if np.mean((counts >= 1) & (np.abs(gaps / step - counts) < 0.05)) < 0.9:
+        return ranks, ()
+    steps = np.append(0, counts.clip(1, 2**20).cumsum()).astype(np.int64)[ranks]
+    seasons = tuple(int(cycle // step) for cycle in cycles if cycle > step and cycle % step == 0)
+    return steps, seasons or _USUAL_SEASONS
+
+
+def _calendar(dates: np.ndarray) -> tuple[np.ndarray, tuple[int, ...]]:
+    """Distinct dates counted in months, working days or microseconds, and cycles in that unit."""
+    months, days = dates.astype("datetime64[M]"), dates.astype("datetime64[D]")
+    if np.diff(months).astype(int).all():
+        return months.astype(np.int64), (12,)
+    gaps = np.diff(days).astype(int)
+    if gaps.all() and np.median(gaps) == 1 and np.is_busday(days).all():
+        return np.busday_count(days[0], days), (5, 260)
+    moments = (days if gaps.all() else dates).astype("datetime64[us]")
+    return moments.astype(np.int64), (_DAY, 7 * _DAY, 364 * _DAY)

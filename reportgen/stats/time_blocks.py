@@ -1,0 +1,107 @@
+"""Blocks of time, which are resampled whole, and intervals that allow for groups as well.
+
+Blocks do not overlap (Carlstein, 1986), and their number sets Student's degrees of freedom
+(Bester, Conley and Hansen, 2011). benchmarks/time_blocks.py measures the coverage.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from reportgen.metrics.predictions import Predictions
+from reportgen.record.base import Estimate
+from reportgen.record.message import Term, Text
+from reportgen.text.messages import msg
+
+FEWEST_BLOCKS = 10
+FEW_BLOCKS = msg("unreliable.few_blocks", fewest=FEWEST_BLOCKS)
+_LEAST_CUT_INTO = 4
+_VARIANCE_MISSED = 0.15
+_FEWEST_SUMS = 16
+_Z_PERSISTENT = 2.5
+
+
+def block_length(series: Iterable[np.ndarray]) -> float:
+    """How many times a block must span, given series that hold a centred sum for each time.
+
+    Blocks of length L miss 2r / (1 - r²) / L of the variance of a mean, at autocorrelation r.
+    Noise hides a slow swing from neighbouring times, so sums of 2, 4, 8... are tried too.
+    """
+    length = 1.0
+    for sums in series:
+        span = 1
+        while sums.any() and (span == 1 or len(sums) >= _FEWEST_SUMS):
+            found = float(sums[1:] @ sums[:-1] / (sums @ sums))
+            if found > (0 if span == 1 else _Z_PERSISTENT / math.sqrt(len(sums))):
+                found = min(found + (1 + 3 * found) / len(sums), 0.99)  # Kendall's bias
+                length = max(length, span * 2 * found / (1 - found**2) / _VARIANCE_MISSED)
+            sums, span = sums[: len(sums) // 2 * 2].reshape(-1, 2).sum(axis=1), 2 * span
+    return length
+
+
+def blocks_of(ranks: np.ndarray, length: float) -> np.ndarray:
+    """Each row's block, from its time's rank. Blocks hold whole times, and about as many rows."""
+    rows = np.bincount(ranks)
+    if length < 1.5 or len(rows) <= _LEAST_CUT_INTO:
+        return ranks
+    count = max(int(len(rows) / length), _LEAST_CUT_INTO)
+    places = ((rows.cumsum() - rows / 2) * count / len(ranks)).astype(np.intp)
+    return np.unique(places, return_inverse=True)[1][ranks]
+
+
+def other_ways(rows: Predictions) -> tuple[Predictions, ...]:
+    """Where groups cross blocks of time: the rows by block, and by group within block."""
+    if rows.blocks is None or rows.groups is None:
+        return ()
+    cells = rows.groups.astype(np.int64) * (int(rows.blocks.max(initial=0)) + 1) + rows.blocks
+    by_cell = np.unique(cells, return_inverse=True)[1]
+    return (
+        replace(rows, groups=rows.blocks, blocks=None),
+        replace(rows, groups=by_cell, blocks=None, design_effect=None),
+    )
+
+
+def two_way(by_group: Estimate, by_time: Estimate, by_cell: Estimate) -> Estimate:
+    """Cameron, Gelbach and Miller's sum of variances, on each arm of the interval.
+
+    It is never narrower than either way alone. The caller keeps it within the metric's range.
+    """
+    value, ways = by_group.value, (by_group, by_time, by_cell)
+    lows = [each.low for each in ways if each.low is not None]
+    highs = [each.high for each in ways if each.high is not None]
+    if value is None or by_group.low is None:
+        return by_group
+    if len(lows) < len(ways):
+        return by_group.model_copy(update={"unreliable": FEW_BLOCKS})
+
+    def arm(ends: Sequence[float]) -> float:
+        group, time, cell = ((end - value) ** 2 for end in ends)
+        return math.sqrt(max(group + time - cell, group, time))
+
+    method = by_group.method or ""
+    return Estimate(
+        value=value,
+        low=value - arm(lows),
+        high=value + arm(highs),
+        method=msg(
+            "method.and_time", method=method if isinstance(method, Text) else Term(term=method)
+        ),
+        unreliable=by_group.unreliable or by_time.unreliable,
+    )
+
+
+def two_way_table(
+    tables: Sequence[dict[str, Estimate]], bounds: dict[str, tuple[float, float]]
+) -> dict[str, Estimate]:
+    """`two_way` for each metric of three tables, within that metric's `bounds`."""
+    joined = {}
+    for key in tables[0]:
+        each = two_way(*(table[key] for table in tables))
+        if each.low is not None and each.high is not None:
+            lowest, highest = bounds[key]
+            ends = {"low": max(each.low, lowest), "high": min(each.high, highest)}
+            each = each.model_copy(update=ends)
+        joined[key] = each
+    return joined
