@@ -11,7 +11,7 @@ from reportgen.record.base import Code, Finding, MetricInfo, Skipped, Undecided
 from reportgen.record.provenance import Reading
 from reportgen.scoring.probe import Probe
 from reportgen.scoring.scored import Scored
-from reportgen.stats.measure import Measurement, measure
+from reportgen.stats.measure import Measurement, measure, measure_rival
 from reportgen.tasks.kind import TaskKind
 from reportgen.tasks.registry import kind_for
 
@@ -72,7 +72,9 @@ class Evidence:
     @cached_property
     def measured(self) -> tuple[Measurement, ...]:
         """Every metric of every model on the test rows, from the same draws."""
-        return tuple(self.measure(predictions) for predictions in self.test.predictions)
+        candidate, *rivals = self.test.predictions
+        others = (measure_rival(p, candidate, seed=self.seed, custom=self.custom) for p in rivals)
+        return self.measure(candidate), *others
 
     @cached_property
     def measured_train(self) -> Measurement | None:

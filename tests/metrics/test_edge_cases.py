@@ -36,7 +36,8 @@ def test_each_kind_of_prediction_gives_what_it_can():
     margins = estimates(replace(p, predicted=None, probabilities=False))
     assert labels["f1"] == full["f1"]
     assert "no scores" in labels["roc_auc"].reason
-    assert {k for k, e in margins.items() if e.value} == {"roc_auc", "average_precision", "ks"}
+    ranking = {"roc_auc", "average_precision", "ks", "gini", "top_decile_lift"}
+    assert {k for k, e in margins.items() if e.value} == ranking
 
 
 def test_an_unknown_label_is_wrong_whatever_is_predicted():

@@ -192,7 +192,15 @@ def test_values_equal_the_reference(task, seed, rows, ties, weighted):
     p = replace(p, weights=w / 1 if weighted else None)
     wanted = reference(REFERENCES[task], p.truth, p.predicted, p.scores, w)
     measured = {key: e.value for key, e in measure(p, seed=0).estimates.items()}
-    assert set(measured) - set(wanted) <= ({"ece"} if ties else set())
+    # These have their references in test_specialised.py.
+    elsewhere = {
+        "gini",
+        "top_decile_lift",
+        "selection_rate",
+        "observed_expected",
+        "calibration_slope",
+    }
+    assert set(measured) - set(wanted) - elsewhere <= ({"ece"} if ties else set())
     for key in [key for key, value in wanted.items() if np.isnan(value)]:
         assert measured[key] is None
         del wanted[key]
