@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from reportgen.analyses.binning import observed_mean, pooled, quantile_bins
 from reportgen.analyses.common.outcomes import Z_ONE_SIDED, outcome
 from reportgen.analyses.common.sampling import (
     choose_rows,
@@ -20,7 +21,6 @@ from reportgen.metrics.predictions import Predictions
 from reportgen.record.base import Code, Finding, Severity, Skipped, Task, Undecided
 from reportgen.record.message import Text
 from reportgen.record.sections.calibration import Calibration, CalibrationBin
-from reportgen.stats.means import share
 from reportgen.text.messages import msg
 
 BINS = 10
@@ -32,7 +32,7 @@ ERROR_THAT_MATTERS = 0.05
 SHARE_OF_RATE_THAT_MATTERS = 0.2
 SIGNIFICANCE = 0.001
 EDGES = np.arange(BINS + 1) / BINS
-METRICS = ("ece", "brier", "log_loss")
+METRICS = ("ece", "brier", "log_loss", "observed_expected", "calibration_slope")
 
 
 @dataclass(frozen=True)
@@ -88,15 +88,19 @@ def analyse(evidence: Evidence) -> Outcome[Calibration | None] | Skipped | None:
     judged = candidate.take(rows)
     assert judged.scores is not None
     claims = read_claims(judged, judged.scores.astype(float))
-    bins = _bins(claims, EDGES)
-    if not bins:
+    if not claims.weights.any():
         return _skipped(msg("calibration.no_weight"))
 
-    answer, finding, undecided = _conclude(claims, _bins(claims, _finer_edges(claims)))
+    ranges = np.searchsorted(_edges(claims)[1:-1], claims.stated)
+    # Most labels are absent from most rows, so their quantiles would all lie near zero.
+    fixed = claims.subject == "every label"
+    bins = _bins(claims, pooled(ranges) if fixed else quantile_bins(claims.stated, claims.weights))
+    answer, finding, undecided = _conclude(claims, _bins(claims, ranges), bins)
     estimates = evidence.measured[0].estimates
     section = Calibration(
         answer=answer,
         subject=claims.subject,
+        binning="fixed" if fixed else "quantile",
         bins=[each.record for each in bins],
         metrics={key: estimates[key] for key in METRICS if key in estimates},
         sampled_rows=len(rows) if len(rows) < len(candidate) else None,
@@ -147,8 +151,8 @@ _CLAIMS: dict[Task, Callable[[Predictions, np.ndarray], Claims]] = {
 }
 
 
-def _finer_edges(claims: Claims) -> np.ndarray:
-    """The diagram's edges, and more around a rare event's rate, where most of its rows lie."""
+def _edges(claims: Claims) -> np.ndarray:
+    """Ten equal ranges, and more around a rare event's rate, where most of its rows lie."""
     if claims.rate is None:
         return EDGES
     near = min(claims.rate, 1 - claims.rate) * np.array([0.5, 1, 2, 4])
@@ -156,11 +160,10 @@ def _finer_edges(claims: Claims) -> np.ndarray:
     return np.union1d(EDGES, near if claims.rate < 0.5 else 1 - near)
 
 
-def _bins(claims: Claims, edges: np.ndarray) -> list[JudgedBin]:
-    places = np.searchsorted(edges[1:-1], claims.stated)
+def _bins(claims: Claims, places: np.ndarray) -> list[JudgedBin]:
     total = claims.weights.sum()
     bins = []
-    for place in range(len(edges) - 1):
+    for place in range(places.max() + 1):
         inside = np.flatnonzero((places == place) & (claims.weights > 0))
         if not len(inside):
             continue
@@ -171,11 +174,11 @@ def _bins(claims: Claims, edges: np.ndarray) -> list[JudgedBin]:
         portions = (weights / weights.sum()) ** 2
         if_calibrated = float(portions @ (stated * (1 - stated)))
         record = CalibrationBin(
-            start=edges[place],
-            end=edges[place + 1],
+            start=stated.min(),
+            end=stated.max(),
             count=len(stated),
             stated=np.average(stated, weights=weights),
-            observed=share(came_true, None, weights if np.ptp(weights) else None, groups),
+            observed=observed_mean(claims.came_true[inside], weights, groups),
         )
         # One more unit's worth of variance keeps a lone surprise in a thin bin from counting.
         variance = max(if_calibrated, gap.error**2) + 1 / gap.units**2
@@ -208,7 +211,9 @@ def _largest_error(bins: list[JudgedBin]) -> float:
     return sum(each.share * abs(each.gap) for each in bins) + Z_ONE_SIDED * _standard_error(bins)
 
 
-def _conclude(claims: Claims, bins: list[JudgedBin]) -> tuple[Text, Finding | None, Text | None]:
+def _conclude(
+    claims: Claims, bins: list[JudgedBin], drawn: list[JudgedBin]
+) -> tuple[Text, Finding | None, Text | None]:
     """The answer, the finding if there is one, and else why it is not ruled out, if it is not."""
     bins = _as_clustered(claims, bins)
     clearly_off = _p_value(bins) < SIGNIFICANCE
@@ -218,8 +223,8 @@ def _conclude(claims: Claims, bins: list[JudgedBin]) -> tuple[Text, Finding | No
         message = msg("calibration.found", evidence=[answer, *_overall_rates(claims)])
         finding = Finding(code=Code.MISCALIBRATED, severity=Severity.WARNING, message=message)
         return answer, finding, None
-    firm = [each for each in bins if each.record.count >= FEWEST_ROWS_TO_QUOTE]
-    example = _in_words(claims, firm[-1] if firm else max(bins, key=lambda each: each.record.count))
+    firm = [each for each in drawn if each.record.count >= FEWEST_ROWS_TO_QUOTE]
+    example = _in_words(claims, firm[-1] if firm else drawn[-1])
     largest = _largest_error(bins)
     if largest < claims.limit:
         if clearly_off:

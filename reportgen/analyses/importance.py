@@ -6,9 +6,11 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from reportgen.analyses.common.row_errors import ErrorScale, loss_scale
+from reportgen.analyses.common.row_errors import ErrorScale
 from reportgen.analyses.common.sampling import Mean, generator, mean_of, weights_of
+from reportgen.analyses.effects import local_effects
 from reportgen.analyses.evidence import Evidence, Outcome
+from reportgen.analyses.own_loss import own_loss
 from reportgen.errors import InputError
 from reportgen.metrics.predictions import Predictions
 from reportgen.record.base import Skipped, Task
@@ -76,12 +78,17 @@ class Shuffler:
             predictions=len(donors) * (len(blocks) + 1),
         )
 
+    @property
+    def _counts_events(self) -> bool:
+        return self.sampled.task is Task.REGRESSION and bool(self.sampled.tweedie_power)
+
     def _choose(self, pool: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
-        """Rows and their weights. A rare binary class gets up to half, and is weighted back."""
+        """Rows and their weights. A rare class, or claims, get up to half, weighted back."""
         pool = self.random.permutation(pool)
         strata = [pool]
-        if self.sampled.task is Task.BINARY:
-            positive = self.sampled.truth[pool] == 1
+        if self.sampled.task is Task.BINARY or self._counts_events:
+            truth = self.sampled.truth[pool]
+            positive = truth > 0 if self._counts_events else truth == 1
             strata = sorted(
                 (each for each in (pool[positive], pool[~positive]) if len(each)), key=len
             )
@@ -105,7 +112,7 @@ def analyse(evidence: Evidence) -> Outcome[Importance] | Skipped | None:
     if len(pool) < FEWEST_ROWS:
         return _skipped(msg("skipped.fewest_test_rows", rows=FEWEST_ROWS))
 
-    scale, random = loss_scale(evidence), generator(evidence.seed, "importance")
+    scale, random = own_loss(evidence), generator(evidence.seed, "importance")
     shuffler = Shuffler(evidence.probe.predictors[0], features, sampled, scale, random)
     width = max(features.shape[1], prediction_width(sampled))
     if evidence.image:
@@ -126,6 +133,7 @@ def analyse(evidence: Evidence) -> Outcome[Importance] | Skipped | None:
 
     ranked = sorted(trial.rises.items(), key=lambda pair: -pair[1].value)
     inputs = [Reliance(name=name, rise=rise.estimate()) for name, rise in ranked]
+    clear = [each.name for each in inputs if (each.rise.low or 0) > 0]
     section = Importance(
         answer=_answer(inputs, of_image=evidence.image is not None),
         loss=scale.info,
@@ -135,6 +143,7 @@ def analyse(evidence: Evidence) -> Outcome[Importance] | Skipped | None:
         rows=trial.rows,
         predictions=spent + trial.predictions,
         screened_from=len(names) if screened else None,
+        effects=None if evidence.image else local_effects(evidence, clear),
     )
     return Outcome(section)
 

@@ -24,7 +24,7 @@ from tests.analyses.diagnosing import (
 def test_bins_equal_scikit_learns_curve_with_wilson_intervals():
     _, chance, truth = logistic_world(2_000)
     bins = analyse(evidence(binary(truth, chance))).section.bins
-    observed, stated = calibration_curve(truth, chance, n_bins=10)
+    observed, stated = calibration_curve(truth, chance, n_bins=10, strategy="quantile")
     assert [each.observed.value for each in bins] == pytest.approx(observed)
     assert [each.stated for each in bins] == pytest.approx(stated)
     top = bins[-1]
@@ -59,6 +59,13 @@ def test_a_real_but_slight_error_is_no_finding():
 def test_a_rare_class_overstated_threefold_is_found():
     truth = np.arange(20_000) % 100 == 0
     assert analyse(evidence(binary(truth, np.full(20_000, 0.03)))).findings
+
+
+def test_a_rare_events_rows_are_spread_over_the_diagram():
+    random = np.random.default_rng(0)
+    chance = expit(random.normal(-5, 0.7, 5_000))
+    bins = analyse(evidence(binary(random.random(5_000) < chance, chance))).section.bins
+    assert [each.count for each in bins] == [500] * 10
 
 
 def test_weights_reach_the_bins():

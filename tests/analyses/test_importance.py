@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.inspection import permutation_importance
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import brier_score_loss
+from sklearn.linear_model import LogisticRegression, TweedieRegressor
+from sklearn.metrics import brier_score_loss, make_scorer, mean_pinball_loss, mean_tweedie_deviance
 
 from reportgen.analyses.importance import MOST_PREDICTIONS, analyse
 from reportgen.errors import InputError
@@ -37,7 +37,30 @@ def test_rises_agree_with_scikit_learn_for_common_and_rare_positives(offset):
         assert each.rise.low < expected[each.name] < each.rise.high
     assert section.loss_unshuffled == pytest.approx(brier_score_loss(truth, said), rel=0.1)
     assert section.answer == "It relies most on x0 and x1."
-    assert asked.calls == 1
+    assert asked.calls == 2  # the shuffles, then the effects
+
+
+@pytest.mark.parametrize(
+    ("kind", "label", "loss", "settings"),
+    [
+        ({"tweedie_power": 1}, "Poisson deviance", mean_tweedie_deviance, {"power": 1}),
+        ({"tweedie_power": 1.5}, "Tweedie deviance", mean_tweedie_deviance, {"power": 1.5}),
+        ({"quantile": 0.9}, "Pinball loss", mean_pinball_loss, {"alpha": 0.9}),
+    ],
+)
+def test_the_models_own_loss_is_used(kind, label, loss, settings):
+    features = logistic_world(1_000)[0]
+    claims = np.random.default_rng(1).poisson(np.exp(-2 + 0.7 * features.x0))
+    model = TweedieRegressor(power=1, alpha=0).fit(features, claims)
+    rows = regression(claims, model.predict(features), **kind)
+    asked = Asked(lambda frame: (model.predict(frame), None))
+    section = analyse(evidence(scored(rows, features), asked)).section
+    scorer = make_scorer(loss, greater_is_better=False, **settings)
+    theirs = permutation_importance(model, features, claims, scoring=scorer, random_state=0)
+    assert section.loss.label == label
+    assert section.loss_unshuffled == pytest.approx(loss(claims, rows.predicted, **settings))
+    assert section.inputs[0].rise.low < theirs.importances_mean[0] < section.inputs[0].rise.high
+    assert section.answer == "It relies most on x0."
 
 
 def test_a_wide_model_stays_in_budget_and_its_columns_are_still_found():
@@ -48,8 +71,8 @@ def test_a_wide_model_stays_in_budget_and_its_columns_are_still_found():
     section = analyse(evidence(test, asked)).section
     assert [each.name for each in section.inputs[:2]] == ["p40", "p700"]
     assert section.screened_from == 784
-    assert asked.rows == section.predictions <= MOST_PREDICTIONS / 2
-    assert asked.calls <= 4
+    assert asked.rows - section.effects.predictions == section.predictions <= MOST_PREDICTIONS / 2
+    assert asked.calls <= 5
 
 
 def test_an_image_is_shuffled_by_region():

@@ -16,9 +16,13 @@ class CalibrationBin(Record):
 
 
 class Calibration(Section):
-    """`subject` says which probabilities are judged. `metrics` cover every test row."""
+    """`subject` says which probabilities are judged. `metrics` cover every test row.
+
+    `binning` says whether the bins hold equal shares of the rows, or have fixed edges.
+    """
 
     subject: Literal["positive class", "likeliest class", "every label"]
     bins: list[CalibrationBin]
     metrics: dict[str, Estimate]
     sampled_rows: int | None = None
+    binning: Literal["quantile", "fixed"] = "fixed"

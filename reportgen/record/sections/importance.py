@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from reportgen.record.base import Estimate, MetricInfo, Section
+from reportgen.record.base import Estimate, MetricInfo, Record, Section
 from reportgen.record.message import Words
 from reportgen.record.worded import Worded
 
@@ -12,6 +12,39 @@ class Reliance(Worded):
 
     name: Words
     rise: Estimate
+
+
+class EffectPoint(Record):
+    """One `value` of a number, or the `name` of a category, and the rows nearest to it.
+
+    `observed` is their mean outcome, or None if they are too few.
+    """
+
+    value: float | None = None
+    name: str | None = None
+    rows: int
+    effect: float
+    observed: Estimate | None = None
+
+
+class Effect(Record):
+    """One input's accumulated local effect, shifted to average the mean prediction.
+
+    `categories` counts those that the model knows, of which `points` holds the commonest.
+    """
+
+    column: str
+    points: list[EffectPoint]
+    categories: int | None = None
+
+
+class Effects(Record):
+    """`scale` says what an effect is in. A margin cannot be compared with the observed outcome."""
+
+    scale: Literal["share", "margin", "target"]
+    per_exposure: bool = False
+    inputs: list[Effect]
+    predictions: int
 
 
 class Importance(Section):
@@ -27,3 +60,4 @@ class Importance(Section):
     rows: int
     predictions: int
     screened_from: int | None = None
+    effects: Effects | None = None

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from reportgen.record.report import Report
-from reportgen.render.charts.plot import Key, Plot, unit_square, whiskers
-from reportgen.render.charts.style import PALE_BLUE, REFERENCE, Style, series
+from reportgen.render.charts.plot import HALF, Key, Plot, percent_axis, whiskers
+from reportgen.render.charts.style import REFERENCE, series
+from reportgen.render.sections.risk_scores import THIRD
 from reportgen.text.messages import gettext as _
 
 if TYPE_CHECKING:
@@ -18,23 +19,24 @@ def plots(report: Report) -> Iterator[Plot]:
     calibration = report.calibration
     if calibration is None:
         return
-    bins = calibration.bins
-    total = sum(each.count for each in bins)
+    stated = [each.stated for each in calibration.bins]
+    observed = [each.observed for each in calibration.bins]
+    ends = [
+        *stated,
+        *(end for each in observed for end in (each.low, each.high) if end is not None),
+    ]
+    # Both axes span what the bins reach, as a rare event's would crowd one corner of the square.
+    margin = 0.04 * (max(ends) - min(ends)) or 0.01
+    span = min(ends) - margin, max(ends) + margin
 
     def draw(axes: Axes) -> None:
-        left_and_right = [(each.start + 0.005, each.end - 0.005) for each in bins]
-        xs = [x for left, right in left_and_right for x in (left, left, right, right)]
-        ys = [y for each in bins for y in (0, each.count / total, each.count / total, 0)]
-        axes.fill(xs, ys, color=PALE_BLUE, linewidth=0)
         axes.plot([0, 1], [0, 1], **REFERENCE.line)
-        stated, observed = [each.stated for each in bins], [each.observed for each in bins]
         whiskers(axes, stated, observed, series(0), vertical=True)
-        unit_square(axes, _("Stated probability"), _("Came true"))
+        axes.set(xlim=span, ylim=span, xlabel=_("Stated probability"), ylabel=_("Came true"))
+        percent_axis(axes.xaxis)
+        percent_axis(axes.yaxis)
 
-    legend = [
-        Key(_("Observed"), series(0), "dot"),
-        Key(_("Perfect"), REFERENCE),
-        Key(_("Share of predictions"), Style(PALE_BLUE), "area"),
-    ]
+    legend = [Key(_("Observed"), series(0), "dot"), Key(_("Perfect"), REFERENCE)]
     alt = _("Reliability diagram. {answer}", answer=calibration.answer)
-    yield Plot("calibration-curve", alt, draw, height=150, legend=legend)
+    width, height = (THIRD, 112) if calibration.subject == "positive class" else (HALF, 150)
+    yield Plot("calibration-curve", alt, draw, width, height, legend)

@@ -1,0 +1,38 @@
+"""Cutting rows into bins that hold enough of them, and the mean outcome of a bin."""
+
+import numpy as np
+
+from reportgen.analyses.common.sampling import mean_of
+from reportgen.record.base import Estimate
+from reportgen.stats.means import share
+
+FEWEST_ROWS = 10
+
+
+def quantile_bins(values: np.ndarray, weights: np.ndarray, bins: int = 10) -> np.ndarray:
+    """Each row's bin, from 0 at the lowest values, in up to `bins` bins of about equal weight.
+
+    Equal values share a bin, so that the order of the rows plays no part.
+    """
+    distinct = np.unique(values, return_inverse=True)[1]
+    mass = np.bincount(distinct, weights)
+    middle = (mass.cumsum() - mass / 2) / mass.sum()
+    return pooled(np.minimum((middle * bins).astype(np.intp), bins - 1)[distinct])
+
+
+def pooled(codes: np.ndarray) -> np.ndarray:
+    """The bins numbered with no gaps, after each of under `FEWEST_ROWS` rows joins a neighbour."""
+    renumbered, current, held = [], 0, 0
+    for rows in np.bincount(codes):
+        renumbered.append(current)
+        held += rows
+        if held >= FEWEST_ROWS:
+            current, held = current + 1, 0
+    return np.minimum(np.array(renumbered, np.intp), max(current - 1, 0))[codes]
+
+
+def observed_mean(outcomes: np.ndarray, weights: np.ndarray, groups: np.ndarray | None) -> Estimate:
+    """A share with Wilson's interval if `outcomes` are booleans, else a mean with a t interval."""
+    if outcomes.dtype == bool:
+        return share(outcomes, None, weights if np.ptp(weights) else None, groups)
+    return mean_of(outcomes, weights, groups).estimate()

@@ -1,0 +1,91 @@
+"""The gains chart, the scores by class, and observed against expected amounts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from reportgen.record.base import Estimate, MetricInfo
+from reportgen.record.report import Report
+from reportgen.record.sections.risk_scores import RiskScores, ScoreDistribution
+from reportgen.render.charts.plot import Key, Plot, percent_axis, shorten, unit_square, whiskers
+from reportgen.render.charts.style import INK, PALE, PALE_BLUE, REFERENCE, Style, series
+from reportgen.text.messages import gettext as _
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+THIRD = 152
+OBSERVED = Style(INK)
+
+
+def context(report: Report) -> dict[str, Any]:
+    """`rate` says how to round and write the predicted and observed figures."""
+    unit = "share" if report.positive is not None else "target"
+    return {"rate": MetricInfo(label="", meaning="", direction="none", unit=unit)}
+
+
+def plots(report: Report) -> Iterator[Plot]:
+    risk = report.risk_scores
+    if risk is None:
+        return
+    yield _amounts(risk) if report.positive is None else _gains(risk, report.positive)
+    if risk.distribution:
+        yield _by_class(risk.distribution, report)
+
+
+def _gains(risk: RiskScores, positive: str) -> Plot:
+    shares = [0, *(each.end for each in risk.tenths)]
+    gains = [Estimate(value=0), *(each.gain for each in risk.tenths if each.gain)]
+
+    def draw(axes: Axes) -> None:
+        low, high = ([getattr(each, end) or 0 for each in gains] for end in ("low", "high"))
+        axes.fill(shares + shares[::-1], low + high[::-1], color=PALE_BLUE, linewidth=0)
+        axes.plot([0, 1], [0, 1], **REFERENCE.line)
+        axes.plot([0, risk.rate, 1], [0, 1, 1], **PALE.line)
+        axes.plot(shares, [each.value or 0 for each in gains], **series(0).line)
+        caught = _("Share of {name:quote}", name=shorten(positive, 18))
+        unit_square(axes, _("Rows, highest scores first"), caught)
+
+    legend = [Key(_("Chance"), REFERENCE), Key(_("Perfect"), PALE)]
+    alt = _("Cumulative gains chart. {answer}", answer=risk.answer)
+    return Plot("risk-ranking", alt, draw, THIRD, 130, legend)
+
+
+def _amounts(risk: RiskScores) -> Plot:
+    middles = [(each.start + each.end) / 2 for each in risk.tenths]
+
+    def draw(axes: Axes) -> None:
+        axes.plot([0, 1], [risk.rate] * 2, **REFERENCE.line)
+        axes.plot(middles, [each.predicted or 0 for each in risk.tenths], **series(0).line)
+        whiskers(axes, middles, [each.observed for each in risk.tenths], OBSERVED, vertical=True)
+        axes.set(xlim=(0, 1), ylim=(0, None), xlabel=_("Rows, highest scores first"))
+        percent_axis(axes.xaxis)
+
+    legend = [
+        Key(_("Expected"), series(0)),
+        Key(_("Observed"), OBSERVED, "dot"),
+        Key(_("All rows"), REFERENCE),
+    ]
+    alt = _("Observed against expected, by tenth. {answer}", answer=risk.answer)
+    return Plot("risk-ranking", alt, draw, THIRD, 130, legend)
+
+
+def _by_class(distribution: ScoreDistribution, report: Report) -> Plot:
+    xs = [edge for edge in distribution.edges for corner in range(2)]
+    other = Style("#d5dae2")
+
+    def outline(shares: list[float]) -> list[float]:
+        return [0, *(share for share in shares for corner in range(2)), 0]
+
+    def draw(axes: Axes) -> None:
+        axes.fill(xs, outline(distribution.negative), color=other.colour, linewidth=0)
+        axes.plot(xs, outline(distribution.positive), **series(0).line)
+        axes.set(ylim=(0, None), xlabel=_("Score"), ylabel=_("Share of each class"))
+        percent_axis(axes.yaxis)
+        if report.candidate.scores == "probabilities":
+            percent_axis(axes.xaxis)
+
+    negative, positive = (shorten(name, 20) for name in report.classes[:2])
+    legend = [Key(positive, series(0)), Key(negative, other, "area")]
+    return Plot("risk-classes", _("The scores of each class."), draw, THIRD, 112, legend)
