@@ -11,6 +11,7 @@ from reportgen.models.files import ModelError
 from reportgen.models.formats.views import View
 from reportgen.models.protocol import Model, Prediction
 from reportgen.record.base import Task
+from reportgen.record.report import Step
 from reportgen.text.messages import msg
 
 # Classes of which the second is plainly the positive one.
@@ -26,7 +27,7 @@ class Adjusted(Model):
         self.description, self.strategy = inner.description, inner.strategy
         self.threshold, self.refit_obstacle = inner.threshold, inner.refit_obstacle
         self.fits_training_rows_by_design = inner.fits_training_rows_by_design
-        self.path = inner.path
+        self.path, self.per_exposure = inner.path, inner.per_exposure
         if hasattr(inner, "origin"):  # A file's model gets its origin once it is whole.
             self.origin = inner.origin
 
@@ -35,6 +36,9 @@ class Adjusted(Model):
         twin = copy.copy(self)
         twin.inner, twin.inputs = inner, inner.inputs
         return twin
+
+    def recorded_steps(self) -> list[Step]:
+        return self.inner.recorded_steps()
 
     def refit(self, features: pd.DataFrame, target: np.ndarray, seed: int) -> Model:
         twin = copy.copy(self)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from reportgen.data.columns import ColumnSpec
 from reportgen.record.base import Task
-from reportgen.record.report import Strategy
+from reportgen.record.report import Step, Strategy
 from reportgen.text.messages import msg
 
 
@@ -29,6 +29,18 @@ class Inputs:
     named: bool
     unused: frozenset[str] = frozenset()
     hints: tuple[ColumnSpec, ...] = ()
+
+
+@dataclass(frozen=True)
+class Offset:
+    """How a log-link model takes the logarithm of an exposure.
+
+    `required` says that it was fitted with one. `intercept` is a factor in its plain predictions
+    that the offset replaces, as a base margin does XGBoost's base score.
+    """
+
+    required: bool = False
+    intercept: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -53,11 +65,8 @@ class Outputs:
     number: Literal["probability", "raw", "log"] | None = None
     quantile: float | None = None
     tweedie_power: float | None = None
+    offset: Offset | None = None
     outliers: bool = False
-
-    @property
-    def coded(self) -> bool:
-        return self.unlabelled
 
 
 @dataclass(frozen=True)
@@ -141,6 +150,10 @@ class Model(ABC):
     @abstractmethod
     def predict(self, features: pd.DataFrame, *, scores: bool = True) -> Prediction:
         """Predict for a frame whose columns follow `inputs`. The frame is left unchanged."""
+
+    def recorded_steps(self) -> list[Step]:
+        """Its steps, in order, with their settings. Empty if its file does not show them."""
+        return []
 
     def refit(self, features: pd.DataFrame, target: np.ndarray, seed: int) -> "Model":
         """A fresh copy fitted to these rows. Only for a model with no `refit_obstacle`."""

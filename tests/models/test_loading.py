@@ -13,9 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from sklearn.cluster import KMeans
-from sklearn.ensemble import IsolationForest
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import LocalOutlierFactor
 from sklearn.preprocessing import StandardScaler
 
 from reportgen.errors import InputError
@@ -133,7 +133,7 @@ def test_other_files_are_named_for_what_they_are(name, data, message, tmp_path):
         (StandardScaler().fit(NUMBERS), "StandardScaler, which has no predict"),
         (FITTED[:1], "ColumnTransformer, which has no predict"),
         (KMeans(2, n_init=1).fit(NUMBERS), "a clusterer"),
-        (IsolationForest(n_estimators=2).fit(NUMBERS), "an outlier detector"),
+        (LocalOutlierFactor().fit(NUMBERS), "novelty=True"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -15,7 +15,7 @@ from reportgen.data.tables.source import Cells, FileColumns, TableSource, as_tex
 from reportgen.data.tables.table import Table
 from reportgen.data.tables.views import Derived
 from reportgen.errors import InputError
-from reportgen.options import Options, names
+from reportgen.options import TableOptions, names
 from reportgen.text.messages import msg
 
 TRUTH_NAMES = ("target", "label", "labels", "y", "class", "truth", "actual", "y_true", "observed")
@@ -28,7 +28,7 @@ def predicted_name(name: str) -> str:
 
 
 def with_labels(
-    data: Dataset, labels: Dataset, options: Options, *, outputs: int | None, predictions: bool
+    data: Dataset, labels: Dataset, options: TableOptions, *, outputs: int | None, predictions: bool
 ) -> Dataset:
     """The data set with the labels' columns after its own.
 
@@ -71,7 +71,7 @@ def _is_named(name: str) -> bool:
     return not name.isdigit()
 
 
-def _keys(own: Table, other: Table, shared: list[str], options: Options) -> list[str]:
+def _keys(own: Table, other: Table, shared: list[str], options: TableOptions) -> list[str]:
     """The columns by which the rows are paired, as the labels spell them."""
     if len(other.columns) == 1:
         return []
@@ -89,12 +89,11 @@ def _targets(
     requested: list[str],
     keys: list[str],
     shared: list[str],
-    options: Options,
+    options: TableOptions,
     outputs: int | None,
 ) -> list[str]:
     """The labels' columns of true values."""
-    roles = (options.weight, options.group, options.split, *names(options.slice))
-    aside = {*keys, *(table.find(name) for name in (*roles, *names(options.ignore)) if name)}
+    aside = {*keys, *map(table.find, options.other_columns)}
     free = [name for name in table.columns if name not in aside] or list(table.columns)
     marked = set(identifiers(table))
     free = [name for name in free if name not in marked] or free

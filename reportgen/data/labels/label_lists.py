@@ -18,7 +18,7 @@ from reportgen.data.tables.lists import (
 from reportgen.data.tables.source import CellError
 from reportgen.data.tables.table import Table
 from reportgen.errors import InputError
-from reportgen.options import Options
+from reportgen.options import LabelOptions
 from reportgen.record.base import Task
 
 _LOOKED_AT = 50
@@ -88,7 +88,11 @@ class _Contents:
 
 
 def spread_lists(
-    data: Dataset, target: str, predictions: Sequence[str], options: Options, outputs: int | None
+    data: Dataset,
+    target: str,
+    predictions: Sequence[str],
+    options: LabelOptions,
+    outputs: int | None,
 ) -> dict[str, ListLayout]:
     """How to read the `target`, and the columns of its `predictions` or scores."""
     contents = {name: _Contents.of(data, name) for name in (target, *predictions)}
@@ -132,7 +136,7 @@ def spread_lists(
 
 
 def _labels(
-    columns: Sequence[_Contents], options: Options, source: str, outputs: int | None
+    columns: Sequence[_Contents], options: LabelOptions, source: str, outputs: int | None
 ) -> Items:
     """As --class-order lists them, or else sorted, as by scikit-learn's MultiLabelBinarizer."""
     found = {item for column in columns for item in column.items}

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from reportgen.data.binding.recorded import PREDICTION_NAMES, SCORE_NAMES
 from reportgen.data.dataset import Dataset
@@ -10,7 +11,7 @@ from reportgen.data.labels.label_file import TRUTH_NAMES
 from reportgen.data.labels.label_lists import holding_lists, spread_lists, with_spreads
 from reportgen.data.selection import called, columns
 from reportgen.data.tables.table import Table
-from reportgen.options import Options, names
+from reportgen.options import Options, TableOptions, names
 from reportgen.record.base import Task
 from reportgen.record.provenance import Role
 
@@ -42,11 +43,11 @@ def with_lists_spread(
         if len(data.targets) == 1:
             own[data.targets[0]] = own.pop(target)
         spread[role] = replace(with_spreads(data, own), targets=())
-    named = {option: chosen for option, chosen in predictions.items() if chosen}
-    return spread, options.model_copy(update={"target": names(options.target) or [target], **named})
+    named: dict[str, Any] = {option: chosen for option, chosen in predictions.items() if chosen}
+    return spread, replace(options, target=names(options.target) or [target], **named)
 
 
-def _predictions(table: Table, options: Options) -> dict[str, list[str]]:
+def _predictions(table: Table, options: TableOptions) -> dict[str, list[str]]:
     """The columns of predictions and of scores: those named, or else those with usual names."""
     usual = {"prediction": PREDICTION_NAMES, "score": SCORE_NAMES}
     if any(names(getattr(options, option)) for option in usual):
@@ -55,11 +56,10 @@ def _predictions(table: Table, options: Options) -> dict[str, list[str]]:
     return {option: chosen for option, chosen in found.items() if len(chosen) == 1}
 
 
-def _lone_target(table: Table, options: Options, taken: set[str | None]) -> str | None:
+def _lone_target(table: Table, options: TableOptions, taken: set[str | None]) -> str | None:
     chosen = columns(table, names(options.target), "--target")
     if not chosen:
-        roles = (options.weight, options.group, *names(options.slice), *names(options.ignore))
-        taken = taken | {table.find(name) for name in roles if name}
+        taken = taken | set(map(table.find, options.other_columns))
         free = [name for name in table.columns if not (name in taken or is_identifier_name(name))]
         chosen = called(table, free, TRUTH_NAMES) or free
     return chosen[0] if len(chosen) == 1 else None

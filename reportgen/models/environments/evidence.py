@@ -78,7 +78,7 @@ def read_evidence(files: Sequence[bytes]) -> LibraryEvidence:
         named = {name for name, sign in _NAMED_BY.items() if sign in data}
         found = {
             SKLEARN: sklearn_version(data),
-            "xgboost": _xgboost_version(data) if "xgboost" in named else None,
+            "xgboost": xgboost_version(data) if "xgboost" in named else None,
             "lightgbm": _lightgbm_version(data) if "lightgbm" in named else None,
         }
         libraries |= named
@@ -114,7 +114,8 @@ def _before_feature_engine_1_3(data: bytes, sklearn: str | None) -> bool:
     return 0 <= start < count and data.find(b"feature_names_in_", 0, count) < 0
 
 
-def _xgboost_version(data: bytes) -> str | None:
+def xgboost_version(data: bytes) -> str | None:
+    """The version that XGBoost wrote into a pickle or a file of its own."""
     if found := _XGBOOST_UBJSON.search(data):
         return ".".join(str(ord(part)) for part in found.groups())
     if found := _XGBOOST_JSON.search(data):

@@ -69,6 +69,11 @@ def xgboost_settings(booster: Any) -> dict[str, Any]:
     return json.loads(booster.save_config())["learner"]
 
 
+def lightgbm_settings(booster: Any) -> dict[str, str]:
+    """The parameters that a LightGBM booster was trained with, as its text lists them."""
+    return dict(re.findall(r"^\[(\w+): (.*)\]$", _lightgbm_text(booster), re.MULTILINE))
+
+
 def catboost_loss(model: Any) -> str:
     return str(model.get_all_params().get("loss_function", "")).partition(":")[0]
 

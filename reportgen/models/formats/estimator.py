@@ -15,6 +15,7 @@ from reportgen.models.formats.objectives import find_quirks
 from reportgen.models.inspection.cloning import find_obstacle, fresh_copy
 from reportgen.models.inspection.describing import describe
 from reportgen.models.inspection.inputs import find_intake, passes_frames
+from reportgen.models.inspection.losses import find_loss
 from reportgen.models.inspection.outputs import (
     check_usable,
     find_outputs,
@@ -23,11 +24,13 @@ from reportgen.models.inspection.outputs import (
     has_pairwise_margins,
     memorises,
 )
+from reportgen.models.inspection.settings import estimator_steps
 from reportgen.models.inspection.structure import attribute, final, is_a, module_for
 from reportgen.models.protocol import Model, Prediction
 from reportgen.models.quiet import QUIET
 from reportgen.models.versions import Mismatch
 from reportgen.record.base import Task
+from reportgen.record.report import Step
 
 # How an estimator fails when its saved state is not what this version's code expects.
 _STALE_STATE = (AttributeError, ImportError, KeyError, TypeError)
@@ -45,7 +48,8 @@ class EstimatorModel(Model):
         self._mismatch = mismatch
         self._passes_frames = passes_frames(estimator)
         self.inputs = intake.inputs
-        self.outputs = find_outputs(estimator)
+        self._loss = find_loss(estimator)
+        self.outputs = self._loss.onto(find_outputs(estimator))
         if self._quirks.fraction and self.outputs.count == 1:
             self.outputs = replace(self.outputs, number="probability")
         self.threshold = find_threshold(estimator)
@@ -60,6 +64,8 @@ class EstimatorModel(Model):
         try:
             with QUIET, self._settings():
                 predicted = self._predict(features)
+                if self.outputs.outliers:
+                    predicted = _flagged(predicted)
                 if self._quirks.mean_first:
                     return Prediction(predicted[:, 0])
                 if self._quirks.proba == "margins" and self.outputs.classes:
@@ -72,6 +78,8 @@ class EstimatorModel(Model):
                 raise
             raise InputError(f"{self.origin.file} {self._mismatch.explain(error)}") from error
         probabilities = self._score_method == "predict_proba"
+        if self.outputs.outliers:  # A detector's scores are high for normal rows.
+            raw = -np.asarray(raw)
         if self._quirks.proba == "log-odds" and probabilities:
             raw = expit(raw if self.outputs.task == Task.MULTILABEL else raw[:, 1])
         return Prediction(predicted, self._arrange(raw, probabilities), probabilities)
@@ -85,9 +93,13 @@ class EstimatorModel(Model):
         with QUIET, self._settings():
             twin._estimator = fresh_copy(self._estimator, seed)
             twin._estimator.fit(self._containers[0](features), target)
-            twin.outputs = replace(find_outputs(twin._estimator), names=self.outputs.names)
+            outputs = self._loss.onto(find_outputs(twin._estimator))
+            twin.outputs = replace(outputs, names=self.outputs.names)
             twin._score_method = twin._find_score_method()
         return twin
+
+    def recorded_steps(self) -> list[Step]:
+        return estimator_steps(self._estimator)
 
     def last_step(self, features: pd.DataFrame) -> tuple[Any, Any]:
         """The last estimator of any pipelines, and these rows as it is given them."""
@@ -113,6 +125,9 @@ class EstimatorModel(Model):
             return None
         if self._quirks.proba == "labels":
             return None
+        if self.outputs.outliers:
+            methods = ("decision_function", "score_samples")
+            return next((name for name in methods if attribute(self._estimator, name)), None)
         if attribute(self._estimator, "predict_proba"):
             return "predict_proba"
         pairwise = task == Task.MULTICLASS and has_pairwise_margins(self._estimator)
@@ -166,6 +181,13 @@ class EstimatorModel(Model):
             for table, values in zip(tables, seen, strict=True)
         ]
         return np.column_stack(columns)
+
+
+def _flagged(predicted: np.ndarray) -> np.ndarray:
+    """1 for an outlier, which a detector gives as -1."""
+    if not np.isin(predicted, (-1, 1)).all():
+        raise ValueError("an outlier detector must predict -1 for an outlier and 1 for other rows")
+    return (predicted == -1).astype(int)
 
 
 def _is_list_of_tables(raw: Any) -> bool:

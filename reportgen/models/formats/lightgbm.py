@@ -9,16 +9,26 @@ import numpy as np
 import pandas as pd
 
 from reportgen.models.files import damaged
-from reportgen.models.formats.boosters import booster_columns, booster_names
+from reportgen.models.formats.boosters import booster_columns, booster_names, lightgbm_settings
 from reportgen.models.formats.numeric import NumericModel
 from reportgen.models.formats.objectives import CUSTOM, check_objective, lightgbm_objective
 from reportgen.models.formats.registry import LoadContext, ModelFormat
+from reportgen.models.inspection.losses import find_loss
 from reportgen.models.inspection.outputs import classification, regression
+from reportgen.models.inspection.settings import changed_numbers
 from reportgen.models.inspection.specs import name_columns
 from reportgen.models.inspection.structure import is_a
 from reportgen.models.protocol import Model
-from reportgen.record.report import Strategy
+from reportgen.record.report import Step, Strategy
 from reportgen.text.messages import msg
+
+_DEFAULTS = {
+    **{"num_iterations": 100, "learning_rate": 0.1, "num_leaves": 31, "max_depth": -1},
+    **{"min_data_in_leaf": 20, "min_sum_hessian_in_leaf": 0.001, "min_gain_to_split": 0},
+    **{"bagging_fraction": 1, "bagging_freq": 0, "feature_fraction": 1, "max_bin": 255},
+    **{"lambda_l1": 0, "lambda_l2": 0, "is_unbalance": 0, "scale_pos_weight": 1},
+    **{"alpha": 0.9, "tweedie_variance_power": 1.5},
+}
 
 
 class LightGBMFormat(ModelFormat):
@@ -58,6 +68,16 @@ class LightGBMModel(NumericModel):
                 self.strategy = Strategy(name="one-vs-rest", classifiers=width)
         else:
             self.outputs = replace(regression(1), number="raw" if self._margins else None)
+            self.outputs = find_loss(booster).onto(self.outputs)
+
+    def recorded_steps(self) -> list[Step]:
+        trained = lightgbm_settings(self._booster)
+        settings = {"objective": trained.get("objective", "custom")}
+        if (boosting := trained.get("boosting", "gbdt")) != "gbdt":
+            settings["boosting"] = boosting
+        return [
+            Step(name="lightgbm.Booster", settings=settings | changed_numbers(trained, _DEFAULTS))
+        ]
 
     def _compute(self, features: pd.DataFrame) -> np.ndarray:
         return self._booster.predict(features)

@@ -14,16 +14,20 @@ from reportgen.data.columns import ColumnSpec
 from reportgen.models.files import ModelError
 from reportgen.models.formats.numeric import NumericModel
 from reportgen.models.formats.registry import LoadContext, ModelFormat
+from reportgen.models.inspection.losses import Loss
 from reportgen.models.inspection.outputs import classification, regression
 from reportgen.models.inspection.specs import NUMBER, category, name_columns
 from reportgen.models.inspection.structure import library_of
-from reportgen.models.protocol import Inputs, Model, Outputs
+from reportgen.models.protocol import Inputs, Model, Offset, Outputs
 from reportgen.models.safety.formulas import called, factors, variables
 from reportgen.models.safety.guard import Guard
 from reportgen.models.safety.unpickling import unpickle
+from reportgen.record.report import Step
 
 _SUPPORTED = """GLM GLS Logit MNLogit NegativeBinomial OLS Poisson Probit QuantReg RLM
     WLS""".split()  # noqa: SIM905
+_COUNTS = ("NegativeBinomial", "Poisson")
+_POWERS = {"Poisson": 1.0, "Gamma": 2.0, "InverseGaussian": 3.0}
 _SCORE_REMEDY = "Save its predictions to a file and use `reportgen score`."
 
 
@@ -46,11 +50,7 @@ class StatsmodelsModel(NumericModel):
         model, kind = results.model, type(results.model).__name__
         if kind not in _SUPPORTED:
             raise ModelError(f"holds a statsmodels {kind}, which is not supported. {_SCORE_REMEDY}")
-        if _has_offset(model):
-            raise ModelError(
-                "was fitted with an offset or exposure, and does not say from which column. "
-                f"{_SCORE_REMEDY}"
-            )
+        loss = _loss(results)
         self._results, self._code = results, guard.code
         self._formula = getattr(model, "formula", None)
         self._constant: int | None = None
@@ -68,8 +68,19 @@ class StatsmodelsModel(NumericModel):
             self._column_order = _column_order(model.data)
             name = _target_name(left)
             target = model.data.frame[name]
-        outputs = self._find_outputs(model, target)
+        outputs = loss.onto(self._find_outputs(model, target))
         self.outputs = replace(outputs, names=(name,) if isinstance(name, str) else ())
+
+    def recorded_steps(self) -> list[Step]:
+        model = self._results.model
+        settings = {"formula": " ".join(self._formula.split())} if self._formula else {}
+        if (family := getattr(model, "family", None)) is not None:
+            settings |= {"family": type(family).__name__, "link": type(family.link).__name__}
+            if settings["family"] == "Tweedie":
+                settings["var_power"] = f"{family.var_power:g}"
+        if self.outputs.quantile is not None:
+            settings["q"] = f"{self.outputs.quantile:g}"
+        return [Step(name=type(model).__name__, settings=settings)]
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker's own unpickler would not find the functions that a formula calls."""
@@ -167,10 +178,32 @@ def _column_order(data: Any) -> list[int] | None:
     return [rebuilt.index(name) for name in fitted]
 
 
-def _has_offset(model: Any) -> bool:
-    if hasattr(model, "_has_exposure") and model._has_exposure:
-        return True
-    return any(getattr(model, name, None) is not None for name in ("offset", "exposure"))
+def _loss(results: Any) -> Loss:
+    """Its quantile or deviance, and its offset. Only a log link's offset can be an exposure."""
+    model, kind = results.model, type(results.model).__name__
+    family = getattr(model, "family", None)
+    name = kind if family is None else type(family).__name__
+    offsets = sum(_fitted_with(model, term) for term in ("offset", "exposure"))
+    log_link = kind in _COUNTS or (family and type(family.link).__name__.lower() == "log")
+    if offsets > 1 or (offsets and (not log_link or name == "Binomial")):
+        raise ModelError(
+            f"was fitted with an offset that --exposure cannot stand for. {_SCORE_REMEDY}"
+        )
+    power = float(model.family.var_power) if name == "Tweedie" else _POWERS.get(name)
+    return Loss(
+        quantile=float(results.q) if kind == "QuantReg" else None,
+        tweedie_power=power if power and power >= 1 else None,
+        offset=Offset(required=True) if offsets else None,
+    )
+
+
+def _fitted_with(model: Any, term: str) -> bool:
+    if hasattr(model, f"_has_{term}"):
+        return bool(getattr(model, f"_has_{term}"))
+    # These delete a term that they were not given, while remove_data leaves a given one as None.
+    if type(model).__name__ in ("GLM", *_COUNTS):
+        return hasattr(model, term)
+    return getattr(model, term, None) is not None
 
 
 def _levels(column: pd.Series) -> list[object]:

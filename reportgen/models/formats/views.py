@@ -11,11 +11,12 @@ import pandas as pd
 from reportgen.errors import InputError
 from reportgen.models.inspection.outputs import classification, regression
 from reportgen.models.protocol import Model, Prediction
+from reportgen.record.report import Step
 from reportgen.text.messages import msg
 
 _SHARED = (
     *("origin", "description", "inputs", "outputs", "strategy", "threshold"),
-    *("refit_obstacle", "fits_training_rows_by_design", "path"),
+    *("refit_obstacle", "fits_training_rows_by_design", "path", "per_exposure"),
 )
 
 
@@ -26,6 +27,9 @@ class View(Model):
         self.inner = inner
         for name in _SHARED:
             setattr(self, name, getattr(inner, name))
+
+    def recorded_steps(self) -> list[Step]:
+        return self.inner.recorded_steps()
 
     def refit(self, features: pd.DataFrame, target: np.ndarray, seed: int) -> Self:
         twin = copy.copy(self)

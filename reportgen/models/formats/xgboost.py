@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from reportgen.models.environments.evidence import xgboost_version
 from reportgen.models.files import damaged
 from reportgen.models.formats.boosters import (
     booster_columns,
@@ -17,13 +18,23 @@ from reportgen.models.formats.boosters import (
 )
 from reportgen.models.formats.numeric import NumericModel
 from reportgen.models.formats.objectives import check_objective
+from reportgen.models.formats.offsets import SAVED_BY
 from reportgen.models.formats.registry import LoadContext, ModelFormat
 from reportgen.models.inspection.inputs import as_numbered_frame
+from reportgen.models.inspection.losses import find_loss
 from reportgen.models.inspection.outputs import classification, multilabel, regression
+from reportgen.models.inspection.settings import changed_numbers
 from reportgen.models.inspection.specs import name_columns
 from reportgen.models.inspection.structure import is_a, module_for
 from reportgen.models.protocol import Model, Outputs, Prediction
+from reportgen.record.report import Step
 from reportgen.text.messages import msg
+
+_DEFAULTS = {
+    **{"eta": 0.3, "max_depth": 6, "max_leaves": 0, "min_child_weight": 1, "max_bin": 256},
+    **{"subsample": 1, "colsample_bytree": 1, "colsample_bylevel": 1, "colsample_bynode": 1},
+    **{"gamma": 0, "lambda": 1, "alpha": 0},
+}
 
 
 class XGBoostFormat(ModelFormat):
@@ -39,6 +50,7 @@ class XGBoostFormat(ModelFormat):
             booster.load_model(bytearray(data))
         except ValueError as error:
             raise damaged(error) from error
+        booster.set_attr(**{SAVED_BY: xgboost_version(data) or "0"})
         return booster
 
     def adapt(self, fitted: Any, context: LoadContext) -> Model | None:
@@ -57,12 +69,19 @@ class XGBoostModel(NumericModel):
         classes = int(settings["learner_model_param"]["num_class"])
         self._margins = classes > 1 and not self._objective.startswith("multi:")
         self.inputs = name_columns(specs, booster_names(booster) or listed)
-        self.outputs = self._find_outputs(classes)
+        self.outputs = find_loss(booster).onto(self._find_outputs(classes))
         self.description = msg("model.booster", library="XGBoost", objective=self._objective)
         self._limit: dict[str, object] = {}
         # A linear booster keeps no earlier rounds.
         if booster.attr("best_iteration") and settings["gradient_booster"]["name"] != "gblinear":
             self._stop_at(int(booster.attr("best_iteration")) + 1)
+
+    def recorded_steps(self) -> list[Step]:
+        trained = xgboost_settings(self._booster)["gradient_booster"].get("tree_train_param", {})
+        settings = {"objective": self._objective, **changed_numbers(trained, _DEFAULTS)}
+        if hasattr(self._booster, "num_boosted_rounds"):
+            settings["num_boost_round"] = str(self._booster.num_boosted_rounds())
+        return [Step(name="xgboost.Booster", settings=settings)]
 
     def _stop_at(self, best: int) -> None:
         """After early stopping, a booster predicts with all its rounds unless it is told not to."""

@@ -1,6 +1,7 @@
 """What a fitted estimator predicts, and how it is put together to do so."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,6 @@ from reportgen.record.report import Strategy
 _UNSUPERVISED = {
     "ClusterMixin": "a clusterer",
     "DensityMixin": "a density model",
-    "OutlierMixin": "an outlier detector",
     "CatBoostRanker": "a ranker",
     "LGBMRanker": "a ranker",
     "XGBRanker": "a ranker",
@@ -33,7 +33,7 @@ _ONE_VS_REST = ("OneVsRestClassifier", "BaseSGDClassifier", "_RidgeClassifierMix
 
 
 def check_usable(estimator: Any) -> None:
-    """Refuse what is not a fitted classifier or regressor."""
+    """Refuse what is not a fitted classifier, regressor or outlier detector."""
     last = final(estimator)
     name = type(last).__name__
     if isinstance(last, type):
@@ -49,6 +49,11 @@ def check_usable(estimator: Any) -> None:
                 f"holds {kind} ({name}), not a classifier or regressor. To judge its output "
                 "against labels, save both to a file and use `reportgen score`."
             )
+    if is_a(last, "LocalOutlierFactor") and not last.novelty:
+        raise ModelError(
+            f"holds a {name} that cannot judge new rows. Fit it with novelty=True, or save its "
+            "output and the labels to a file and use `reportgen score`."
+        )
     if not hasattr(type(last), "predict") and not hasattr(last, "predict"):
         raise ModelError(
             f"holds a {name}, which has no predict method, so it is not a model. Save the fitted "
@@ -75,6 +80,8 @@ def regression(count: int) -> Outputs:
 
 def find_outputs(estimator: Any) -> Outputs:
     last = final(estimator)
+    if is_a(last, "OutlierMixin"):
+        return replace(classification((0, 1)), outliers=True)
     if is_a(last, *_REGRESSORS):
         # A class of the user's own need not record how many targets it was fitted to.
         count = _regression_count(estimator)
@@ -175,6 +182,8 @@ def memorises(estimator: Any) -> bool:
     last = final(estimator)
     if inside := members(last):
         return all(memorises(member) for member in inside)
+    if is_a(last, "OutlierMixin"):  # It was never shown the labels.
+        return False
     if is_a(last, "KNeighborsMixin", "RadiusNeighborsMixin"):
         return last.weights == "distance" or getattr(last, "n_neighbors", None) == 1
     if is_a(last, "BaseBagging"):

@@ -13,10 +13,10 @@ from reportgen.models.parts.dummies import with_dummies
 from reportgen.models.parts.prepared import Prepared
 from reportgen.models.parts.steps import PreprocessingStep, StepKind
 from reportgen.models.protocol import Model
-from reportgen.options import Options, names
+from reportgen.options import ColumnOptions, names
 
 
-def matched(model: Model, table: Table, options: Options) -> Model:
+def matched(model: Model, table: Table, options: ColumnOptions) -> Model:
     """The model, taking columns that the table has wherever that can be arranged."""
     aside = set(columns(table, names(options.target), "--target"))
     aside.update(columns(table, names(options.ignore), "--ignore"))

@@ -16,10 +16,12 @@ from reportgen.models.formats.estimator import EstimatorModel
 from reportgen.models.formats.views import View, is_xgboost
 from reportgen.models.inspection.describing import describe_part
 from reportgen.models.inspection.inputs import SparseRows
+from reportgen.models.inspection.settings import estimator_steps
 from reportgen.models.parts.planning import Stage, output_names, plan
 from reportgen.models.parts.steps import PreprocessingStep, StepKind
 from reportgen.models.protocol import Inputs, Model, Prediction
 from reportgen.models.quiet import QUIET
+from reportgen.record.report import Step
 from reportgen.text.messages import msg
 from reportgen.text.numbers import count
 
@@ -46,6 +48,10 @@ class Prepared(Adjusted):
         return Prediction(
             predicted, np.concatenate(given) if given else None, pieces[0].probabilities
         )
+
+    def recorded_steps(self) -> list[Step]:
+        before = [each for stage in self.stages for each in _recorded(stage.step)]
+        return [*before, *self.inner.recorded_steps()]
 
     def prepare(self, features: pd.DataFrame) -> Iterator[Any]:
         """The rows as the model takes them: in several pieces, where a whole would not fit."""
@@ -212,6 +218,12 @@ def _dense(matrix: Any, model: Model) -> np.ndarray:
     dense, entries = np.full(matrix.shape, np.nan), matrix.tocoo()
     dense[entries.row, entries.col] = entries.data
     return dense
+
+
+def _recorded(step: PreprocessingStep) -> list[Step]:
+    if step.kind is StepKind.TRANSFORMER:
+        return estimator_steps(step.part)
+    return [] if step.kind is StepKind.NAMES else [Step(name=step.file)]
 
 
 def _describe(step: PreprocessingStep) -> str | None:

@@ -114,9 +114,6 @@ class PreprocessingStep:
         return np.where(places < 0, np.nan, codes) if (places < 0).any() else codes
 
 
-Kind, Step = StepKind, PreprocessingStep
-
-
 def steps_of(part: Any, file: str) -> list[PreprocessingStep]:
     """The steps that a loaded object stands for: one, or one for each column of a dict."""
     try:

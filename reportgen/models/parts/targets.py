@@ -67,7 +67,8 @@ class TargetTransformed(Adjusted):
             if find_obstacle(transform) and not self.refit_obstacle:
                 self.refit_obstacle = msg("refit.part", file=file)
         self._transform = transform
-        self.outputs = replace(inner.outputs, number=None)
+        # A rising transform keeps a quantile, but a deviance was on the other scale.
+        self.outputs = replace(inner.outputs, number=None, tweedie_power=None)
         undone = transform if isinstance(transform, str) else type(transform).__name__
         self.description = msg("model.target_undone", model=self.description, transform=undone)
 

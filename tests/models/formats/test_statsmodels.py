@@ -132,8 +132,7 @@ def test_a_formula_may_call_the_users_own_function(tmp_path):
     ("make", "message"),
     [
         (lambda: smf.ols("np.log(age) ~ zip", DATA), r"predicts np\.log\(age\)"),
-        (lambda: smf.poisson("tier ~ zip", DATA, exposure=DATA["age"]), "offset or exposure"),
-        (lambda: smf.glm("tier ~ zip", DATA, offset=DATA["age"]), "offset or exposure"),
+        (lambda: smf.glm("tier ~ zip", DATA, offset=DATA["age"]), "offset that --exposure cannot"),
     ],
 )
 def test_what_would_be_on_another_scale_is_refused(make, message, remove_data, tmp_path):

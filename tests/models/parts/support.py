@@ -9,7 +9,7 @@ import pandas as pd
 from reportgen.inputs.sources import open_sources
 from reportgen.options import parse_options
 from reportgen.progress import unwatched
-from reportgen.scoring.executors.local import workers
+from reportgen.scoring.executors.choice import open_executor
 from reportgen.scoring.run import score_all
 
 NUMBERS = ["age", "fee"]
@@ -46,7 +46,7 @@ def scoring(rows, model="model.pkl", **given):
     """Everything up to the analyses, on `rows` saved as a CSV file."""
     rows.to_csv("test.csv", index=False)
     models, datasets, options = open_sources(model, "test.csv", parse_options(given))
-    with workers(None) as pool:
+    with open_executor(None) as pool:
         return score_all(models, datasets, options, [], pool, unwatched)
 
 

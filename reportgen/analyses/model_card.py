@@ -1,0 +1,90 @@
+"""What is the model, and what was it tested on? Its card, and a summary of each file."""
+
+import numpy as np
+import pandas as pd
+
+from reportgen.analyses.evidence import Evidence, Outcome
+from reportgen.metrics.predictions import Predictions
+from reportgen.record.base import Task
+from reportgen.record.message import Text
+from reportgen.record.provenance import Reading, Role
+from reportgen.record.sections.model_card import Card, FileSummary, ModelCard, Period
+from reportgen.scoring.scored import Scored
+from reportgen.text.messages import msg
+
+# Fewer rows than this get their count and no figures.
+_FEWEST_ROWS = 10
+
+
+def analyse(evidence: Evidence) -> Outcome[ModelCard] | None:
+    if evidence.binding is None:
+        return None
+    scored: dict[Role, Scored | None] = {
+        "test": evidence.test,
+        "train": evidence.train,
+        "validation": evidence.validation,
+    }
+    readings = {reading.role: reading for reading in evidence.readings}
+    files = [
+        _summary(reading, rows)
+        for role, rows in scored.items()
+        if rows is not None and (reading := readings.get(role))
+    ]
+    card = evidence.binding.model_bindings[0].model.origin.card
+    test = evidence.test.candidate
+    return Outcome(
+        ModelCard(
+            answer=_answer(files[0], test),
+            card=Card(**card) if card else None,
+            files=files,
+            per_exposure=test.exposure is not None,
+        )
+    )
+
+
+def _summary(reading: Reading, scored: Scored) -> FileSummary:
+    blanks = [column.missing for column in reading.columns if column.role == "input"]
+    return FileSummary(
+        role=reading.role,
+        file=reading.file,
+        rows=len(scored),
+        rows_without_target=reading.rows_without_target,
+        period=_period(scored.times),
+        outcome=_outcome(scored.candidate) if len(scored) >= _FEWEST_ROWS else None,
+        missing=sum(blanks) / (len(blanks) * len(scored)) if blanks else None,
+        incomplete=sum(map(bool, blanks)),
+    )
+
+
+def _period(times: np.ndarray | None) -> Period | None:
+    if times is None:
+        return None
+    first, last = times.min(), times.max()
+    if times.dtype.kind == "M":
+        return Period(first=pd.Timestamp(first).date(), last=pd.Timestamp(last).date())
+    return Period(first=float(first), last=float(last))
+
+
+def _outcome(rows: Predictions) -> float | None:
+    """None where there are several targets."""
+    if rows.truth.ndim > 1:
+        return None
+    if not rows.classes:
+        units = 1 if rows.exposure is None else np.average(rows.exposure, weights=rows.weights)
+        return float(np.average(rows.truth, weights=rows.weights) / units)
+    totals = np.bincount(rows.truth, rows.weights, minlength=2)
+    return float((totals[1] if rows.task is Task.BINARY else totals.max()) / totals.sum())
+
+
+def _answer(test: FileSummary, rows: Predictions) -> Text:
+    tested = msg("card.tested", rows=test.rows)
+    if test.period:
+        tested = msg("card.tested_during", rows=test.rows, **_ends(test.period))
+    if rows.task is not Task.BINARY or test.outcome is None:
+        return msg("card.answer", tested=tested)
+    return msg("card.answer_with_rate", tested=tested, rate=test.outcome, name=rows.classes[1])
+
+
+def _ends(period: Period) -> dict[str, object]:
+    """A number such as a year takes no thousands separator."""
+    return {end: f"{at:.10g}" if isinstance(at, float) else at for end, at in period}
