@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Generic, TypeVar
 
+from reportgen.analyses.over_time.forecast import Naive
 from reportgen.data.binding.bind import Binding
 from reportgen.metrics.declaration import Metric
 from reportgen.metrics.predictions import Predictions
@@ -37,6 +38,7 @@ class Evidence:
     sample is a large one. With `goal.threshold`, hard labels already follow that threshold.
     `probe` is None for a file of predictions. `image` is (height, width, channels).
     `known_classes` counts, for each target, the classes that the candidate has.
+    `naive` is the naive forecast, where the test rows form a series.
     """
 
     names: tuple[str, ...]
@@ -54,6 +56,8 @@ class Evidence:
     known_classes: tuple[int, ...] = ()
     readings: tuple[Reading, ...] = ()
     binding: Binding | None = None
+    horizon: int | None = None
+    naive: Naive | None = None
 
     @cached_property
     def kind(self) -> TaskKind:

@@ -36,6 +36,9 @@ class Predictions:
     | lower, upper   | each row's prediction interval, which claims to cover `level` of cases |
     | exposure       | each row's time at risk, which `truth` and `predicted` both include    |
     | naive_error    | the naive forecast's mean absolute error, by which MASE divides        |
+
+    Rows in time have a `design_effect`: how many of them are worth one independent row. Their
+    blocks of time are in `groups` or, where that holds the user's own groups, in `blocks`.
     """
 
     task: Task
@@ -60,6 +63,13 @@ class Predictions:
     level: float | None = None
     exposure: np.ndarray | None = None
     naive_error: float | None = None
+    design_effect: float | None = None
+    blocks: np.ndarray | None = None
+
+    @property
+    def by_time(self) -> bool:
+        """Whether `groups` holds blocks of time."""
+        return self.design_effect is not None and self.blocks is None
 
     def __len__(self) -> int:
         return len(self.truth)
@@ -84,6 +94,7 @@ class Predictions:
             scores=part(self.scores),
             weights=part(self.weights),
             groups=part(self.groups),
+            blocks=part(self.blocks),
             lower=part(self.lower),
             upper=part(self.upper),
             exposure=part(self.exposure),

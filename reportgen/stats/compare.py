@@ -15,6 +15,7 @@ from reportgen.stats import confidence_intervals
 from reportgen.stats.estimation import ROUNDING, Resamples
 from reportgen.stats.measure import FEWEST_GROUPS, Measurement
 from reportgen.stats.resampling import Resampling
+from reportgen.stats.time_blocks import two_way
 from reportgen.tasks.registry import kind_for
 from reportgen.text.messages import N_
 
@@ -26,6 +27,11 @@ _BOOTSTRAP = (
     N_("paired bootstrap, weighted"),
     N_("paired bootstrap, by group"),
 )
+_BY_TIME = {
+    _MCNEMAR[0]: N_("McNemar, by block of time"),
+    _DELONG[0]: N_("DeLong, by block of time"),
+    _BOOTSTRAP[0]: N_("paired bootstrap, by block of time"),
+}
 
 
 @dataclass(frozen=True)
@@ -42,7 +48,17 @@ def paired(a: Measurement, b: Measurement, key: str) -> Difference | None:
 
     None without two units, values and intervals, or if the models aim at different quantiles.
     """
-    return _marked(_paired(a, b, key), a, b, key)
+    if not (a.ways and b.ways):
+        return _marked(_paired(a, b, key), a, b, key)
+    ways = [way for x, y in zip(a.ways, b.ways, strict=True) if (way := _paired(x, y, key))]
+    if len(ways) < len(a.ways):
+        return _marked(_paired(a, b, key), a, b, key)
+    estimate = two_way(*(way.estimate for way in ways))
+    value, down, up = _sides(estimate) or (0, 0, 0)
+    towards_zero = down if value > 0 else up
+    p_value = float(2 * ndtr(-Z * abs(value) / towards_zero)) if towards_zero else 0.0
+    p_value = max(p_value, ways[0].p_value, ways[1].p_value)
+    return _marked(Difference(estimate, p_value, ways[0].test), a, b, key)
 
 
 def _marked(
@@ -136,7 +152,7 @@ def _difference(
 def _named(test: tuple[str, str, str], resampling: Resampling) -> str:
     plain, weighted, grouped = test
     if resampling.groups is not None:
-        return grouped
+        return _BY_TIME[plain] if resampling.by_time else grouped
     return plain if resampling.weights is None else weighted
 
 

@@ -116,6 +116,8 @@ class MetricResult:
 
     def named(self, method: str) -> str:
         """The method, with what was resampled where that is not simply the rows."""
+        if self.resampling.by_time:
+            return msg("method.by_time", method=_term(method))
         grouped, blocks = self.resampling.groups is not None, self.resampling.block_count
         if not self.resampling.is_blocked:
             return msg("method.by_group", method=_term(method)) if grouped else method

@@ -15,6 +15,7 @@ from reportgen.record.message import Text
 from reportgen.record.sections.performance import Part
 from reportgen.stats.estimation import MetricResult, Resamples, compute_metric
 from reportgen.stats.resampling import Resampling
+from reportgen.stats.time_blocks import FEWEST_BLOCKS, other_ways, two_way_table
 from reportgen.tasks.kind import Parts
 from reportgen.tasks.registry import kind_for
 from reportgen.text.messages import msg
@@ -35,12 +36,15 @@ class Measurement:
     resampling: Resampling = field(repr=False)
     metrics: dict[str, Metric] = field(repr=False)
     resamples: dict[str, Resamples | None] = field(repr=False)
+    # Where groups cross blocks of time: the same by group, by block, and by both.
+    ways: tuple["Measurement", ...] = field(default=(), repr=False)
 
     @cached_property
     def caution(self) -> Text | None:
         """A sentence, when the sample is too small for the intervals to hold."""
         kind = kind_for(self.predictions)
-        return _few_units(self.resampling) or kind.small_sample(self.predictions)
+        few = (_few_units(way.resampling) for way in self.ways[:2] or (self,))
+        return next(filter(None, few), None) or kind.small_sample(self.predictions)
 
 
 def measure(
@@ -55,6 +59,25 @@ def measure(
 
 
 def _measure(
+    predictions: Predictions, metrics: dict[str, Metric], seed: int, *, with_parts: bool
+) -> Measurement:
+    ways = tuple(
+        _one_way(rows, metrics, seed, with_parts=with_parts)
+        for rows in (predictions, *other_ways(predictions))
+    )
+    if len(ways) == 1:
+        return ways[0]
+    declared = (*kind_for(predictions).part_metrics, *metrics.values())
+    bounds = {metric.key: metric.bounds for metric in declared}
+    parts = [
+        same[0].model_copy(update={"metrics": two_way_table([p.metrics for p in same], bounds)})
+        for same in zip(*(way.parts for way in ways), strict=True)
+    ]
+    estimates = two_way_table([way.estimates for way in ways], bounds)
+    return replace(ways[0], estimates=estimates, parts=parts, ways=ways)
+
+
+def _one_way(
     predictions: Predictions, metrics: dict[str, Metric], seed: int, *, with_parts: bool
 ) -> Measurement:
     predictions = informative(as_cases(predictions))
@@ -164,6 +187,8 @@ def _part_table(
 
 def _few_units(resampling: Resampling) -> Text | None:
     units, worth = resampling.units, round(resampling.effective_units)
+    if resampling.by_time:
+        return msg("caution.few_blocks", count=worth) if worth < FEWEST_BLOCKS else None
     if resampling.groups is None:
         if units < FEWEST_ROWS:
             return msg("caution.few_rows", count=units)

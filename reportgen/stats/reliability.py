@@ -18,6 +18,7 @@ from reportgen.metrics.totals import rows_behind
 from reportgen.record.base import Task
 from reportgen.record.message import Text
 from reportgen.stats import confidence_intervals
+from reportgen.stats.time_blocks import FEW_BLOCKS, FEWEST_BLOCKS
 from reportgen.text.messages import msg
 
 if TYPE_CHECKING:
@@ -56,6 +57,9 @@ def unreliable(result: "MetricResult") -> list[Text | None]:
             signs: Signs = [(rows_behind(result.reach) < FEWEST_OF_A_SHARE - 0.5, SMALL_SHARE)]
         else:
             signs = [(result.resampling.effective_units < FEWEST_UNITS - 0.5, FEW_UNITS)]
+        if result.resampling.by_time:
+            few = result.resampling.effective_units < FEWEST_BLOCKS - 0.5
+            signs = [(few, FEW_BLOCKS), *(sign for sign in signs if sign[1] is not FEW_UNITS)]
         if result.metric.hazard is not None:
             signs += _CHECKS[result.metric.hazard](result)
     reasons: list[Text | None] = [None] * len(result.value)
@@ -78,7 +82,7 @@ def _heavy_tailed(result: "MetricResult", squares: np.ndarray) -> np.ndarray:
     if overall and units >= FEW_ROWS:
         squares = squares.sum(axis=1, keepdims=True)
     carrying = _carrying(result, resampling.influence(squares), squares[0])
-    heavy = carrying < min(10 + units / 6, ENOUGH_LOSSES)
+    heavy = carrying < min(10 + units / 6, 2 * units / 3, ENOUGH_LOSSES)
     return np.atleast_1d(heavy.any()) if overall else heavy
 
 

@@ -10,7 +10,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from reportgen.metrics.predictions import Predictions
-from reportgen.metrics.totals import Totals
+from reportgen.metrics.totals import Totals, Z
 
 RESAMPLES = 1000
 MOST_BLOCKS = 1000
@@ -45,7 +45,9 @@ class Resampling(Totals):
         groups: np.ndarray | None = None,
         *,
         seed: int,
+        design_effect: float | None = None,
     ) -> None:
+        self.design_effect = design_effect  # given where the groups are blocks of time
         self.units = rows
         if groups is not None:
             groups, self.units = renumbered(groups)
@@ -53,11 +55,24 @@ class Resampling(Totals):
         self.seed = seed
         self.block_count = max(min(self.units, MOST_BLOCKS), 1)
         dealt = _dealt(self.units, seed)
-        self.blocks = dealt if self.groups is None else dealt[self.groups]
+        self.blocks = dealt if groups is None else dealt[groups]
 
     @classmethod
     def of(cls, predictions: Predictions, seed: int) -> "Resampling":
-        return cls(len(predictions), predictions.weights, predictions.groups, seed=seed)
+        effect = predictions.design_effect if predictions.by_time else None
+        weights, groups = predictions.weights, predictions.groups
+        return cls(len(predictions), weights, groups, seed=seed, design_effect=effect)
+
+    @property
+    def by_time(self) -> bool:
+        return self.design_effect is not None and self.groups is not None
+
+    def unseen(self, rows: np.ndarray | float) -> np.ndarray:
+        if self.design_effect is None:
+            return super().unseen(rows)
+        # Unlike a group, a block of time is not one case seen many times.
+        count = rows * self.effective_rows / self.rows / self.design_effect
+        return np.atleast_1d(Z**2 / (count + Z**2))
 
     @property
     def draws(self) -> np.ndarray:
