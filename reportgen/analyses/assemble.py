@@ -11,6 +11,7 @@ from reportgen.analyses import (
     images,
     importance,
     input_mismatch,
+    risk_scores,
     slices,
 )
 from reportgen.analyses.comparison import analysis as comparison
@@ -51,6 +52,7 @@ ANALYSES = (
     Analysis("generalisation", generalisation.analyse, "Comparing training and test rows"),
     Analysis("cross_validation", cross_validation.analyse, "Cross-validating"),
     Analysis("leaderboard", comparison.analyse, "Comparing models"),
+    Analysis("risk_scores", risk_scores.analyse, "Ranking by score"),
     Analysis("calibration", calibration.analyse, "Checking calibration"),
     Analysis("slices", slices.analyse, "Measuring slices"),
     Analysis("weak_slices", weak_slices.analyse, "Searching for weak slices"),

@@ -15,6 +15,7 @@ from reportgen.record.sections.generalisation import CrossValidation, Generalisa
 from reportgen.record.sections.images import Robustness
 from reportgen.record.sections.importance import Importance
 from reportgen.record.sections.performance import Baseline, Performance, Split
+from reportgen.record.sections.risk_scores import RiskScores
 from reportgen.record.sections.slices import Slices, WeakSlices
 from reportgen.record.sections.soundness import Soundness
 from reportgen.record.sections.threshold import OperatingPoint, TradeOff
@@ -34,11 +35,15 @@ class Strategy(Record):
     classifiers: int
 
 
-class Step(Record):
-    """One step of a model, with the settings that differ from their defaults."""
+class Step(Worded):
+    """One step of a model, with the settings that differ from their defaults.
 
-    name: str
+    A setting that holds data, such as a vocabulary, has only its size, in `counted`.
+    """
+
+    name: Words
     settings: dict[str, str] = Field(default_factory=dict)
+    counted: dict[str, int] = Field(default_factory=dict)
 
 
 class ModelResult(Worded):
@@ -117,13 +122,12 @@ class Report(Worded):
         Generalisation | None, Topic("generalisation", N_("Generalisation"))
     ] = None
     trade_off: Annotated[TradeOff | None, Topic("threshold", N_("Threshold"))] = None
+    risk_scores: Annotated[RiskScores | None, Topic("risk_scores", N_("Risk scores"))] = None
     calibration: Annotated[Calibration | None, Topic("calibration", N_("Calibration"))] = None
     slices: Annotated[Slices | None, _GROUPS] = None
     weak_slices: Annotated[WeakSlices | None, _GROUPS] = None
     soundness: Annotated[Soundness | None, Topic("soundness", N_("Soundness of the test"))] = None
-    importance: Annotated[
-        Importance | None, Topic("importance", N_("What the model relies on"))
-    ] = None
+    importance: Annotated[Importance | None, Topic("importance", N_("What drives it"))] = None
     robustness: Annotated[Robustness | None, Topic("images", N_("Images"))] = None
     examples: Annotated[Examples | None, Topic("examples", N_("Examples"))] = None
 

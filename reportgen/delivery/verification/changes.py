@@ -134,6 +134,12 @@ CHANGES: dict[str, tuple[Change, ...]] = {
             r"^slices",
             lambda pair, old, new: new.readings[0].rows_without_target,
         ),
+        Change("The reliability diagram's bins hold rows", r"^calibration\.(bins|binning)"),
+        Change(
+            "Importance uses the model's own loss",
+            r"^importance",
+            lambda pair, old, new: "d2" in new.definitions,
+        ),
         Change("A pass needs more evidence", r"^verdict\b"),
         Change("More is measured", "", lambda pair, old, new: pair.added),
     ),
