@@ -17,6 +17,7 @@ from reportgen.render import fonts
 STEPS = (20, 23, 25, 30, 38, 48, 64)
 _PADDING = 0.7
 _WHISKER = 5
+_WHISKER_ON_CARD = 7
 _SORT_BUTTON = 1.1
 _LONG_WORD = 11
 _PROSE = 10
@@ -29,6 +30,7 @@ _CELL = re.compile(r"<(t[dh])\b([^>]*)>(.*?)</\1>", re.DOTALL)
 _SPAN = re.compile(r'colspan="(\d+)"')
 _CLASS = re.compile(r'class="([^"]*)"')
 _BREAK = re.compile(r'<(?:br|p|small class="below")[^>]*>')
+_SPACE = re.compile(r"\s+", re.ASCII)  # French keeps its no-break spaces
 _TAG = re.compile(r"<[^>]*>")
 
 
@@ -75,6 +77,8 @@ class _Column:
     @property
     def wanted(self) -> float:
         """Its width on a card, where words may wrap a little and figures should not."""
+        if "whisker" in self.classes:
+            return _WHISKER_ON_CARD
         body = self.line * (0.95 if self.classes & {"num", "interval"} else 0.75)
         return max(body, self.heading_word, 0.7 * _measure(self.label)[1])
 
@@ -129,7 +133,7 @@ def _columns(head: list[list[_Cell]], body: list[list[_Cell]]) -> list[_Column]:
     ends = (row[-1].column + max(row[-1].span, 1) for row in head + body if row)
     columns = [_Column() for index in range(max(ends, default=0))]
     for cell in (cell for row in head for cell in row if cell.tag == "th"):
-        if heading := " ".join(" ".join(_lines(cell.content)).split()):
+        if heading := _SPACE.sub(" ", " ".join(_lines(cell.content))).strip():
             for column in columns[cell.column : cell.column + cell.span]:
                 column.headings.append(heading)
     for cell in (cell for row in body for cell in row if cell.span == 1):
