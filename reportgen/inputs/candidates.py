@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from reportgen.errors import InputError
+from reportgen.models.exposure import with_exposure
 from reportgen.models.formats.views import with_missing
 from reportgen.models.loading import Loader
 from reportgen.models.parts.description import (
@@ -46,13 +47,15 @@ class Recipe:
     settings_card: Mapping[str, Any] | None = None
 
 
-def open_models(candidate: object, options: LoadingOptions, positive: Label | None) -> list[Model]:
+def open_models(
+    candidate: object, options: LoadingOptions, *, positive: Label | None, exposure: str | None
+) -> list[Model]:
     """The candidate, then the others. From Python, a dict of `against` gives them their names."""
     against = options.against
     named = against.items() if isinstance(against, Mapping) else map(_named, many(against))
     recipes = [_with_flags(_recipe(candidate, options.name, options), options)]
     recipes += [_recipe(source, str(name) if name else None, options) for name, source in named]
-    return [_open(recipe, options.trust, positive) for recipe in recipes]
+    return [_open(recipe, options.trust, positive, exposure) for recipe in recipes]
 
 
 def _named(source: Any) -> tuple[str | None, Any]:
@@ -108,7 +111,7 @@ def _with_flags(recipe: Recipe, options: LoadingOptions) -> Recipe:
     return replace(recipe, settings_card=options.card)
 
 
-def _open(recipe: Recipe, trust: bool, positive: Label | None) -> Model:
+def _open(recipe: Recipe, trust: bool, positive: Label | None, exposure: str | None) -> Model:
     if recipe.labels and recipe.label_encoder is not None:
         raise InputError("--label and --label-encoder both name the classes. Give only one.")
     transform = _transform(recipe.target_transform)
@@ -147,7 +150,7 @@ def _open(recipe: Recipe, trust: bool, positive: Label | None) -> Model:
         version_mismatch=next(filter(None, mismatches), None),
     )
     return Opened(
-        model,
+        with_exposure(model, exposure),
         partial(read_neighbours, loader, model.path, files),
         steps_stated=recipe.preprocess is not None,
         scale_stated=transform is not None,

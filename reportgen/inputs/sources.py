@@ -45,9 +45,10 @@ def open_sources(model: object, data: object, options: Options) -> Sources:
         if command not in each.option.commands and is_given(getattr(options, name)):
             needs = "a model" if model is None else "a file of predictions"
             raise InputError(f"{flag(name)} is for {needs}. Leave it out.")
-    models = (
-        [] if model is None else open_models(model, options.only(LoadingOptions), options.positive)
-    )
+    models: list[Model] = []
+    if model is not None:
+        loading = options.only(LoadingOptions)
+        models = open_models(model, loading, positive=options.positive, exposure=options.exposure)
     inputs = [spec.name for m in models if m.inputs.named for spec in m.inputs.columns or ()]
     outputs = models[0].outputs.count if models else None
 

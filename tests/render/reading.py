@@ -66,4 +66,6 @@ def changed(report, **fields):
 def bare(report, **fields):
     """The same with no optional section, which is quicker to print."""
     optional = "generalisation leaderboard trade_off calibration slices weak_slices soundness"
-    return changed(report, **dict.fromkeys([*optional.split(), "importance"]) | fields)
+    return changed(
+        report, **dict.fromkeys([*optional.split(), "importance", "risk_scores"]) | fields
+    )

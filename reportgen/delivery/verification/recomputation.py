@@ -13,7 +13,7 @@ from reportgen.record.base import Record
 from reportgen.record.report import Report
 from reportgen.text import numbers
 
-_TEST_ROWS = r"models\.\d+\.splits\.test|slices|calibration"
+_TEST_ROWS = r"models\.\d+\.splits\.test|slices|risk_scores|calibration"
 _CONCLUSIONS = r"findings|checked|undecided|verdict"
 # The figures that may differ when a file is left out. A section added later may, until listed.
 _DEPENDS_ON = {

@@ -15,6 +15,7 @@ from reportgen.data.parsing.spellings import NEVER_LABELS, is_missing
 from reportgen.data.selection import quoted, value_counts
 from reportgen.errors import InputError
 from reportgen.models.adjusted import Relabelled, says_yes_or_no, unwrapped
+from reportgen.models.outliers import with_outlier_labels
 from reportgen.models.parts.labels import codes_fit, encoder_labels, place_among
 from reportgen.models.parts.prepared import Prepared
 from reportgen.models.parts.steps import StepKind
@@ -46,6 +47,9 @@ def with_target_labels(binding: Binding, data: Dataset, options: LabelOptions) -
         _by_own_encoder(model_binding.model, binding.targets[0], data)
         for model_binding in binding.model_bindings
     ]
+    if any(model.outputs.outliers for model in models):
+        values = _held(data, binding.targets[0])
+        models = [with_outlier_labels(model, values, options.positive) for model in models]
     if options.positive is not None and says_yes_or_no(models[0]):
         held = _held(data, binding.targets[0])
         gaps = {value: held.pop(value) for value in list(held) if is_missing(value)}

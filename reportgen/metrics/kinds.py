@@ -1,1 +1,0 @@
-from reportgen.tasks.registry import TaskKind, built_in_keys, built_in_metrics, kind_of  # noqa: F401
