@@ -1,7 +1,5 @@
 """How does the candidate do in each group of a column that the user named?"""
 
-from statistics import NormalDist
-
 import numpy as np
 import pandas as pd
 
@@ -9,10 +7,8 @@ from reportgen.analyses.common.grouping import group_rows
 from reportgen.analyses.common.sampling import independent_rows, weights_of
 from reportgen.analyses.evidence import Evidence, Outcome
 from reportgen.metrics.predictions import Predictions
-from reportgen.metrics.totals import Z
 from reportgen.record.base import Estimate, MetricInfo, Task
 from reportgen.record.sections.slices import (
-    SELECTION_INFO,
     SELECTION_RATE,
     SlicedColumn,
     SliceGap,
@@ -21,9 +17,10 @@ from reportgen.record.sections.slices import (
     compared_metrics,
 )
 from reportgen.scoring.batches.sampling import join_columns
+from reportgen.stats import disparity
 from reportgen.stats.means import share
 from reportgen.text import numbers
-from reportgen.text.messages import N_, msg, quantity
+from reportgen.text.messages import msg, quantity
 
 FEWEST_ROWS_FOR_FIGURES = 10
 FEWEST_ROWS_FOR_GAPS = 30
@@ -54,7 +51,7 @@ def _measure_column(evidence: Evidence, name: str, column: pd.Series) -> SlicedC
                 too_small.append(label)
     large = [group for group in groups if group.name not in too_small]
     keys = compared_metrics(evidence.headline, selects=groups[0].selection_rate is not None)
-    gaps = (_gap(key, _info(evidence, key), large) for key in keys)
+    gaps = (_gap(key, evidence.definitions[key], large) for key in keys)
     return SlicedColumn(
         column=name,
         groups=groups,
@@ -64,12 +61,10 @@ def _measure_column(evidence: Evidence, name: str, column: pd.Series) -> SlicedC
 
 
 def _measure_group(evidence: Evidence, name: str, rows: Predictions, left_out: int) -> SliceGroup:
-    selects, rate = rows.task is Task.BINARY and rows.predicted is not None, None
     if (weights_of(rows).sum() if rows.counted else len(rows)) >= FEWEST_ROWS_FOR_FIGURES:
-        metrics = evidence.measure(rows).estimates
-        if selects:
-            called = np.asarray(rows.predicted == 1)
-            rate = share(called, None, rows.weights, rows.groups, counted=rows.counted)
+        metrics, outcome = evidence.measure(rows).estimates, None
+        if rows.task is Task.BINARY:
+            outcome = share(rows.truth == 1, None, rows.weights, rows.groups, rows.counted)
     else:
         # The figures of a few rows would give away those rows' own values.
         withheld = Estimate.undefined(
@@ -78,50 +73,30 @@ def _measure_group(evidence: Evidence, name: str, rows: Predictions, left_out: i
             else msg("slices.no_scored_row")
         )
         metrics = dict.fromkeys(evidence.measured[0].estimates, withheld)
-        rate = withheld if selects else None
+        outcome = withheld if rows.task is Task.BINARY else None
     return SliceGroup(
-        name=name, rows=len(rows), metrics=metrics, selection_rate=rate, rows_left_out=left_out
+        name=name,
+        rows=len(rows),
+        metrics=metrics,
+        selection_rate=None if rows.predicted is None else metrics.get(SELECTION_RATE),
+        rows_left_out=left_out,
+        outcome_rate=outcome,
     )
 
 
-def _info(evidence: Evidence, key: str) -> MetricInfo:
-    return SELECTION_INFO if key == SELECTION_RATE else evidence.definitions[key]
-
-
 def _gap(key: str, info: MetricInfo, groups: list[SliceGroup], among: int = 1) -> SliceGap | None:
-    """The range over groups, from Newcombe's intervals for all pairs, Bonferroni-widened.
-
-    It is widened further for being picked from `among` such gaps.
-    """
-    found = {
-        group.name: (each.value, each.low, each.high)
-        for group in groups
-        for each in [group.estimate(key)]
-        if None not in (each.value, each.low, each.high)
-    }
-    if len(found) < 2:
+    """The spread and ratio over the groups that have an interval, if two or more do."""
+    measured = [group for group in groups if group.estimate(key).low is not None]
+    if len(measured) < 2:
         return None
-    names = list(found)
-    value, low, high = np.array(list(found.values())).T
-    pairs = len(names) * (len(names) - 1) / 2
-    widening = NormalDist().inv_cdf(1 - 0.025 / pairs / among) / Z
-    down, up = (value - low) * widening, (high - value) * widening
-    differences = value[:, None] - value
-    others = ~np.eye(len(names), dtype=bool)
-    least = (differences - np.hypot(down[:, None], up))[others].max()
-    most = (differences + np.hypot(up[:, None], down))[others].max()
-    order = np.argsort(value, kind="stable")
+    measured.sort(key=lambda group: group.estimate(key).value or 0)
+    estimates = [group.estimate(key) for group in measured]
     return SliceGap(
         metric=key,
-        highest=names[order[-1]],
-        lowest=names[order[0]],
-        difference=Estimate(
-            value=np.ptp(value),
-            low=max(least, 0),
-            high=min(most, 1) if info.unit == "share" else most,
-            method=N_("newcombe, all pairs"),
-            unreliable=next(filter(None, (g.estimate(key).unreliable for g in groups)), None),
-        ),
+        highest=measured[-1].name,
+        lowest=measured[0].name,
+        difference=disparity.spread(estimates, info, among),
+        ratio=disparity.ratio(estimates),
     )
 
 
@@ -142,7 +117,7 @@ def _answer(evidence: Evidence, columns: list[SlicedColumn]) -> str:
     column, gap = min(
         large, key=lambda pair: (pair[1].metric == SELECTION_RATE, -_clarity(pair[1]))
     )
-    info = _info(evidence, gap.metric)
+    info = evidence.definitions[gap.metric]
     ends = _extremes(column, gap)
     places = max(numbers.decimals(each, info) for each in ends)
     low, high = (quantity(each, info, places) for each in ends)
@@ -157,12 +132,12 @@ def _extremes(column: SlicedColumn, gap: SliceGap) -> tuple[Estimate, Estimate]:
 
 def _is_clear(evidence: Evidence, column: SlicedColumn, gap: SliceGap, among: int) -> bool:
     large = [group for group in column.groups if group.name not in column.too_small]
-    widened = _gap(gap.metric, _info(evidence, gap.metric), large, among)
+    widened = _gap(gap.metric, evidence.definitions[gap.metric], large, among)
     return bool(widened and widened.difference.low)
 
 
 def _matters(evidence: Evidence, column: SlicedColumn, gap: SliceGap) -> bool:
-    info = _info(evidence, gap.metric)
+    info = evidence.definitions[gap.metric]
     low, high = (each.value or 0 for each in _extremes(column, gap))
     if info.highest != 1:
         return high >= ERROR_RATIO_THAT_MATTERS * low

@@ -8,7 +8,8 @@ from reportgen.policy.rules import Rule, suggest
 from reportgen.record.base import Estimate, MetricInfo
 from reportgen.record.report import ModelResult, Report
 from reportgen.record.sections.performance import Split
-from reportgen.text.messages import N_, msg
+from reportgen.stats import disparity
+from reportgen.text.messages import N_, msg, quantity
 
 GROWS_WITH_ROWS = ("rss", "max_error")
 
@@ -20,6 +21,7 @@ class Figure:
     estimate: Estimate
     group: str | None = None
     against: str | None = None
+    note: str | None = None
 
 
 def find_part(rule: Rule, report: Report) -> str | None:
@@ -75,6 +77,27 @@ def levels(rule: Rule, part: str | None, report: Report) -> list[Figure]:
         Figure(group.metrics.get(rule.metric, unmeasured), group=group.name)
         for group in matches[0].groups
     ]
+
+
+def between_groups(rule: Rule, bound: str, report: Report) -> list[Figure]:
+    """The ratio or spread over the groups that have figures, then each group that has none."""
+    groups, info = levels(rule, None, report), report.definitions[rule.metric]
+    unmeasured = [each for each in groups if each.estimate.value is None]
+    measured = [each for each in groups if each.estimate.value is not None]
+    if len(measured) < 2:
+        return unmeasured or [Figure(Estimate.undefined(msg("rule.one_group", column=rule.slice)))]
+    measured.sort(key=lambda each: each.estimate.value or 0)
+    estimates = [each.estimate for each in measured]
+    note = msg(
+        "rule.extremes",
+        lowest=measured[0].group,
+        low=quantity(estimates[0], info),
+        highest=measured[-1].group,
+        high=quantity(estimates[-1], info),
+    )
+    if bound == "min_ratio":
+        return [Figure(disparity.ratio(estimates), note=note), *unmeasured]
+    return [Figure(disparity.spread(estimates, info), note=note), *unmeasured]
 
 
 def reliable_metric(key: str, part: str | None, report: Report) -> str | None:

@@ -9,10 +9,10 @@ from reportgen.policy import figures, findings
 from reportgen.policy.figures import GROWS_WITH_ROWS, Figure
 from reportgen.policy.limits import Limit
 from reportgen.policy.rules import Policy, Rule
-from reportgen.record.base import Estimate, Task
+from reportgen.record.base import Estimate
 from reportgen.record.message import Text
 from reportgen.record.report import Report
-from reportgen.record.verdict import Ruling, Status, Verdict, Waiver
+from reportgen.record.verdict import BETWEEN_GROUPS, Ruling, Status, Verdict, Waiver
 from reportgen.text.messages import msg
 
 _WORST_FIRST = (Status.FAIL, Status.INCONCLUSIVE, Status.PASS)
@@ -64,6 +64,8 @@ def _judge_rule(rule: Rule, report: Report) -> Iterator[Ruling]:
         if bound == "max_drop":
             for drop in figures.drops(rule.metric, part, report):
                 yield _ruling(rule, part, limit, [drop], report)
+        elif bound in BETWEEN_GROUPS:
+            yield _ruling(rule, part, limit, figures.between_groups(rule, bound, report), report)
         elif bound == "max_gap":
             yield _ruling(rule, part, limit, [figures.gap(rule.metric, part, report)], report)
         else:
@@ -86,10 +88,13 @@ def _ruling(
     )
     if deciding.group is not None:
         observed = msg("rule.in_group", observed=observed, group=deciding.group)
+    if deciding.group is not None and limit.bound not in BETWEEN_GROUPS:
         reason = msg("text.sentences", sentences=[_tally_groups(limit, found, status), reason])
+    elif deciding.note:
+        reason = msg("text.sentences", sentences=[deciding.note, reason])
     return Ruling(
         kind=limit.bound,
-        subject=_subject(rule, part, limit, deciding.against, report.task),
+        subject=_subject(rule, part, limit, deciding.against, report),
         requirement=limit.requirement,
         observed=observed,
         status=status,
@@ -113,8 +118,10 @@ def _rank(limit: Limit, estimate: Estimate, rows: int) -> tuple[int, float]:
     return _WORST_FIRST.index(status), limit.margin(estimate.value)
 
 
-def _subject(rule: Rule, part: str | None, limit: Limit, against: str | None, task: Task) -> Text:
-    facts = {"metric": limit.info, "scope": _scope(part, task)}
+def _subject(
+    rule: Rule, part: str | None, limit: Limit, against: str | None, report: Report
+) -> Text:
+    facts = {"metric": limit.info, "scope": _scope(part, report)}
     if limit.bound == "max_gap":
         return msg("rule.gap", **facts)
     if limit.bound == "max_drop":
@@ -122,17 +129,21 @@ def _subject(rule: Rule, part: str | None, limit: Limit, against: str | None, ta
         if limit.info.direction == "higher":
             return msg("rule.drop", against=other, **facts)
         return msg("rule.worsening", against=other, **facts)
+    if limit.bound == "min_ratio":
+        return msg("rule.ratio", metric=limit.info, column=rule.slice)
+    if limit.bound == "max_spread":
+        return msg("rule.spread", metric=limit.info, column=rule.slice)
     if rule.slice:
         return msg("rule.in_every_group", column=rule.slice, **facts)
     return msg("rule.metric", **facts)
 
 
-def _scope(part: str | None, task: Task) -> str:
+def _scope(part: str | None, report: Report) -> str:
     if part is None:
         return ""
-    if task in (Task.BINARY, Task.MULTICLASS):
+    if report.classes:
         return msg("rule.for_class", name=part)
-    if task is Task.MULTILABEL:
+    if any("recall" in each.metrics for each in report.candidate.splits.test.parts):
         return msg("rule.for_label", name=part)
     return msg("rule.for_output", name=part)
 
@@ -149,11 +160,13 @@ def _reason(
         return msg("rule.unmeasured", why=estimate.reason or msg("rule.undefined"))
     status = limit.status(estimate)
     if status is Status.FAIL:
-        return msg("rule.below") if limit.bound == "min" else msg("rule.above")
+        return msg("rule.below") if limit.is_floor else msg("rule.above")
     if status is Status.PASS:
         return msg("rule.value_meets") if limit.on == "value" else msg("rule.interval_meets")
     if limit.margin(estimate.value) < 0:
-        return msg("rule.may_be_noise")
+        return (
+            msg("rule.may_be_equal") if limit.bound in BETWEEN_GROUPS else msg("rule.may_be_noise")
+        )
     if estimate.unreliable:
         if other := figures.reliable_metric(rule.metric, part, report):
             return msg("rule.unreliable_use", why=estimate.unreliable, key=other)

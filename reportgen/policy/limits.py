@@ -7,13 +7,14 @@ from typing import Literal
 from reportgen.errors import InputError
 from reportgen.record.base import Estimate, MetricInfo
 from reportgen.record.message import Text
-from reportgen.record.verdict import Bound, Status
+from reportgen.record.verdict import BETWEEN_GROUPS, Bound, Status
 from reportgen.text import numbers
 from reportgen.text.messages import msg, quantity
 
 _MOST_EXTRA_DECIMALS = 8
 # Normal quantiles for a two-sided 95% interval, and for 80% power.
 _Z_INTERVAL, _Z_POWER = 1.959964, 0.841621
+_RATIO = MetricInfo(label="", meaning="", direction="higher", lowest=0, highest=1)
 
 
 @dataclass(frozen=True)
@@ -25,14 +26,26 @@ class Limit:
 
     @property
     def is_change(self) -> bool:
-        return self.bound in ("max_gap", "max_drop")
+        return self.bound in ("max_gap", "max_drop", "max_spread")
+
+    @property
+    def is_floor(self) -> bool:
+        return self.bound in ("min", "min_ratio")
+
+    @property
+    def scale(self) -> MetricInfo:
+        """The unit and range of what is limited: those of the metric, or of a ratio."""
+        return _RATIO if self.bound == "min_ratio" else self.info
 
     def check_range(self) -> None:
         """Refuse a limit that the metric can never reach, such as a recall of 80."""
-        lowest = -math.inf if self.info.lowest is None else self.info.lowest
-        highest = math.inf if self.info.highest is None else self.info.highest
+        lowest = -math.inf if self.scale.lowest is None else self.scale.lowest
+        highest = math.inf if self.scale.highest is None else self.scale.highest
         if self.is_change:
-            lowest, highest = lowest - highest, highest - lowest
+            lowest, highest = (
+                0 if self.bound == "max_spread" else lowest - highest,
+                highest - lowest,
+            )
         if not lowest <= self.value <= highest:
             as_share = lowest <= self.value / 100 <= highest and highest == 1
             raise InputError(
@@ -46,10 +59,10 @@ class Limit:
         # 0.85 - 0.80 is not quite 0.05 in binary, which must not decide a release.
         if math.isclose(number, self.value, rel_tol=1e-12):
             return 0.0
-        return number - self.value if self.bound == "min" else self.value - number
+        return number - self.value if self.is_floor else self.value - number
 
     def worst_end(self, estimate: Estimate) -> float | None:
-        return estimate.low if self.bound == "min" else estimate.high
+        return estimate.low if self.is_floor else estimate.high
 
     def status(self, estimate: Estimate) -> Status:
         if estimate.value is None:
@@ -64,7 +77,10 @@ class Limit:
 
     def _may_be_noise(self, estimate: Estimate) -> bool:
         """Whether an estimate that noise alone inflates could hide a truth within the limit."""
-        if not self.info.overstated or self.on == "value" or self.bound not in ("max", "max_gap"):
+        if self.bound in BETWEEN_GROUPS and self.on == "interval":
+            # Even equal groups have a lowest and a highest, so a failure needs a real difference.
+            return estimate.high == 1 if self.is_floor else estimate.low == 0
+        if not self.scale.overstated or self.on == "value" or self.bound not in ("max", "max_gap"):
             return False
         return estimate.low is not None and self.margin(estimate.low) >= 0
 
@@ -83,8 +99,8 @@ class Limit:
 
     def _relative_spreads(self, limit: float, value: float, end: float) -> list[float]:
         """A bounded score varies less near its bounds, as a binomial share does."""
-        lowest, highest = self.info.lowest, self.info.highest
-        if self.is_change or lowest is None or highest is None:
+        lowest, highest = self.scale.lowest, self.scale.highest
+        if self.is_change or self.bound == "min_ratio" or lowest is None or highest is None:
             return [1, 1, 1]
         spreads = [math.sqrt(max((x - lowest) * (highest - x), 0)) for x in (limit, value, end)]
         return spreads if spreads[0] and spreads[2] else [1, 1, 1]
@@ -92,10 +108,10 @@ class Limit:
     @property
     def requirement(self) -> Text:
         """The limit exactly as it was set: "at least 80%", "at most 2.5 points"."""
-        limit = quantity(self.value, self.info)
+        limit = quantity(self.value, self.scale)
         if self.is_change:
             stated = msg("rule.at_most_change", limit=limit)
-        elif self.bound == "min":
+        elif self.is_floor:
             stated = msg("rule.at_least", limit=limit)
         else:
             stated = msg("rule.at_most", limit=limit)
@@ -108,12 +124,12 @@ class Limit:
         figures = [
             each for each in (estimate.value, estimate.low, estimate.high) if each is not None
         ]
-        places = numbers.decimals(estimate, self.info)
+        places = numbers.decimals(estimate, self.scale)
         for _ in range(_MOST_EXTRA_DECIMALS):
             if not any(self._misleads(figure, places) for figure in figures):
                 break
             places += 1
-        figure = quantity(estimate, self.info, places)
+        figure = quantity(estimate, self.scale, places)
         if not self.is_change:
             return msg("rule.level", figure=figure)
         if self.bound == "max_drop" and estimate.high is not None and estimate.high < 0:
@@ -121,9 +137,9 @@ class Limit:
         return msg("rule.loss", loss=figure)
 
     @property
-    def _scale(self) -> int:
-        return 100 if self.info.unit == "share" else 1
+    def _factor(self) -> int:
+        return 100 if self.scale.unit == "share" else 1
 
     def _misleads(self, number: float, places: int) -> bool:
-        rounded = round(number * self._scale, places) / self._scale
+        rounded = round(number * self._factor, places) / self._factor
         return (self.margin(rounded) < 0) != (self.margin(number) < 0)

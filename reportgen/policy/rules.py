@@ -13,7 +13,7 @@ from pydantic import Field, StringConstraints, ValidationError, model_validator
 from reportgen.errors import InputError
 from reportgen.record.base import Code, Record
 from reportgen.record.provenance import InputFile
-from reportgen.record.verdict import Bound, Waiver
+from reportgen.record.verdict import BETWEEN_GROUPS, Bound, Waiver
 
 BOUNDS: tuple[Bound, ...] = get_args(Bound)
 
@@ -39,6 +39,8 @@ class Rule(Record):
     max: _Limit | None = None
     max_gap: _Limit | None = None
     max_drop: _Limit | None = None
+    min_ratio: _Limit | None = None
+    max_spread: _Limit | None = None
     slice: _Words | None = None
     part: str | bool | int | float | None = Field(None, alias="class")
     on: Literal["interval", "value"] = "interval"
@@ -51,13 +53,19 @@ class Rule(Record):
     @model_validator(mode="after")
     def _can_be_judged(self) -> Self:
         if not self.limits:
-            raise ValueError("it sets no limit. Add min, max, max_gap or max_drop")
+            raise ValueError(
+                "it sets no limit. Add min, max, max_gap, max_drop, min_ratio or max_spread"
+            )
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ValueError(f"min ({self.min:g}) is above max ({self.max:g}). Swap them")
+        for bound in BETWEEN_GROUPS:
+            if bound in self.limits and not self.slice:
+                raise ValueError(f'{bound} compares groups. Name their column with slice = "..."')
         if self.slice and (self.part is not None or {"max_gap", "max_drop"} & set(self.limits)):
             raise ValueError(
                 "groups of a slice are not measured by class, on training rows or for other "
-                "models. Use slice with min or max alone, and make the rest a rule of its own"
+                "models. Use slice with min, max, min_ratio or max_spread, and make the rest a "
+                "rule of its own"
             )
         return self
 

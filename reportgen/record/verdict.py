@@ -17,7 +17,9 @@ class Status(StrEnum):
     NONE = "none"
 
 
-Bound = Literal["min", "max", "max_gap", "max_drop"]
+Bound = Literal["min", "max", "max_gap", "max_drop", "min_ratio", "max_spread"]
+# Limits on how far the groups of a slice may differ.
+BETWEEN_GROUPS = ("min_ratio", "max_spread")
 
 
 class Waiver(Record):
@@ -35,7 +37,8 @@ class Ruling(Worded):
 
     `estimate` is what was held against `limit`. For a gap or a drop it is the loss, so that
     positive is worse whatever the metric's direction. A rule over a slice shows the `group` that
-    decided it. `rows_needed` is the rough size of a test set that would settle the rule.
+    decided it; for `min_ratio` and `max_spread`, `estimate` compares the groups.
+    `rows_needed` is the rough size of a test set that would settle the rule.
     `status` is what the evidence says; `waiver` is set only where it excuses that status.
     An `imposed` ruling is on a finding that the policy does not name, but no pass can ignore.
     """

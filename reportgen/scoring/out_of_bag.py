@@ -19,10 +19,14 @@ from reportgen.scoring.scored import Scored
 FEWEST_TREES = 50
 
 
-def predict_out_of_bag(bound: Predictor, train: Scored) -> Predictions | None:
+def predict_out_of_bag(
+    bound: Predictor, train: Scored, mimic: np.random.Generator | None = None
+) -> Predictions | None:
     """Predictions for the sample of `train`.
 
     None unless the model is a bagged forest of one output, fitted to these rows in this order.
+    With `mimic`, the rows are new ones, and each gets a random share of the trees as large as a
+    training row has. Their predictions are then as noisy as those out of bag.
     """
     if not isinstance(bound, BoundModel) or not isinstance(
         bound.model_binding.model, EstimatorModel
@@ -33,7 +37,7 @@ def predict_out_of_bag(bound: Predictor, train: Scored) -> Predictions | None:
         return None
     try:
         forest, features = model.last_step(model_frame(bound.model_binding, sample.features))
-        prediction = _predict(forest, features, train.row_numbers[sample.rows] - 1)
+        prediction = _predict(forest, features, train.row_numbers[sample.rows] - 1, mimic)
     except (AttributeError, TypeError, ValueError):  # such as a step that only resamples
         return None
     if prediction is None:
@@ -46,7 +50,9 @@ def predict_out_of_bag(bound: Predictor, train: Scored) -> Predictions | None:
     )[0]
 
 
-def _predict(forest: Any, features: Any, positions: np.ndarray) -> Prediction | None:
+def _predict(
+    forest: Any, features: Any, positions: np.ndarray, mimic: np.random.Generator | None
+) -> Prediction | None:
     if not (is_a(forest, "BaseForest") and forest.bootstrap):
         return None
     if len(forest.estimators_) < FEWEST_TREES:
@@ -54,19 +60,22 @@ def _predict(forest: Any, features: Any, positions: np.ndarray) -> Prediction | 
     classes = getattr(forest, "classes_", None)
     totals = np.zeros((len(positions), 1 if classes is None else len(classes)))
     votes = np.zeros((len(positions), 1))
-    bags = zip(
-        forest.estimators_, forest.estimators_samples_, forest.apply(features).T, strict=True
-    )
+    samples = forest.estimators_samples_
+    fitted_rows = max(map(np.max, samples)) + 1
+    if mimic is None and positions[-1] >= fitted_rows:
+        return None
+    bags = zip(forest.estimators_, samples, forest.apply(features).T, strict=True)
     for estimator, drawn, leaves in bags:
-        tree = estimator.tree_
-        in_bag = np.bincount(drawn, minlength=positions[-1] + 1)[positions] > 0
+        tree, is_drawn = estimator.tree_, np.bincount(drawn, minlength=fitted_rows) > 0
+        in_bag = is_drawn[positions] if mimic is None else mimic.choice(is_drawn, len(positions))
         # Other rows, or the same in another order, overfill some leaf.
-        if (np.bincount(leaves[in_bag], minlength=tree.node_count) > tree.n_node_samples).any():
+        filled = np.bincount(leaves[in_bag], minlength=tree.node_count)
+        if mimic is None and (filled > tree.n_node_samples).any():
             return None
         values = tree.value[leaves[~in_bag], 0]
         totals[~in_bag] += values if classes is None else values / values.sum(axis=1)[:, None]
         votes[~in_bag] += 1
-    if not votes.all() or positions[-1] > max(map(np.max, forest.estimators_samples_)):
+    if not votes.all():
         return None
     means = totals / votes
     if classes is None:

@@ -29,6 +29,7 @@ def test_each_group_carries_every_metric_with_weights():
         assert group.metrics["roc_auc"].value == pytest.approx(roc_auc_score(y, p, sample_weight=w))
         recall = recall_score(y, p > 0.5, sample_weight=w)
         assert group.metrics["recall"].value == pytest.approx(recall)
+        assert group.outcome_rate.value == pytest.approx(np.average(y, weights=w))
         assert group.selection_rate.value == pytest.approx(np.average(p > 0.5, weights=w))
 
 
@@ -40,6 +41,7 @@ def test_a_gap_between_two_groups_has_newcombes_interval():
     assert (gap.highest, gap.lowest, gap.difference.value) == ("a", "b", pytest.approx(0.3))
     ends = confint_proportions_2indep(90, 100, 60, 100, method="newcomb")
     assert (gap.difference.low, gap.difference.high) == pytest.approx(ends)
+    assert gap.ratio.low < gap.ratio.value == pytest.approx(60 / 90)
     assert "fpr" not in gaps
     assert "differs by region" in section.answer
 

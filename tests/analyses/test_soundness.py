@@ -45,7 +45,7 @@ def test_clean_files_are_sound_and_every_code_is_checked():
     outcome = check(file_of(*world(1_000, 0)), file_of(*world(3_000, 1)))
     assert (outcome.findings, outcome.skipped) == ((), ())
     expected = {Code.TRAIN_TEST_OVERLAP, Code.DRIFT, Code.TARGET_LEAKAGE, Code.SMALL_SAMPLE}
-    assert set(outcome.checked) == expected | {Code.DEPENDENT_ROWS}
+    assert set(outcome.checked) == expected | {Code.DEPENDENT_ROWS, Code.SCORE_DRIFT}
     assert not outcome.undecided
 
 
@@ -60,7 +60,7 @@ def test_a_file_of_predictions_makes_no_claim_from_its_other_columns():
     both = file_of(features.assign(copy=truth), truth)
     outcome = analyse(evidence(both, train=file_of(features.assign(copy=truth), truth[::-1])))
     assert not outcome.findings
-    assert set(outcome.checked) == {Code.SMALL_SAMPLE, Code.DEPENDENT_ROWS}
+    assert set(outcome.checked) == {Code.SMALL_SAMPLE, Code.DEPENDENT_ROWS, Code.SCORE_DRIFT}
     assert state(outcome, Code.DRIFT) == "cannot tell"
     (same,) = analyse(evidence(both, train=both)).findings
     assert (same.code, same.severity) == (Code.TRAIN_TEST_OVERLAP, Severity.CRITICAL)

@@ -50,6 +50,7 @@ def record(*models, **fields):
         "title": "Churn",
         "task": "binary",
         "targets": ["churn"],
+        "classes": ["no", "yes"],
         "findings": [],
         "checked": [],
         "not_assessed": [],

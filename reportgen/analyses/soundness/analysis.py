@@ -8,6 +8,7 @@ from reportgen.analyses.soundness.drift import check_drift
 from reportgen.analyses.soundness.leakage import check_leakage
 from reportgen.analyses.soundness.overlap import check_groups, check_rows
 from reportgen.analyses.soundness.part import Checked
+from reportgen.analyses.soundness.score_drift import check_score_drift
 from reportgen.metrics.frequency_weights import as_cases
 from reportgen.metrics.predictions import Predictions
 from reportgen.record.base import Code, Severity, Skipped, Task, Undecided
@@ -23,7 +24,12 @@ _NO_TRAINING_ROWS = Skipped(
 def analyse(evidence: Evidence) -> Outcome[Soundness]:
     train = evidence.train
     results: list[Checked | Skipped | None] = (
-        [check_rows(evidence, train), check_groups(evidence, train), *check_drift(evidence, train)]
+        [
+            check_rows(evidence, train),
+            check_groups(evidence, train),
+            *check_drift(evidence, train),
+            check_score_drift(evidence, train),
+        ]
         if train is not None
         else [_NO_TRAINING_ROWS]
     )

@@ -1,19 +1,22 @@
 """Do the test rows come from the same population as the training rows?"""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from reportgen.analyses.common.levels import as_numbers, is_date, is_identifier, is_number
+from reportgen.analyses.common.levels import is_date, is_identifier, is_number
+from reportgen.analyses.common.privacy import trained_categories
 from reportgen.analyses.common.sampling import choose_rows, generator
-from reportgen.analyses.common.targets import target_columns
+from reportgen.analyses.common.targets import class_names, target_columns
 from reportgen.analyses.evidence import Evidence
+from reportgen.analyses.soundness.distribution import share_bins
 from reportgen.analyses.soundness.part import Checked
-from reportgen.analyses.soundness.shift import Shift, Side, levels_of, measure_shift
+from reportgen.analyses.soundness.shift import Shift, Side, joined, levels_of, measure_shift
 from reportgen.analyses.soundness.text import lengths, vocabulary_scores
 from reportgen.record.base import Code, Severity, Skipped
-from reportgen.record.sections.soundness import Drift, DriftedColumn
+from reportgen.record.sections.soundness import Drift, DriftedColumn, ShareBin
 from reportgen.scoring.scored import Scored
 from reportgen.stats.compare import holm
 from reportgen.text.messages import msg
@@ -27,37 +30,74 @@ FEWEST_UNITS = 5
 RARE_SHARE_OF_TEXT = 0.2
 SIGNIFICANCE = 0.005
 MOST_LISTED = 10
+MOST_DRAWN = 3
 
 
 def check_drift(evidence: Evidence, train: Scored) -> list[Checked | Skipped]:
     files = (train, evidence.test)
     random = generator(evidence.seed, "drift")
-    most = min(MOST_ROWS, max(MOST_CELLS // max(train.sample.features.shape[1], 1), 2_000))
+    most = rows_to_compare(train.sample.features.shape[1])
     picks = [choose_rows(len(each.sample.rows), most, random) for each in files]
     before, after = (
         each.candidate.take(each.sample.rows[rows]) for each, rows in zip(files, picks, strict=True)
     )
     sides = Side.of(before), Side.of(after)
-    if min(len(before), len(after)) < FEWEST_ROWS or min(s.units for s in sides) < FEWEST_UNITS:
-        result = msg("drift.too_few", rows=FEWEST_ROWS, groups=FEWEST_UNITS)
-        return [Checked(TOPIC, Code.DRIFT, result, undecided=True)]
+    if reason := too_few(sides):
+        return [Checked(TOPIC, Code.DRIFT, reason, undecided=True)]
 
-    targets = zip(target_columns(before), target_columns(after), strict=True)
-    shifts = [_compare(_joined(*pair), sides, is_target=True) for pair in targets]
+    pairs = zip(target_columns(before), target_columns(after), strict=True)
+    targets = [joined(*pair) for pair in pairs]
+    shifts = [_compare(column, sides, is_target=True) for column in targets]
+    known = _known_classes(evidence)
+    by_name = {shift.column: column for shift, column in zip(shifts, targets, strict=True)}
+
+    def bins(shift: Shift) -> list[ShareBin]:
+        if shift.is_target:
+            return share_bins(by_name[shift.column], sides, known)
+        if shift.aspect:
+            return []
+        name = next(each for each in new.columns if str(each) == shift.column)
+        quoted = trained_categories(evidence, name, new[name])
+        return share_bins(joined(old[name], new[name]), sides, quoted)
+
     sampled = len(before) + len(after) < len(train) + len(evidence.test)
     samples = (len(before), len(after)) if sampled else None
+    old, new = (each.sample.features.iloc[rows] for each, rows in zip(files, picks, strict=True))
     if evidence.probe is None:
         topic, reason = msg("drift.inputs_topic"), msg("check.no_inputs")
         skipped = Skipped(topic=topic, reason=reason, option="reportgen build")
-        return [_conclude(shifts, samples, [msg("drift.the_inputs")]), skipped]
+        return [_conclude(shifts, samples, [msg("drift.the_inputs")], bins), skipped]
 
-    old, new = (each.sample.features.iloc[rows] for each, rows in zip(files, picks, strict=True))
     left_out = []
     for name in new.columns:
         found = _input_shifts(old[name], new[name], sides, random) if name in old else []
         shifts += found
         left_out += [] if found else [msg("text.quoted", text=str(name))]
-    return [_conclude(shifts, samples, left_out)]
+    return [_conclude(shifts, samples, left_out, bins)]
+
+
+def rows_to_compare(columns: int) -> int:
+    """How many rows of each file are sampled."""
+    return min(MOST_ROWS, max(MOST_CELLS // max(columns, 1), 2_000))
+
+
+def too_few(sides: tuple[Side, Side]) -> str | None:
+    """Why the files are too small to compare, if they are."""
+    if any(len(side.weights) < FEWEST_ROWS or side.units < FEWEST_UNITS for side in sides):
+        return msg("drift.too_few", rows=FEWEST_ROWS, groups=FEWEST_UNITS)
+    return None
+
+
+def _known_classes(evidence: Evidence) -> set[str]:
+    """The classes that may be quoted: a stray label is only counted."""
+    rows = evidence.test.candidate
+    if not rows.output_classes:
+        names = class_names(rows, 0)
+        return set(names[: len(names) - rows.unknown_classes])
+    counts = evidence.known_classes or tuple(map(len, rows.output_classes))
+    return {
+        n for names, count in zip(rows.output_classes, counts, strict=True) for n in names[:count]
+    }
 
 
 def drifted_inputs(evidence: Evidence, train: Scored) -> list[str]:
@@ -66,12 +106,6 @@ def drifted_inputs(evidence: Evidence, train: Scored) -> list[str]:
     drift = checked.fields.get("drift") if isinstance(checked, Checked) else None
     largest = drift.largest if drift else []
     return list(dict.fromkeys(each.column for each in largest if not each.is_target))
-
-
-def _joined(old: pd.Series, new: pd.Series) -> pd.Series:
-    if is_number(old) and is_number(new):
-        return pd.Series(np.concatenate([as_numbers(old), as_numbers(new)]), name=new.name)
-    return pd.concat([old, new], ignore_index=True)
 
 
 def _compare(column: pd.Series, sides: tuple[Side, Side], *, is_target: bool = False) -> Shift:
@@ -83,7 +117,7 @@ def _input_shifts(
     old: pd.Series, new: pd.Series, sides: tuple[Side, Side], random: np.random.Generator
 ) -> list[Shift]:
     """The shifts in one input. Dates and identifiers give none, as any two files differ in them."""
-    column = _joined(old, new)
+    column = joined(old, new)
     if is_date(new) or (is_number(column) and is_identifier(new) and new.nunique() > 50):
         return []
     levels = levels_of(column)
@@ -124,8 +158,21 @@ def _named(column: DriftedColumn | Shift) -> str:
     return msg("drift.column", column=column.column, index=column.index)
 
 
-def _conclude(shifts: list[Shift], samples: tuple[int, int] | None, left_out: list[str]) -> Checked:
+def _conclude(
+    shifts: list[Shift],
+    samples: tuple[int, int] | None,
+    left_out: list[str],
+    bins: Callable[[Shift], list[ShareBin]],
+) -> Checked:
     adjusted = holm([shift.p_value for shift in shifts])
+    significant = sorted(
+        (
+            pair
+            for pair in zip(shifts, adjusted, strict=True)
+            if pair[0].matters and pair[1] < SIGNIFICANCE
+        ),
+        key=lambda pair: (not pair[0].is_target, -pair[0].index),
+    )
     found = [
         DriftedColumn(
             column=each.column,
@@ -133,11 +180,10 @@ def _conclude(shifts: list[Shift], samples: tuple[int, int] | None, left_out: li
             index=each.index,
             p_adjusted=p_value,
             aspect=each.aspect,
+            bins=bins(each) if place < MOST_DRAWN else [],
         )
-        for each, p_value in zip(shifts, adjusted, strict=True)
-        if each.matters and p_value < SIGNIFICANCE
+        for place, (each, p_value) in enumerate(significant)
     ]
-    found.sort(key=lambda each: (not each.is_target, -each.index))
     columns, drifted = (len({each.column for each in some}) for some in (shifts, found))
     fields = {"drift": Drift(compared=columns, drifted=drifted, largest=found[:MOST_LISTED])}
     compared = msg("drift.compared", count=columns)

@@ -84,6 +84,13 @@ class Shift:
     aspect: Literal["vocabulary", "length"] | None = None
 
 
+def joined(old: pd.Series, new: pd.Series) -> pd.Series:
+    """One column of the training rows, then of the test rows."""
+    if is_number(old) and is_number(new):
+        return pd.Series(np.concatenate([as_numbers(old), as_numbers(new)]), name=new.name)
+    return pd.concat([old, new], ignore_index=True)
+
+
 def levels_of(column: pd.Series) -> Levels:
     if is_number(column):
         return number_levels(as_numbers(column), DECILES)

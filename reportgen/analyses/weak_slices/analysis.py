@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from reportgen.analyses.common.levels import is_date, is_identifier, spell
+from reportgen.analyses.common.levels import is_date
 from reportgen.analyses.common.outcomes import outcome
+from reportgen.analyses.common.privacy import DIGITS_OF_A_CUT, trained_categories
 from reportgen.analyses.common.row_errors import ErrorScale, error_scale
 from reportgen.analyses.common.sampling import generator, groups_of, mean_of, weights_of
 from reportgen.analyses.common.uncertainty import expected_errors, stated_errors, uncertainty_of
 from reportgen.analyses.evidence import Evidence, Outcome
 from reportgen.analyses.weak_slices.bounds import POINTS_OVER_EXPECTED, TIMES_EXPECTED, Bounds
 from reportgen.analyses.weak_slices.search import SearchColumn, SliceSearch, Suspect, searchable
-from reportgen.data.columns import ColumnKind, ColumnSpec
 from reportgen.metrics.predictions import Predictions
 from reportgen.record.base import Code, Finding, Severity, Skipped, Undecided
 from reportgen.record.sections.slices import WeakSlice, WeakSlices
@@ -30,7 +30,6 @@ FEWEST_GROUPS = 10
 MOST_SLICES = 3
 SIGNIFICANCE = 0.01
 DOUBT = 0.05
-DIGITS_OF_A_CUT = 3
 ALL_DIGITS = 17
 SUSPECT_WEIGHT = 0.1
 
@@ -122,14 +121,8 @@ def _with_quotable(evidence: Evidence, column: SearchColumn, values: pd.Series) 
         return column
     if column.name in evidence.test.slices:
         return replace(column, quoted=column.levels.names, digits=ALL_DIGITS)
-    if evidence.probe is None or is_identifier(values):
-        return column
-    specs = evidence.binding.model_bindings[0].specs if evidence.binding else ()
-    spec = next((each for each in specs if each.name == column.name), ColumnSpec(column.name))
-    trained = list(spec.categories)
-    if not trained and evidence.train and column.levels.names and spec.kind is not ColumnKind.TEXT:
-        trained = list(evidence.train.sample.features[column.name].dropna().unique())
-    return replace(column, quoted=set(map(spell, trained)), digits=DIGITS_OF_A_CUT)
+    trained = trained_categories(evidence, column.name, values)
+    return column if trained is None else replace(column, quoted=trained, digits=DIGITS_OF_A_CUT)
 
 
 def _confirm(

@@ -9,12 +9,6 @@ from reportgen.record.message import Words
 from reportgen.record.worded import Worded
 
 SELECTION_RATE = "selection_rate"
-SELECTION_INFO = MetricInfo(
-    label="Selection rate",
-    meaning="The share of rows called positive.",
-    direction="zero",
-    unit="share",
-)
 
 _MOST_COMPARED = 4
 
@@ -26,7 +20,9 @@ def compared_metrics(headline: Sequence[str], *, selects: bool) -> list[str]:
 
 
 class SliceGroup(Worded):
-    """`selection_rate` is the share of rows called positive, in a binary task.
+    """In a binary task, `outcome_rate` is the share of rows that are positive.
+
+    `selection_rate` repeats that metric where format version 1 has it.
 
     `rows` counts the scored rows, and `rows_left_out` those with no target or no weight. With
     under 10 scored rows, every figure is undefined, and its reason says why.
@@ -37,6 +33,7 @@ class SliceGroup(Worded):
     metrics: dict[str, Estimate]
     selection_rate: Estimate | None = None
     rows_left_out: int = 0
+    outcome_rate: Estimate | None = None
 
     def estimate(self, key: str) -> Estimate:
         found = self.selection_rate if key == SELECTION_RATE else self.metrics.get(key)
@@ -44,12 +41,16 @@ class SliceGroup(Worded):
 
 
 class SliceGap(Worded):
-    """The highest group's value less the lowest's. The interval allows for every pair tried."""
+    """The highest group's value less the lowest's, and the `ratio` of the lowest to the highest.
+
+    Both intervals allow for every pair of groups.
+    """
 
     metric: str
     highest: Words
     lowest: Words
     difference: Estimate
+    ratio: Estimate | None = None
 
 
 class SlicedColumn(Worded):

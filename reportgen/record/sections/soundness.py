@@ -44,10 +44,18 @@ class TellingColumn(Record):
     leaks: bool
 
 
+class ShareBin(Worded):
+    """The share of the training rows, and of the test rows, in one range or category."""
+
+    name: Words
+    train: float
+    test: float
+
+
 class DriftedColumn(Worded):
     """`index` is the population stability index, less what sampling noise would give.
 
-    `aspect` says what was compared of a column of text.
+    `aspect` says what was compared of a column of text. Only the first few columns have `bins`.
     """
 
     column: Words
@@ -55,6 +63,7 @@ class DriftedColumn(Worded):
     index: float
     p_adjusted: float
     aspect: Literal["vocabulary", "length"] | None = None
+    bins: list[ShareBin] = Field(default_factory=list)
 
 
 class Drift(Record):
@@ -63,6 +72,19 @@ class Drift(Record):
     compared: int
     drifted: int
     largest: list[DriftedColumn]
+
+
+class ScoreDrift(Worded):
+    """The model's output that differs most between the files. It has `bins` if it drifted.
+
+    `index` is the population stability index, less what sampling noise would give.
+    """
+
+    output: Words
+    index: float
+    p_adjusted: float
+    out_of_bag: bool = False
+    bins: list[ShareBin] = Field(default_factory=list)
 
 
 class SmallClass(Record):
@@ -76,4 +98,12 @@ class Soundness(Section):
     group_overlap: Overlap | None = None
     telling_columns: list[TellingColumn] = Field(default_factory=list)
     drift: Drift | None = None
+    score_drift: ScoreDrift | None = None
     small_classes: list[SmallClass] = Field(default_factory=list)
+
+    @property
+    def shifted(self) -> list[tuple[str, list[ShareBin]]]:
+        """The name and bins of each output or column whose drift can be drawn."""
+        outputs = [(self.score_drift.output, self.score_drift.bins)] if self.score_drift else []
+        columns = [(each.column, each.bins) for each in (self.drift.largest if self.drift else ())]
+        return [(name, bins) for name, bins in (*outputs, *columns) if len(bins) > 1]
