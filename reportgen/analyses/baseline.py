@@ -5,10 +5,13 @@ import numpy as np
 from reportgen.analyses.common.outcomes import outcome
 from reportgen.analyses.evidence import Evidence, Outcome
 from reportgen.analyses.generalisation.scale import advantage, yardstick
+from reportgen.analyses.over_time.forecast import as_baseline
+from reportgen.metrics.predictions import Predictions
 from reportgen.record.base import Code, Finding, Severity
 from reportgen.record.sections.performance import Baseline
 from reportgen.stats.compare import paired
-from reportgen.stats.measure import Measurement
+from reportgen.stats.measure import Measurement, values
+from reportgen.tasks.kind import TrivialModel
 from reportgen.text.messages import msg, quantity
 
 _CORRELATIONS = ("pearson", "spearman")
@@ -19,9 +22,9 @@ _CODE = Code.NO_BETTER_THAN_BASELINE
 
 def analyse(evidence: Evidence) -> Outcome[Baseline]:
     test = evidence.test.candidate
-    name, description, trivial = evidence.kind.baseline(
-        test, evidence.train.candidate if evidence.train else None
-    )
+    constant = evidence.kind.baseline(test, evidence.train.candidate if evidence.train else None)
+    forecast = _naive_if_harder(evidence, constant[2])
+    name, description, trivial = forecast or constant
     measured = evidence.measure(trivial, keys=tuple(evidence.measured[0].estimates))
     section = Baseline(name=name, description=description, metrics=measured.estimates)
     one_class = evidence.kind.is_classification and bool((test.truth == test.truth[0]).all())
@@ -33,7 +36,7 @@ def analyse(evidence: Evidence) -> Outcome[Baseline]:
     # One wild row can leave the squared error in doubt when the typical error is not.
     if least > 0 or (gain > 0 and "mae" in leads and leads["mae"][0] > 0):
         check = _never_varies if evidence.kind.is_classification else _does_not_follow
-        finding = check(evidence, name)
+        finding = None if forecast else check(evidence, name)
         return outcome(section, _CODE, finding, None)
     finding = _unproven(evidence, measured, name, key, gain)
     level = measured.estimates[key].value or 0
@@ -42,6 +45,20 @@ def analyse(evidence: Evidence) -> Outcome[Baseline]:
     ):
         return outcome(section, _CODE, None, finding.message)
     return outcome(section, _CODE, finding, None)
+
+
+def _naive_if_harder(evidence: Evidence, constant: Predictions) -> TrivialModel | None:
+    """The naive forecast, unless the series is mere noise and a constant is harder to beat."""
+    if evidence.naive is None:
+        return None
+    forecast = as_baseline(evidence.naive, evidence.test.candidate)
+    keys = evidence.kind.skill_keys or evidence.headline
+    losses = [key for key in keys if evidence.definitions[key].direction == "lower"]
+    own, other = values(forecast[2], losses), values(constant, losses)
+    for ours, theirs in zip(own.values(), other.values(), strict=True):
+        if ours is not None and theirs is not None:
+            return forecast if ours <= theirs else None
+    return forecast
 
 
 def _lead(evidence: Evidence, trivial: Measurement, key: str) -> tuple[float, float, float] | None:

@@ -9,15 +9,12 @@ from reportgen.cli import flags
 from reportgen.errors import InputError
 
 _NAMES = (
-    "binary, multiclass, multilabel, multioutput_classification, regression or "
-    "multioutput_regression"
+    "binary, multiclass, multilabel, multioutput_classification, regression, "
+    "multioutput_regression or time"
 )
 
 
-@flags.taking(
-    flags.option("out", str, "DIR", flags.OUTPUT, "The folder to write to. Default: demo/NAME."),
-    *flags.DOCUMENTS[1:],
-)
+@flags.taking("render", out="The folder to write to. Default: demo/NAME.")
 def demo(
     name: Annotated[str, typer.Argument(metavar="NAME", help=f"One of {_NAMES}.")] = "binary",
     **given: Any,
@@ -28,22 +25,38 @@ def demo(
     Examples:
       reportgen demo
       reportgen demo regression --out tryout
+      reportgen demo time
     """
     from reportgen.cli.running import evaluate_and_write
     from reportgen.delivery.outputs import check_writable
     from reportgen.samples.train import MARKER, SAMPLES, write_sample
 
     sample = name.replace("-", "_")
-    if sample not in SAMPLES:
+    if sample not in (*SAMPLES, "time"):
         raise InputError(f"There is no demo called {name!r}. Use {_NAMES}.")
     folder = Path(given["out"] or Path("demo", sample))
     check_writable(folder)
-    holds_work = (
-        any(folder.glob("*.pkl")) or any(folder.glob("*.csv")) or any(folder.glob("*.toml"))
-    )
+    patterns = ["*.pkl", "*.csv", "*.toml"] + ["releases/*", "history/*"] * (sample == "time")
+    holds_work = any(any(folder.glob(pattern)) for pattern in patterns)
     if holds_work and not (folder / MARKER).exists():
         raise InputError(
             f"{folder} holds files that the demo could replace. Give --out a new folder."
         )
-    options = write_sample(sample, folder) | given | {"out": folder}
+    shown = _in_time(folder, given) if sample == "time" else write_sample(sample, folder)
+    options = shown | {name: value for name, value in given.items() if value is not None}
+    options["out"] = folder
     evaluate_and_write(folder / "model.pkl", folder / "test.csv", options, settings=False)
+
+
+def _in_time(folder: Path, given: dict[str, Any]) -> dict[str, Any]:
+    """Write five releases and their history, then a year of rows for the latest."""
+    from reportgen.cli.history import history
+    from reportgen.samples.over_time import write_year
+    from reportgen.samples.releases import write_releases
+    from reportgen.samples.train import MARKER
+
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / MARKER).touch()
+    releases = write_releases(folder / "releases")
+    history(releases, folder / "history", given.get("language"), quiet=bool(given.get("quiet")))
+    return write_year(releases[-1], folder)

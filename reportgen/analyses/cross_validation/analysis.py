@@ -11,17 +11,30 @@ from reportgen.analyses.cross_validation.spread import fold_mean
 from reportgen.analyses.evidence import Evidence, Outcome
 from reportgen.analyses.generalisation.mix import class_table
 from reportgen.analyses.generalisation.scale import GROWS_WITH_ROWS
+from reportgen.analyses.over_time.blocks import unblocked
 from reportgen.errors import InputError
 from reportgen.metrics.predictions import Predictions
 from reportgen.record.base import Estimate, MetricInfo, Skipped
 from reportgen.record.sections.generalisation import CrossValidation
 from reportgen.scoring.refits import Failure, Refit, run_refits
+from reportgen.scoring.scored import Scored
 from reportgen.stats.measure import values
 from reportgen.text import numbers
 from reportgen.text.messages import msg, quantity
 
 MOST_TRAINING_ROWS_ASKED = 5_000
 FEWEST_PER_FOLD = 5
+_OF_EACH_ROW = (
+    "truth",
+    "predicted",
+    "scores",
+    "weights",
+    "groups",
+    "blocks",
+    "lower",
+    "upper",
+    "exposure",
+)
 
 Results = list[tuple[Predictions, ...] | Failure]
 
@@ -36,10 +49,17 @@ def analyse(evidence: Evidence) -> Outcome[CrossValidation] | Skipped | None:
         return _skipped(msg("folds.cannot_refit", obstacle=obstacle))
 
     truth = train.candidate.take(train.sample.rows)
-    _check_enough_rows(truth, folds)
-    scheme = folding.scheme_for(truth, folds)
-    splits = folding.split(truth, scheme, folds, evidence.seed)
-    times = folding.arrival(truth, scheme, evidence.seed)
+    scheme: folding.Scheme = "forward"
+    if train.times is None:
+        _check_enough_rows(truth, folds)
+        scheme = folding.scheme_for(truth, folds)
+        splits = folding.split(truth, scheme, folds, evidence.seed)
+    else:
+        dates, groups = train.times[train.sample.rows], _groups_to_part(train, evidence.test)
+        splits = folding.forward(dates, folds, evidence.horizon or 1, groups)
+        if not splits:
+            return _skipped(msg("folds.too_few_times"))
+    times = folding.arrival(unblocked(truth), scheme, evidence.seed)
     plans = {share: [_plan(*rows, times, share) for rows in splits] for share in SHARES}
 
     def run(refits: list[Refit]) -> Results:
@@ -81,6 +101,14 @@ def _skipped(reason: str) -> Skipped:
     return Skipped(topic=msg("folds.topic"), reason=reason)
 
 
+def _groups_to_part(train: Scored, test: Scored) -> np.ndarray | None:
+    """The sampled rows' groups, if the test is of new groups, as the folds must then be."""
+    old, new = train.group_hashes, test.group_hashes
+    if old is None or new is None or np.isin(new, old).any():
+        return None
+    return old[train.sample.rows]
+
+
 def _check_enough_rows(truth: Predictions, folds: int) -> None:
     units, noun = len(truth), "row"
     if truth.groups is not None:
@@ -118,7 +146,7 @@ def _summarise(
 
 def _joined(folds: list[Predictions]) -> Predictions:
     arrays = {}
-    for name in ("truth", "predicted", "scores", "weights", "groups"):
+    for name in _OF_EACH_ROW:
         parts = [getattr(fold, name) for fold in folds]
         arrays[name] = None if any(part is None for part in parts) else np.concatenate(parts)
     return replace(folds[0], **arrays)  # type: ignore[arg-type]

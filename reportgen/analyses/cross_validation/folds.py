@@ -8,7 +8,7 @@ import numpy as np
 from reportgen.metrics.predictions import Predictions
 from reportgen.metrics.shape import true_rows
 
-Scheme = Literal["stratified", "grouped", "shuffled"]
+Scheme = Literal["stratified", "grouped", "shuffled", "forward"]
 
 
 def scheme_for(truth: Predictions, folds: int) -> Scheme:
@@ -31,6 +31,28 @@ def split(
         return list(
             splitter(folds, shuffle=True, random_state=seed).split(truth.truth, truth.truth)
         )
+
+
+def forward(
+    times: np.ndarray, folds: int, horizon: int, groups: np.ndarray | None
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Folds that each come `horizon` times or more after their training rows, or none if too few.
+
+    Rows of one time stay together. Given `groups`, only those that are new are held out.
+    """
+    from sklearn.model_selection import TimeSeriesSplit
+
+    distinct, ranks = np.unique(times, return_inverse=True)
+    size = len(distinct) // (folds + 1)
+    if not size or len(distinct) - folds * size < horizon:
+        return []
+    splits = []
+    for past, next_up in TimeSeriesSplit(folds, gap=horizon - 1).split(distinct):
+        train, held_out = (np.flatnonzero(np.isin(ranks, each)) for each in (past, next_up))
+        if groups is not None:
+            held_out = held_out[~np.isin(groups[held_out], groups[train])]
+        splits.append((train, held_out))
+    return splits if all(len(held_out) for train, held_out in splits) else []
 
 
 def arrival(truth: Predictions, scheme: Scheme, seed: int) -> np.ndarray:

@@ -1,0 +1,153 @@
+"""The leading metrics, the observed and predicted level, the scores and the rows, by period."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from reportgen.record.base import Estimate, MetricInfo
+from reportgen.record.report import Report
+from reportgen.record.sections.over_time import OverTime
+from reportgen.render.charts.plot import FULL, HALF, Key, Plot, metric_axis, percent_axis
+from reportgen.render.charts.style import BLUE, INK, LIMIT, PALE_BLUE, REFERENCE, Style
+from reportgen.text.messages import gettext as _
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_HEIGHT = 84
+_MODEL = Style(BLUE, width=1.2)
+_OBSERVED = Style(INK, (3, 1.5), width=1.2)
+_MATERIAL_SHIFT = 0.1
+_ABSENT = Estimate(value=None)
+
+
+def plots(report: Report) -> Iterator[Plot]:
+    section = report.over_time
+    assert section is not None
+    for key in _shown(section):
+        yield _metric(section, key, report.definitions[key])
+    if section.levels:
+        yield _levels(section, is_rate=report.positive is not None)
+    if any(period.stability is not None for period in section.periods):
+        yield _stability(section)
+    yield _rows(section, HALF if len(context(report)["panels"]) % 2 else FULL)
+
+
+def context(report: Report) -> dict[str, Any]:
+    """`panels` holds the name and title of each plot but that of the rows."""
+    section = report.over_time
+    assert section is not None
+    panels = [
+        (f"time-{key}", _("{metric}, {unit}", metric=report.definitions[key], unit=section.unit))
+        for key in _shown(section)
+    ]
+    if section.levels:
+        panels.append(("time-levels", _levels_title(is_rate=report.positive is not None)))
+    if any(period.stability is not None for period in section.periods):
+        panels.append(("time-stability", _("Shift in the scores since the first period")))
+    return {"panels": panels}
+
+
+def _shown(section: OverTime) -> list[str]:
+    """Two metrics that have figures, among them the one that decays."""
+    keys = dict.fromkeys(filter(None, (section.decay_metric, *section.metrics)))
+    return [key for key in keys if any(e.value is not None for e in _estimates(section, key))][:2]
+
+
+def _estimates(section: OverTime, key: str) -> list[Estimate]:
+    return [period.metrics.get(key, _ABSENT) for period in section.periods]
+
+
+def _metric(section: OverTime, key: str, info: MetricInfo) -> Plot:
+    estimates = _estimates(section, key)
+
+    def draw(axes: Axes) -> None:
+        lows, highs = _gapped(e.low for e in estimates), _gapped(e.high for e in estimates)
+        # A band of steps, so that a period between two empty ones still has its own.
+        edges = [at + side for at in range(len(estimates)) for side in (0, 1)]
+        ends = ([end for end in each for side in (0, 1)] for each in (lows, highs))
+        axes.fill_between(edges, *ends, color=PALE_BLUE, linewidth=0)
+        _line(axes, _middles(section), (each.value for each in estimates), _MODEL)
+        if section.decay_start is not None:
+            axes.axvline(section.decay_start, **LIMIT.line)
+        metric_axis(axes.yaxis, info)
+        axes.set_ylabel("")  # the title names it
+        _time_axis(axes, section, HALF)
+
+    legend = [Key(_("95% interval"), Style(PALE_BLUE), "area")]
+    legend += [Key(_("Start of the decay"), LIMIT)] * (section.decay_start is not None)
+    alt = _("{metric}, {unit}", metric=info, unit=section.unit)
+    return Plot(f"time-{key}", alt, draw, height=_HEIGHT, legend=legend, grid="y")
+
+
+def _levels_title(*, is_rate: bool) -> str:
+    return _("Observed and predicted rate") if is_rate else _("Actual and predicted means")
+
+
+def _levels(section: OverTime, *, is_rate: bool) -> Plot:
+    places = [level.place for level in section.levels]
+    predicted = [level.predicted for level in section.levels]
+
+    def draw(axes: Axes) -> None:
+        _line(axes, places, predicted, _MODEL)
+        _line(axes, places, (level.observed for level in section.levels), _OBSERVED)
+        if is_rate:
+            axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
+            percent_axis(axes.yaxis)
+        _time_axis(axes, section, HALF)
+
+    legend = [Key(_("Observed"), _OBSERVED)]
+    legend += [Key(_("The model's prediction"), _MODEL)] * (predicted[0] is not None)
+    alt = _levels_title(is_rate=is_rate)
+    return Plot("time-levels", alt, draw, height=_HEIGHT, legend=legend, grid="y")
+
+
+def _stability(section: OverTime) -> Plot:
+    indices = [period.stability for period in section.periods]
+
+    def draw(axes: Axes) -> None:
+        axes.axhline(_MATERIAL_SHIFT, **REFERENCE.line)
+        _line(axes, _middles(section), indices, _MODEL)
+        axes.set_ylim(0, 1.15 * max([_MATERIAL_SHIFT, *filter(None, indices)]))
+        _time_axis(axes, section, HALF)
+
+    legend = [Key(_("Stability index"), _MODEL), Key(_("Material shift"), REFERENCE)]
+    alt = _("Shift in the scores since the first period")
+    return Plot("time-stability", alt, draw, height=_HEIGHT, legend=legend, grid="y")
+
+
+def _rows(section: OverTime, width: float) -> Plot:
+    def draw(axes: Axes) -> None:
+        axes.bar(_middles(section), [period.rows for period in section.periods], color=PALE_BLUE)
+        _time_axis(axes, section, width)
+
+    alt = _("Test rows, {unit}", unit=section.unit)
+    return Plot("time-rows", alt, draw, width, _HEIGHT if width == HALF else 52, grid="y")
+
+
+def _middles(section: OverTime) -> list[float]:
+    return [at + 0.5 for at in range(len(section.periods))]
+
+
+def _gapped(values: Iterable[float | None]) -> list[float]:
+    return [math.nan if value is None else value for value in values]
+
+
+def _line(axes: Axes, places: list[float], values: Iterable[float | None], style: Style) -> None:
+    size = 2.6 if len(places) <= 24 else 0
+    dots = {"marker": "o", "markersize": size, "markeredgewidth": 0, "clip_on": False}
+    axes.plot(places, _gapped(values), **style.line, **dots)
+
+
+def _time_axis(axes: Axes, section: OverTime, width: float) -> None:
+    """Name a few periods, and none so near an edge that its name would stick out."""
+    from matplotlib.ticker import FixedFormatter, FixedLocator
+
+    size = len(section.periods)
+    step = math.ceil(size / (width // 60))
+    named = range(step // 2, size, step)
+    axes.set_xlim(0, size)
+    axes.xaxis.set_major_locator(FixedLocator([at + 0.5 for at in named]))
+    axes.xaxis.set_major_formatter(FixedFormatter([section.periods[at].tick for at in named]))
