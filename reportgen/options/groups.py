@@ -13,7 +13,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from reportgen.options.declaration import Group, declared, option
-from reportgen.options.values import FilePath, Label, Names, names
+from reportgen.options.values import FilePath, Label, Names, listed, names
 
 COLUMNS, EVIDENCE, PARTS = "Columns", "More evidence", "Parts beside the model"
 LOADING, THRESHOLD, FILES = "Loading models", "Threshold", "Reading files"
@@ -79,9 +79,8 @@ class LabelOptions(Group):
 
     @property
     def order(self) -> list[str]:
-        """The classes in the order asked for. A lone string lists them with commas."""
-        given = names(self.class_order)
-        return [name.strip() for name in given[0].split(",")] if len(given) == 1 else given
+        """The classes in the order asked for."""
+        return listed(self.class_order)
 
 
 class InputOptions(Group):
@@ -118,8 +117,14 @@ class SamplingOptions(Group):
 
     cv: int | None = option(None, "K", EVIDENCE, "Cross-validate a clone on the training rows, in K folds.", commands=_BUILD, figures=True, bounds={"ge": 2, "le": 100})
     examples: bool = option(False, None, EVIDENCE, "Put the worst-predicted rows into the report.", figures=True, negatable=True)
+    pair: str | Sequence[Label] = option((), "A,B", EVIDENCE, "Two classes to show side by side; with --examples and --image.", commands=_BUILD, figures=True, commas=True)
     # The record has a field of its own for the seed.
     seed: int = option(0, "N", EVIDENCE, "Seeds all resampling. Default: 0.", bounds={"ge": 0, "lt": 2**32})
+
+    @property
+    def paired(self) -> list[str]:
+        """The classes of `pair`."""
+        return listed(self.pair)
 
 
 class ReadingOptions(Group):

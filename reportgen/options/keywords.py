@@ -71,6 +71,7 @@ class EvaluateKeywords(_Shared, total=False):
     python: FilePath | None
     trust: bool
     cv: int | None
+    pair: str | Sequence[Label]
 
 
 class ScoreKeywords(_Shared, total=False):

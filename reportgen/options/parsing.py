@@ -19,6 +19,8 @@ _NEEDS = (
     ("train_labels", "train", "--train-labels goes with the training rows: add --train FILE."),
     ("frequency_weights", "weight", "--frequency-weights describes a column: add --weight COL."),
     ("horizon", "time", "--horizon counts periods of time: add --time COL."),
+    ("pair", "examples", "--pair puts test images into the report: add --examples."),
+    ("pair", "image", "--pair shows images: give their size, as in --image 28x28."),
     ("lower", "level", "Say what share of true values the intervals should hold: add --level 0.8."),
     ("level", "lower", "--level describes prediction intervals: add --lower COL and --upper COL."),
 )
@@ -93,6 +95,8 @@ def _check_values(options: Options) -> None:
         raise InputError("--lower and --upper go together: give both, for each model.")
     if options.task is not None and options.task not in list(Task):
         raise InputError(f"--task {options.task} is unknown. Use one of: {', '.join(Task)}.")
+    if options.paired and not len(options.paired) == len(set(options.paired) - {""}) == 2:
+        raise InputError("--pair takes two different classes, as in --pair 3,5.")
     if options.image is not None and options.image_shape is None:
         raise InputError(f"--image {options.image} is not a size. Write it as 28x28 or 32x32x3.")
 

@@ -28,6 +28,12 @@ def names(value: Any) -> list[str]:
     return [str(name) for name in many(value)]
 
 
+def listed(value: Any) -> list[str]:
+    """The names in a list, or in a lone string that has commas between them."""
+    given = names(value)
+    return [name.strip() for name in given[0].split(",")] if len(given) == 1 else given
+
+
 def pairs(value: str | Sequence[str] | Mapping[Label, Any], form: str) -> list[tuple[str, Any]]:
     """The two sides of options written as KEY=VALUE. `form` is an example, for messages."""
     if isinstance(value, Mapping):
