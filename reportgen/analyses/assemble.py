@@ -19,6 +19,8 @@ from reportgen.analyses.cross_validation import analysis as cross_validation
 from reportgen.analyses.evidence import Evidence, Goal, Outcome
 from reportgen.analyses.examples import analysis as examples
 from reportgen.analyses.generalisation import analysis as generalisation
+from reportgen.analyses.over_time import analysis as over_time
+from reportgen.analyses.over_time.blocks import in_time
 from reportgen.analyses.performance import analysis as performance
 from reportgen.analyses.soundness import analysis as soundness
 from reportgen.analyses.splits import split
@@ -54,6 +56,7 @@ ANALYSES = (
     Analysis("leaderboard", comparison.analyse, "Comparing models"),
     Analysis("risk_scores", risk_scores.analyse, "Ranking by score"),
     Analysis("calibration", calibration.analyse, "Checking calibration"),
+    Analysis("over_time", over_time.analyse, "Measuring each period"),
     Analysis("slices", slices.analyse, "Measuring slices"),
     Analysis("weak_slices", weak_slices.analyse, "Searching for weak slices"),
     Analysis("soundness", soundness.analyse, "Checking the test itself"),
@@ -98,7 +101,7 @@ def assemble(
     timed: bool,
 ) -> Report:
     """The record, with no verdict yet. Without `timed` it holds no measured time."""
-    evidence = _evidence(scoring, options, custom)
+    evidence = in_time(_evidence(scoring, options, custom))
     ledger = _Ledger()
     progress("Measuring", None)
     models = [_model(scoring, evidence, at, timed) for at in range(len(scoring.models))]
@@ -164,6 +167,7 @@ def _evidence(scoring: Scoring, options: AnalysisOptions, custom: Sequence[Metri
             | {"threshold": scoring.scheme.threshold}
         ),
         cv=options.cv,
+        horizon=options.horizon,
         image=options.image_shape,
         examples=options.examples,
         custom=tuple(custom),

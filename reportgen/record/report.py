@@ -14,6 +14,7 @@ from reportgen.record.sections.examples import Examples
 from reportgen.record.sections.generalisation import CrossValidation, Generalisation
 from reportgen.record.sections.images import Robustness
 from reportgen.record.sections.importance import Importance
+from reportgen.record.sections.over_time import OverTime
 from reportgen.record.sections.performance import Baseline, Performance, Split
 from reportgen.record.sections.risk_scores import RiskScores
 from reportgen.record.sections.slices import Slices, WeakSlices
@@ -124,6 +125,7 @@ class Report(Worded):
     trade_off: Annotated[TradeOff | None, Topic("threshold", N_("Threshold"))] = None
     risk_scores: Annotated[RiskScores | None, Topic("risk_scores", N_("Risk scores"))] = None
     calibration: Annotated[Calibration | None, Topic("calibration", N_("Calibration"))] = None
+    over_time: Annotated[OverTime | None, Topic("over_time", N_("Over time"))] = None
     slices: Annotated[Slices | None, _GROUPS] = None
     weak_slices: Annotated[WeakSlices | None, _GROUPS] = None
     soundness: Annotated[Soundness | None, Topic("soundness", N_("Soundness of the test"))] = None

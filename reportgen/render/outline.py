@@ -14,11 +14,13 @@ from reportgen.render.sections import (
     generalisation,
     images,
     importance,
+    over_time,
     performance,
     reading,
     reference,
     risk_scores,
     slices,
+    soundness,
     threshold,
 )
 from reportgen.text.messages import N_
@@ -42,7 +44,9 @@ _VIEWS = {
     "risk_scores": View(risk_scores.plots, risk_scores.context),
     "importance": View(importance.plots, importance.context),
     "calibration": View(calibration.plots),
+    "over_time": View(over_time.plots, over_time.context),
     "slices": View(context=slices.context, answer=slices.answer),
+    "soundness": View(soundness.plots),
     "images": View(images.plots, images.context),
     "examples": View(context=examples.context),
     "findings": View(context=findings.context),

@@ -50,7 +50,7 @@ class CrossValidation(Section):
     """
 
     folds: int
-    scheme: Literal["stratified", "grouped", "shuffled"]
+    scheme: Literal["stratified", "grouped", "shuffled", "forward"]
     metric: str
     metrics: dict[str, Estimate]
     by_fold: dict[str, list[float]]
