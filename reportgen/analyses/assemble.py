@@ -18,6 +18,7 @@ from reportgen.analyses.comparison import analysis as comparison
 from reportgen.analyses.cross_validation import analysis as cross_validation
 from reportgen.analyses.evidence import Evidence, Goal, Outcome
 from reportgen.analyses.examples import analysis as examples
+from reportgen.analyses.examples.pair import chosen_pair
 from reportgen.analyses.generalisation import analysis as generalisation
 from reportgen.analyses.over_time import analysis as over_time
 from reportgen.analyses.over_time.blocks import in_time
@@ -170,6 +171,7 @@ def _evidence(scoring: Scoring, options: AnalysisOptions, custom: Sequence[Metri
         horizon=options.horizon,
         image=options.image_shape,
         examples=options.examples,
+        pair=chosen_pair(options.paired, scoring),
         custom=tuple(custom),
         targets=scoring.scheme.targets,
         known_classes=scoring.scheme.known,

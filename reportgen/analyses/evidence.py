@@ -51,6 +51,7 @@ class Evidence:
     cv: int | None = None
     image: tuple[int, int, int] | None = None
     examples: bool = False
+    pair: tuple[int, ...] = ()
     custom: tuple[Metric, ...] = ()
     targets: tuple[str, ...] = ()
     known_classes: tuple[int, ...] = ()
