@@ -34,7 +34,9 @@ class Stamp(NamedTuple):
 
 @dataclass(frozen=True)
 class Dataset:
-    """`head` is the first part with rows, opened. `paths` is empty for a table held in memory.
+    """A data set of one or more parts.
+
+    `head` is the first part with rows, opened. `paths` is empty for a table held in memory.
 
     `targets` names the columns that were given apart from the rest: the y of a pair (X, y), or
     those of `labels`. `views` are applied to each part in turn. Where a split column divides
@@ -60,7 +62,7 @@ class Dataset:
         return max(len(self.paths), 1)
 
     def part(self, index: int) -> Table | None:
-        """None for a part with no rows, as Spark and Dask write after a filter."""
+        """One part, opened. None if it has no rows, as Spark and Dask write after a filter."""
         if index <= self.head_index:
             return self.head if index == self.head_index else None
         try:
@@ -127,7 +129,10 @@ class Dataset:
 def open_dataset(
     source: Any, options: ReadOptions, *, role: str, expected: Sequence[str] = ()
 ) -> Dataset:
-    """`source` is a path, a folder, a glob, or a table in memory."""
+    """Open the first part of a data set.
+
+    `source` is a path, a folder, a glob, or a table in memory.
+    """
     if not isinstance(source, str | PathLike):
         head = open_table(source, options, name=f"{role} data", expected=expected)
         return Dataset(head.name, head, (), options, tuple(expected))

@@ -66,7 +66,10 @@ def says_yes_or_no(model: Model) -> bool:
 
 
 class Thresholded(Adjusted):
-    """`positive` is the place, among the two classes, of the one that the threshold is for."""
+    """A binary classifier whose labels follow a threshold on its probability.
+
+    `positive` is the place, among the two classes, of the one that the threshold is for.
+    """
 
     def __init__(self, inner: Model, threshold: float, positive: int | None = None) -> None:
         super().__init__(inner)
@@ -90,7 +93,10 @@ class Thresholded(Adjusted):
 
 
 class Relabelled(Adjusted):
-    """`labels` stand for the model's `codes`, which by default count from 0."""
+    """A classifier that predicts labels in place of its codes.
+
+    `labels` stand for the model's `codes`, which by default count from 0.
+    """
 
     def __init__(
         self, inner: Model, labels: Sequence[object], codes: Sequence[object] | None = None

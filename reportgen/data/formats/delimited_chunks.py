@@ -31,7 +31,10 @@ class LineError(Exception):
 
 @dataclass(frozen=True)
 class Dialect:
-    """A space as `separator` stands for any run of blanks. `padded` files put spaces after it."""
+    """How the cells of a delimited file are separated.
+
+    A space as `separator` stands for any run of blanks. `padded` files put spaces after it.
+    """
 
     separator: str
     padded: bool = False

@@ -24,7 +24,9 @@ _SAVED_INDEX = re.compile(r"Unnamed: 0(\.\d+)?")
 
 @dataclass(frozen=True)
 class Layout:
-    """`first` is the first row of data. Each has `width` fields, and `vacant` ones are blank.
+    """Where a table lies in its file.
+
+    `first` is the first row of data. Each has `width` fields, and `vacant` ones are blank.
 
     `index` is the field that holds a pandas index with no name, which is not among `columns`.
     `spare` fields are blank in the header and the first rows, and go unread.

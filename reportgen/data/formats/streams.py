@@ -27,7 +27,10 @@ _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa
 
 @dataclass
 class TextFile:
-    """`encoding` is the user's word on it, if any."""
+    """A text file, which may be compressed.
+
+    `encoding` is the user's word on it, if any.
+    """
 
     path: Path
     name: str

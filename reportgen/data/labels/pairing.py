@@ -15,7 +15,10 @@ from reportgen.text.messages import msg
 
 @dataclass(frozen=True)
 class Pairing:
-    """`rows` holds the labels' row for each of the data's. `how` ends a sentence for the report."""
+    """How a labels file is matched to the data.
+
+    `rows` holds the labels' row for each of the data's. `how` ends a sentence for the report.
+    """
 
     rows: np.ndarray
     how: str

@@ -18,7 +18,10 @@ def fold(text: str) -> str:
 
 
 def loosen(name: str) -> str:
-    """LightGBM rewrites the spaces in feature names as underscores."""
+    """A name as it is compared loosely.
+
+    LightGBM rewrites the spaces in feature names as underscores.
+    """
     return fold(name.replace("_", " "))
 
 

@@ -14,7 +14,7 @@ _SAMPLE = 64
 
 @dataclass
 class Survey:
-    """BatchResult batch by batch. `values` are kept, in order of appearance, only if asked for."""
+    """What a column holds, gathered batch by batch. Its `values` are kept only if asked for."""
 
     values: dict[object, None] | None = None
     label: bool = False

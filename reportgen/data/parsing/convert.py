@@ -33,7 +33,10 @@ def leaves_type_open(spec: ColumnSpec) -> bool:
 def converter(
     spec: ColumnSpec, evidence: FormatEvidence, position: int, survey: Survey | None
 ) -> Converter:
-    """`survey` covers the whole column, for a spec that leaves the type open."""
+    """The function that converts a column to what `spec` asks for.
+
+    `survey` covers the whole column, for a spec that leaves the type open.
+    """
     if survey is not None:
         return _OwnValues(spec, evidence, position, survey)
     if spec.kind is ColumnKind.NUMBER:

@@ -1,4 +1,8 @@
-"""Columns of dates, in the spellings that programs and spreadsheets write."""
+"""Columns of dates, in the spellings that programs and spreadsheets write.
+
+pandas' format="mixed" would read 13/01 day first and 02/01 month first in one column, and guess
+the century of a two-digit year. So cells are put into ISO 8601 here, and pandas parses that.
+"""
 
 import re
 from datetime import UTC, timedelta, timezone

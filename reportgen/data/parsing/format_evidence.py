@@ -11,7 +11,10 @@ Detector = Callable[[pa.Array], set[str]]
 
 
 class FormatEvidence:
-    """Each search is made once, and only when some cell calls for it."""
+    """Searches a file for cells that settle its decimal mark or date order.
+
+    Each search is made once, and only when some cell calls for it.
+    """
 
     def __init__(self, source: TableSource, options: ReadOptions, file: FileColumns) -> None:
         self.file = file

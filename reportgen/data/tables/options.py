@@ -17,7 +17,10 @@ _NAMED_SEPARATORS = {
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """None leaves a choice to the file."""
+    """The options for reading a table.
+
+    None leaves a choice to the file.
+    """
 
     separator: str | None = None
     decimal: str | None = None

@@ -50,7 +50,10 @@ class Batch:
 
 
 class Table:
-    """`columns` lists those that may be inputs or targets. `find` knows the source's others too."""
+    """An open table, whose columns are found by name and read in batches.
+
+    `columns` lists those that may be inputs or targets. `find` knows the source's others too.
+    """
 
     def __init__(self, source: TableSource, options: ReadOptions, path: Path | None) -> None:
         self.name = source.name

@@ -32,7 +32,9 @@ _PIN = re.compile(
 
 @dataclass(frozen=True)
 class Manifest:
-    """`kinds` has the signature's columns in order, and is empty if it names none.
+    """What an MLflow folder says of its model.
+
+    `kinds` has the signature's columns in order, and is empty if it names none.
 
     `pins` has the versions that the folder states, by library, not yet validated.
     """

@@ -63,14 +63,20 @@ def as_records(features: pd.DataFrame) -> list[dict[Any, Any]]:
 
 @dataclass(frozen=True)
 class Intake:
-    """`containers` has several entries, likeliest first, where the estimator does not say."""
+    """An estimator's columns, and the containers that it may take them in.
+
+    `containers` has several entries, likeliest first, where the estimator does not say.
+    """
 
     inputs: Inputs
     containers: tuple[Container, ...]
 
 
 def find_intake(estimator: Any, listed: Sequence[str] | None) -> Intake:
-    """`listed` names the columns, in order, for an estimator that recorded no names itself."""
+    """The columns and container that a fitted estimator takes.
+
+    `listed` names the columns, in order, for an estimator that recorded no names itself.
+    """
     intake = _intake(chain(estimator), entrances(estimator), listed)
     hints = find_hints(estimator, intake.inputs)
     return replace(intake, inputs=replace(intake.inputs, hints=hints))

@@ -42,7 +42,9 @@ class Known:
 
 @dataclass(frozen=True)
 class Fit:
-    """`outside` holds the positions of the inputs that lie outside, the weightiest first.
+    """How some rows lie against the ranges that a model knows.
+
+    `outside` holds the positions of the inputs that lie outside, the weightiest first.
 
     `share` is their part of the weight of those that could be judged. `scaled` says that the
     model knows only small values there, as from a scaler, and `large` that it knows values

@@ -16,7 +16,10 @@ from reportgen.text.messages import msg
 
 
 class PartReader:
-    """`origins` lists the parts read so far, in order. An object has no file or checksum."""
+    """Loads a model's parts.
+
+    `origins` lists the parts read so far, in order. An object has no file or checksum.
+    """
 
     def __init__(self, loader: Loader) -> None:
         self._loader = loader

@@ -31,7 +31,9 @@ class StepKind(Enum):
 
 @dataclass(frozen=True, eq=False)
 class PreprocessingStep:
-    """`file` is what messages call it. `gives` names its output, if it says.
+    """A fitted transformer, function, encoder or list of names, applied before a model.
+
+    `file` is what messages call it. `gives` names its output, if it says.
 
     An `optional` step comes from a dict with an entry for each column, which may also cover
     columns that the model does not take.

@@ -39,7 +39,10 @@ def scales_targets(part: Any, outputs: int | None) -> bool:
 
 
 def undo(transform: Any, predicted: np.ndarray) -> np.ndarray:
-    """`transform` is a key of TRANSFORMS, or a fitted scaler."""
+    """Predictions on the target's own scale.
+
+    `transform` is a key of TRANSFORMS, or a fitted scaler.
+    """
     values = np.asarray(predicted, dtype=float)
     with QUIET, np.errstate(over="ignore"):
         if isinstance(transform, str):

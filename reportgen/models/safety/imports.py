@@ -29,7 +29,10 @@ PACKAGES = {
 
 
 class MissingLibrary(ModelError):
-    """`package` is the name by which the library is installed."""
+    """A library that a model needs is not installed.
+
+    `package` is the name by which the library is installed.
+    """
 
     def __init__(self, message: str, package: str = "") -> None:
         super().__init__(message)
