@@ -6,6 +6,7 @@ import pandas as pd
 from reportgen.analyses.common.grouping import group_rows
 from reportgen.analyses.common.sampling import independent_rows, weights_of
 from reportgen.analyses.evidence import Evidence, Outcome
+from reportgen.analyses.over_time.blocks import within
 from reportgen.metrics.predictions import Predictions
 from reportgen.record.base import Estimate, MetricInfo, Task
 from reportgen.record.sections.slices import (
@@ -45,6 +46,9 @@ def _measure_column(evidence: Evidence, name: str, column: pd.Series) -> SlicedC
         rows, unscored = np.flatnonzero(scored == code), int(np.count_nonzero(left_out == code))
         if len(rows) or unscored:
             inside = evidence.test.candidate.take(rows)
+            if evidence.test.times is not None and len(rows):
+                # A short period holds too few of the whole file's blocks of time.
+                inside = within(inside, evidence.test.times[rows])
             groups.append(_measure_group(evidence, label, inside, unscored))
             cases = len(rows) and independent_rows(weights_of(inside), counted=inside.counted)
             if round(cases) < FEWEST_ROWS_FOR_GAPS:

@@ -32,7 +32,7 @@ def test_three_outcomes(kind):
     train = outputs(kind, 0)
     assert state(compared(train, outputs(kind, 1, 1)), Code.SCORE_DRIFT) == "found"
     assert state(compared(train, outputs(kind, 1)), Code.SCORE_DRIFT) == "ruled out"
-    assert state(compared(train, outputs(kind, 1, 0.3, 100)), Code.SCORE_DRIFT) == "cannot tell"
+    assert state(compared(train, outputs(kind, 1, 0.15, 60)), Code.SCORE_DRIFT) == "cannot tell"
 
 
 def test_the_index_and_the_bins_match_a_direct_count():

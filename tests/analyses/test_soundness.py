@@ -69,7 +69,7 @@ def test_a_file_of_predictions_makes_no_claim_from_its_other_columns():
 def test_copied_rows_are_counted_and_the_score_is_given_without_them():
     features, chance, truth = logistic_world(2_000)
     test = scored(binary(truth[900:], chance[900:]), features[900:])
-    outcome = check(test, file_of(features[:1_000], truth[:1_000]))
+    outcome = check(test, scored(binary(truth[:1_000], chance[:1_000]), features[:1_000]))
     assert [(f.code, f.severity) for f in outcome.findings] == [("train-test-overlap", "critical")]
     overlap = outcome.section.row_overlap
     assert overlap.rows == 100

@@ -3,6 +3,7 @@
 import numpy as np
 
 from reportgen.analyses.evidence import Evidence, Outcome
+from reportgen.analyses.over_time.blocks import unblocked
 from reportgen.analyses.soundness.dependence import check_dependence
 from reportgen.analyses.soundness.drift import check_drift
 from reportgen.analyses.soundness.leakage import check_leakage
@@ -68,7 +69,7 @@ def _answer(made: list[Checked], skipped: tuple[Skipped, ...]) -> str:
 
 
 def _check_classes(evidence: Evidence) -> Checked | None:
-    test = as_cases(evidence.test.candidate)
+    test = as_cases(unblocked(evidence.test.candidate))
     members = _class_members(test, evidence.known_classes)
     if members is None:
         return None

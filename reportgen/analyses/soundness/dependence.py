@@ -10,6 +10,7 @@ import pandas as pd
 from reportgen.analyses.common.outcomes import Z_ONE_SIDED
 from reportgen.analyses.common.sampling import generator
 from reportgen.analyses.evidence import Evidence
+from reportgen.analyses.over_time.blocks import unblocked
 from reportgen.analyses.soundness.part import Checked
 from reportgen.analyses.soundness.repeats import MATERIAL_EFFECT, find_repeats, group_sizes
 from reportgen.metrics.predictions import Predictions
@@ -37,14 +38,16 @@ class Sign:
 
 
 def check_dependence(evidence: Evidence) -> Checked:
-    test, code = evidence.test.candidate, Code.DEPENDENT_ROWS
+    test, code = unblocked(evidence.test.candidate), Code.DEPENDENT_ROWS
     if test.groups is not None and len(test) >= ROWS_PER_REAL_GROUP * (test.groups.max() + 1):
         return Checked(TOPIC, code, msg("dependence.grouped"))
     traces = evidence.test.traces
     needed = traces.identifiers or traces.codes or traces.dates
     errors = _residuals(test) if needed else np.zeros(0)
-    signs = [*_identifiers(evidence, errors), *_repeats(evidence), *_dates(evidence, errors)]
-    signs += [Sign(msg("dependence.unread_dates", column=name)) for name in traces.unread_dates]
+    signs = [*_identifiers(evidence, errors), *_repeats(evidence)]
+    if evidence.test.times is None:  # With --time, the intervals already allow for the order.
+        signs += _dates(evidence, errors)
+        signs += [Sign(msg("dependence.unread_dates", column=n)) for n in traces.unread_dates]
     if found := next((sign for sign in signs if sign.remedy), None):
         advice = msg("dependence.advice", remedy=found.remedy)
         return Checked(TOPIC, code, found.sentence, Severity.WARNING, advice)
@@ -149,6 +152,6 @@ def _dates(evidence: Evidence, errors: np.ndarray) -> Iterator[Sign]:
         error = 1 / math.sqrt(len(series))
         if correlation >= max(MATERIAL_CORRELATION, Z_FOUND * error):
             found = msg("dependence.serial", column=name, correlation=correlation)
-            yield Sign(found, msg("dependence.group_by_period"))
+            yield Sign(found, msg("dependence.pass_time", column=name))
         elif correlation + Z_ONE_SIDED * error >= MATERIAL_CORRELATION:
             yield Sign(msg("dependence.may_be_serial", column=name))

@@ -15,6 +15,7 @@ from reportgen.analyses.common.outcomes import Z_ONE_SIDED
 from reportgen.analyses.common.sampling import generator, independent_rows, weights_of
 from reportgen.analyses.common.targets import target_columns
 from reportgen.analyses.evidence import Evidence
+from reportgen.analyses.over_time.blocks import unblocked
 from reportgen.analyses.soundness.part import Checked
 from reportgen.record.base import Code, Severity, Skipped
 from reportgen.record.sections.soundness import TellingColumn
@@ -89,7 +90,7 @@ def check_leakage(evidence: Evidence) -> Checked | Skipped | None:
     most = max(MOST_CELLS // (sample.features.shape[1] * outputs), FEWEST_SAMPLED_ROWS)
     # Shuffled, or a file sorted by its target would make a constant column look telling.
     picked = random.permutation(np.flatnonzero(weights_of(sampled)))[:most]
-    rows = sampled.take(picked)
+    rows = unblocked(sampled.take(picked))
     weights = weights_of(rows)
     pairs = independent_rows(weights[1:] * weights[:-1])
     targets = [_target(column, weights) for column in target_columns(rows)] if pairs else []
