@@ -193,7 +193,9 @@ class Loader:
         libraries |= {found.library} if found and found.library else set()
         return replace(
             origin,
-            code=tuple(Origin(name, name, *rest) for name, *rest in reader.fingerprints()),
+            code=tuple(
+                Origin(name, name, sha256, size) for name, sha256, size in reader.fingerprints()
+            ),
             version_mismatch=mismatch.sentence if mismatch else None,
             libraries=tuple(sorted(libraries)),
             environment=None if here else self._place.versions(),

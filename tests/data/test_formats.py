@@ -13,6 +13,7 @@ from scipy import sparse
 
 from reportgen.data.formats import json_array
 from reportgen.data.formats.detection import open_table
+from reportgen.data.tables.options import ReadOptions
 from tests.data.reading import category, read, refusal, save, shrink_batches, text, values
 
 ROWS = {"a": [1.5, None, -3.25, 4.0, 0.1], "b": ["x", "é", "z, [w]", "x", "}"], "c": [*range(5)]}
@@ -156,3 +157,10 @@ def test_a_stray_byte_far_down_a_utf8_file_is_placed(tmp_path, monkeypatch):
 def test_a_late_cell_under_a_blank_name_is_an_unused_column(tmp_path):
     path = save(tmp_path, "a,b,,\n" + "1,2,,\n" * 200 + "3,4,,note\n")
     assert read(path).equals(pd.read_csv(path)[["a", "b"]])
+
+
+def test_repeated_headers_of_a_workbook_are_numbered(tmp_path):
+    pytest.importorskip("python_calamine")
+    pd.DataFrame([[1, 2, 3]], columns=["a", "a", "b"]).to_excel(tmp_path / "t.xlsx", index=False)
+    table = open_table(tmp_path / "t.xlsx", ReadOptions(number_repeats=True))
+    assert table.columns == ("a", "a.1", "b")

@@ -12,7 +12,7 @@ from reportgen.data.formats import non_data_rows
 from reportgen.data.formats.excel_xml import ARCHIVE_DAMAGE, Flaws, inspect_sheets
 from reportgen.data.formats.header import HEAD_ROWS, find_layout
 from reportgen.data.formats.streams import damaged
-from reportgen.data.parsing.column_names import fold, loosen
+from reportgen.data.parsing.column_names import fold, loosen, numbered
 from reportgen.data.parsing.numbers import spell
 from reportgen.data.tables.options import ReadOptions
 from reportgen.data.tables.source import Cells, TableSource, empty, rows_per_batch, shown
@@ -30,14 +30,14 @@ class WorkbookSource(TableSource):
         super().__init__(name)
         self._old = old
         self._sheet, values = self._load(path, options.sheet, expected)
-        numbered = [
+        filled = [
             (number, [_spell(value, options.decimal) for value in row], row)
             for number, row in enumerate(values, 1)
             if any(value != "" and not str(value).isspace() for value in row)
         ]
-        head = [row for _, row, _ in numbered[:HEAD_ROWS]]
+        head = [row for _, row, _ in filled[:HEAD_ROWS]]
         layout = find_layout(name, head, options.header, expected)
-        body = numbered[layout.first :]
+        body = filled[layout.first :]
         self._numbers = [number for number, _, _ in body]
         self._arrays = [pa.array([row[f] for _, row, _ in body]) for f in layout.columns]
         if non_data_rows.ends_in_totals(self._arrays):
