@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from reportgen.analyses import error_map
 from reportgen.analyses.common.sampling import (
     choose_rows,
     generator,
@@ -19,7 +20,14 @@ from reportgen.errors import InputError
 from reportgen.metrics.predictions import Predictions
 from reportgen.record.base import Code, Estimate, Finding, MetricInfo, Severity, Skipped, Undecided
 from reportgen.record.message import Quantity
-from reportgen.record.sections.images import PSNR, Change, ModelRobustness, Response, Robustness
+from reportgen.record.sections.images import (
+    PSNR,
+    Change,
+    ErrorMap,
+    ModelRobustness,
+    Response,
+    Robustness,
+)
 from reportgen.scoring import perturbations
 from reportgen.scoring.probe import Predictor
 from reportgen.stats.compare import paired
@@ -109,6 +117,7 @@ def analyse(evidence: Evidence) -> Outcome[Robustness] | Skipped | None:
         models=models,
         input_psnr=input_psnr,
         peak=peak,
+        error_map=_error_map(evidence, evidence.image),
     )
     findings = (_finding(models, info),) if models[0].shift_sensitive else ()
     if findings or _ruled_out(models[0], images.plain[0], key, info):
@@ -116,6 +125,14 @@ def analyse(evidence: Evidence) -> Outcome[Robustness] | Skipped | None:
     reason = msg("images.undecided", count=len(picked))
     undecided = (Undecided(code=Code.SHIFT_SENSITIVE, reason=reason),)
     return Outcome(section, skipped=tuple(skipped), undecided=undecided)
+
+
+def _error_map(evidence: Evidence, shape: perturbations.Shape) -> ErrorMap | None:
+    sample = evidence.test.sample
+    rows = evidence.test.candidate.take(sample.rows)
+    if is_denoiser(rows, sample.features):
+        return error_map.of_denoiser(rows, shape)
+    return error_map.of_classifier(rows, perturbations.as_images(sample.features, shape))
 
 
 def _lead(plain: Predictions, key: str) -> float:

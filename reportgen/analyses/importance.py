@@ -132,7 +132,10 @@ def analyse(evidence: Evidence) -> Outcome[Importance] | Skipped | None:
         return _skipped(msg("importance.rejected"))
 
     ranked = sorted(trial.rises.items(), key=lambda pair: -pair[1].value)
-    inputs = [Reliance(name=name, rise=rise.estimate()) for name, rise in ranked]
+    inputs = [
+        Reliance(name=name, rise=rise.estimate(), corner=_corner(blocks[name], evidence.image))
+        for name, rise in ranked
+    ]
     clear = [each.name for each in inputs if (each.rise.low or 0) > 0]
     section = Importance(
         answer=_answer(inputs, of_image=evidence.image is not None),
@@ -163,6 +166,13 @@ def _regions(shape: Shape) -> Blocks:
     return {
         _region(y + 1, x + 1): pixels[np.ix_(y, x)].ravel().tolist() for y, x in product(*bands)
     }
+
+
+def _corner(block: list[int], shape: Shape | None) -> tuple[int, int] | None:
+    if shape is None:
+        return None
+    row, column = divmod(block[0] // shape[2], shape[1])
+    return row + 1, column + 1
 
 
 def _region(y: np.ndarray, x: np.ndarray) -> Text:

@@ -22,8 +22,8 @@ def _rare_positive(rows: Predictions) -> bool:
 
 
 def _flags_almost_nothing(rows: Predictions) -> bool:
-    """Whether these are probabilities that flag under a fifth as many rows as are positive."""
-    if rows.predicted is None or rows.scores is None or not rows.probabilities or not len(rows):
+    """Whether these are scores that flag under a fifth as many rows as are positive."""
+    if rows.predicted is None or rows.scores is None or not len(rows):
         return False
     positive = class_shares(rows)[1]
     return bool(np.average(rows.predicted == 1, weights=rows.weights) < RARE * positive < RARE)
@@ -34,7 +34,7 @@ def _order(rows: Predictions) -> Order:
         first = ("roc_auc", "average_precision")
         return (*(first[::-1] if _rare_positive(rows) else first), "ks"), ()
     spare = ("balanced_accuracy", "accuracy", "specificity", "npv", "fpr")
-    if _flags_almost_nothing(rows):
+    if rows.probabilities and _flags_almost_nothing(rows):
         ranks = ("roc_auc", "top_decile_lift", "average_precision")
         return (*ranks, "observed_expected", "calibration_slope"), spare
     if _rare_positive(rows):
@@ -103,6 +103,10 @@ def _answer(results: Results) -> str:
         )
     if recall is None:
         return msg("performance.no_positives", positive=positive, cleared=per_100(accuracy))
+    ranks = (results.test.metrics["roc_auc"].low or 0) > 0.5
+    if ranks and _flags_almost_nothing(results.predictions):
+        ranking = ranking_answer(auc, msg("performance.a_positive", positive=positive))
+        return msg("performance.ranks_but_flags_few", ranking=ranking, recall=per_100(recall))
     if precision is None:
         return msg("performance.never_flags", positive=positive)
     return msg(

@@ -8,7 +8,12 @@ from reportgen.metrics.predictions import Predictions
 from reportgen.metrics.scores import probability, ranking
 from reportgen.metrics.shape import RARE, class_shares
 from reportgen.record.base import Code, Finding, Severity
-from reportgen.record.sections.performance import ConfusedPair, Confusion, Performance
+from reportgen.record.sections.performance import (
+    FEWEST_ROWS_TO_NAME,
+    ConfusedPair,
+    Confusion,
+    Performance,
+)
 from reportgen.tasks.common import baselines, mistakes
 from reportgen.tasks.common.classifiers import EACH_CLASS, per_100
 from reportgen.tasks.kind import Order, Results, Scores, Setting, Summary, TaskKind
@@ -51,11 +56,12 @@ def _summarise(results: Results) -> Summary:
     test = results.test
     right = per_100(test.metrics["accuracy"].value)
     answer = msg("performance.multiclass", right=right)
-    recalls = [(p.metrics["recall"].value, p.name) for p in test.parts if p.support]
-    scored = [(recall, name) for recall, name in recalls if recall is not None]
+    recalls = [(p.metrics["recall"].value, p.name, p.support) for p in test.parts if p.support]
+    scored = [(recall, name, rows) for recall, name, rows in recalls if recall is not None]
     if len(scored) > 1 and min(scored)[0] < max(scored)[0]:
-        recall, name = min(scored)
-        answer = msg("performance.worst_class", right=right, name=name, recall=per_100(recall))
+        recall, name, rows = min(scored)
+        if rows >= FEWEST_ROWS_TO_NAME:
+            answer = msg("performance.worst_class", right=right, name=name, recall=per_100(recall))
     pairs = _confused_pairs(test.confusion) if test.confusion else []
     section = Performance(answer=answer, confused_pairs=pairs)
     present = [(part.support, part.name) for part in test.parts if part.support]

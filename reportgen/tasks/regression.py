@@ -81,18 +81,27 @@ def _summarise(results: Results) -> Summary:
 
 
 def _answer_by_own_loss(results: Results) -> str | None:
-    """For a quantile or Tweedie model, which R² would misjudge. Otherwise None."""
-    metrics, definitions = results.test.metrics, results.definitions
-    if (quantile := results.predictions.quantile) is not None:
-        below = quantity(metrics["quantile_coverage"], definitions["quantile_coverage"])
-        return msg("performance.quantile", below=below, percent=100 * quantile)
-    explained = metrics["d2"].value if "d2" in metrics else None
-    if explained is None or metrics["observed_expected"].value is None:
+    """For intervals, a quantile or a Tweedie model, which R² would misjudge. Otherwise None."""
+    rows, metrics = results.predictions, results.test.metrics
+    known = {
+        key: quantity(estimate, results.definitions[key])
+        for key, estimate in metrics.items()
+        if estimate.value is not None
+    }
+    if rows.level is not None and known.keys() >= {"interval_coverage", "interval_width"}:
+        inside, width = known["interval_coverage"], known["interval_width"]
+        return msg("performance.intervals", percent=100 * rows.level, inside=inside, width=width)
+    if rows.quantile is not None and known.keys() >= {"pinball_loss", "quantile_coverage"}:
+        loss, below = known["pinball_loss"], known["quantile_coverage"]
+        return msg("performance.pinball", loss=loss, below=below, percent=100 * rows.quantile)
+    own = _order_of_deviance(rows)[0][0]
+    if not known.keys() >= {own, "d2", "observed_expected"}:
         return None
-    ratio = quantity(metrics["observed_expected"], definitions["observed_expected"])
-    if explained <= 0:
-        return msg("performance.no_deviance_explained", ratio=ratio)
-    return msg("performance.deviance_explained", ratio=ratio, share=explained)
+    metric, loss, ratio = results.definitions[own], known[own], known["observed_expected"]
+    share = metrics["d2"].value or 0
+    if share <= 0:
+        return msg("performance.deviance_no_better", metric=metric, loss=loss, ratio=ratio)
+    return msg("performance.deviance", metric=metric, loss=loss, share=share, ratio=ratio)
 
 
 def _ratio(ratio: float) -> Quantity:

@@ -1,7 +1,10 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn import metrics
+from sklearn.linear_model import PoissonRegressor
 
 import reportgen
 
@@ -130,3 +133,76 @@ def test_an_output_that_hardly_varies_does_not_swing_the_leading_r2():
     assert f"explains {wanted:.0%}" in report.performance.answer
     assert report.metrics["r2"].value == pytest.approx(metrics.r2_score(truth, said))
     assert any("hardly varies in 1 output" in note for note in report.candidate.splits.test.notes)
+
+
+@pytest.mark.parametrize(("rows", "named"), [(2, False), (19, False), (20, True)])
+def test_the_worst_class_is_named_only_from_enough_rows(rows, named):
+    truth = ["a"] * 50 + ["b"] * 50 + ["c"] * rows
+    answer = scored(truth, ["a"] * 55 + ["b"] * (45 + rows)).performance.answer
+    assert ("worst on class c" in answer, "worst" in answer) == (named, named)
+
+
+def risks(strength=1.0):
+    random = np.random.default_rng(0)
+    chance = np.minimum(np.exp(random.normal(-3.2, 0.9, 3000)), 0.45)
+    return random.random(3000) < chance, chance if strength else random.permutation(chance)
+
+
+def test_probabilities_that_flag_nothing_lead_with_ranking_and_calibration():
+    truth, chance = risks()
+    answer = scored_with(truth, chance).performance.answer
+    assert answer.startswith("The top tenth of scores")
+    assert "as predicted" in answer
+
+
+def scored_with(truth, score):
+    frame = pd.DataFrame({"y": truth, "score": score, "prediction": np.zeros(len(truth), bool)})
+    return reportgen.score(frame, target="y", score="score", prediction="prediction")
+
+
+def test_margins_that_flag_nothing_lead_with_ranking_if_they_rank():
+    truth, chance = risks()
+    answer = scored_with(truth, np.log(chance)).performance.answer
+    assert f"in {100 * metrics.roc_auc_score(truth, chance):.0f} of every 100 pairs" in answer
+    assert "Catches none" in scored_with(truth, np.log(risks(0)[1])).performance.answer
+
+
+def figures(answer):
+    return [float(each) for each in re.findall(r"\d+\.?\d*", answer)]
+
+
+def test_a_quantile_model_leads_with_pinball_loss_and_coverage():
+    truth, said = np.random.default_rng(0).normal(size=2000), np.full(2000, 1.2)
+    answer = scored(truth, said, quantile=0.9).performance.answer
+    wanted = [metrics.mean_pinball_loss(truth, said, alpha=0.9), 100 * (truth <= said).mean(), 90]
+    assert answer.startswith("Its pinball loss")
+    assert figures(answer) == pytest.approx(wanted, rel=0.03)
+
+
+def test_a_count_model_leads_with_its_deviance_and_observed_over_expected():
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame({"x": random.normal(size=1000)})
+    truth = random.poisson(np.exp(0.7 * rows.x))
+    model = PoissonRegressor(alpha=0).fit(rows, 1.25 * truth)
+    said = model.predict(rows)
+    answer = reportgen.evaluate(model, rows.assign(y=truth), target="y").performance.answer
+    deviance, explained, ratio = figures(answer)
+    assert answer.startswith("Poisson deviance")
+    assert deviance == pytest.approx(metrics.mean_poisson_deviance(truth, said), abs=0.05)
+    assert explained == pytest.approx(100 * metrics.d2_tweedie_score(truth, said, power=1), abs=1)
+    assert ratio == pytest.approx(0.8, abs=0.01)
+
+
+def test_prediction_intervals_lead_with_their_coverage():
+    truth = np.random.default_rng(0).normal(size=1000)
+    frame = pd.DataFrame({"y": truth, "prediction": 0.0, "low": -1.0, "high": 1.0})
+    report = reportgen.score(frame, target="y", lower="low", upper="high", level=0.9)
+    wanted = [90, 100 * (abs(truth) <= 1).mean(), 2]
+    assert figures(report.performance.answer) == pytest.approx(wanted, abs=0.51)
+
+
+def test_one_error_alone_is_called_the_usual_one():
+    truth = RANDOM.normal(size=300)
+    report = scored(truth, truth + RANDOM.normal(size=300))
+    assert "on average" in report.performance.answer
+    assert "typical" not in report.definitions["rmse"].meaning

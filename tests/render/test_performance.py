@@ -55,7 +55,7 @@ def binary(rows=600, prevalence=0.4):
 def test_the_confusion_matrix_has_true_classes_in_rows():
     frame = scored(600, 0.4)
     counts = pd.crosstab(frame.y, frame.guess).to_numpy()
-    words = iter(["cleared", "flagged", "missed", "caught"])
+    words = iter(["cleared (TN)", "flagged (FP)", "missed (FN)", "caught (TP)"])
     cells = [[f"{n} {n / row.sum():.0%} {next(words)}" for n in row] for row in counts]
     text = shown(page_of(binary()), "performance")
     assert f"Actual 0 1 0 {' '.join(cells[0])} 1 {' '.join(cells[1])}" in text

@@ -3,7 +3,8 @@
 import base64
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import product
 
 import numpy as np
 
@@ -26,7 +27,7 @@ def gallery(evidence: Evidence, severity: np.ndarray) -> Gallery | None:
     rows = evidence.test.candidate.take(sample.rows)
     severity = severity[sample.rows]
     worst = np.argsort(-severity, kind="stable")[: np.isfinite(severity).sum()]
-    if not len(worst):
+    if not len(worst) and not evidence.pair:
         return None
     images = as_images(sample.features, evidence.image)
     denoised = is_denoiser(rows, sample.features)
@@ -53,6 +54,9 @@ def gallery(evidence: Evidence, severity: np.ndarray) -> Gallery | None:
             msg("gallery.clean"): rows.truth,
         }
         strips = [strip(label, source, worst) for label, source in sources.items()]
+    elif evidence.pair:
+        between = _between(rows, severity, evidence.pair)
+        strips = [strip(label, images, places) for label, places in between]
     else:
         strips = [strip(label, images, places) for label, places in _by_confused_pair(rows, worst)]
     height, width, channels = images[0, ::stride, ::stride].shape
@@ -61,7 +65,19 @@ def gallery(evidence: Evidence, severity: np.ndarray) -> Gallery | None:
         strips=strips,
         denoised=denoised,
         sampled_rows=len(rows) if len(rows) < len(evidence.test) else None,
+        pair=[rows.classes[code] for code in evidence.pair] or None,
     )
+
+
+def _between(
+    rows: Predictions, severity: np.ndarray, pair: tuple[int, ...]
+) -> Iterator[tuple[str, np.ndarray]]:
+    """The four cells of the confusion matrix that two classes share, the worst rows first."""
+    order = np.argsort(-severity, kind="stable")
+    for actual, predicted in product(pair, pair):
+        inside = (rows.truth == actual) & (rows.predicted == predicted)
+        label = msg("gallery.pair", actual=rows.classes[actual], predicted=rows.classes[predicted])
+        yield label, order[inside[order]]
 
 
 def _by_confused_pair(rows: Predictions, worst: np.ndarray) -> list[tuple[str, list[int]]]:

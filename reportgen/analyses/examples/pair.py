@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from reportgen.errors import InputError
+from reportgen.scoring.labels.labels import meaning
 from reportgen.scoring.run import Scoring
 
 _MOST_LISTED = 12
@@ -25,14 +26,10 @@ def chosen_pair(asked: Sequence[str], scoring: Scoring) -> tuple[int, ...]:
 def _place(name: str, classes: Sequence[str], display: Mapping[str, str]) -> int:
     labels = {shown: label for label, shown in display.items()}
     spellings = ([labels.get(each, each) for each in classes], list(classes))
-    for fold in (str, _folded):
+    for fold in (str, meaning):
         for spelt in spellings:
             places = [at for at, each in enumerate(spelt) if fold(each) == fold(name)]
             if len(places) == 1:
                 return places[0]
     known = ", ".join(classes[:_MOST_LISTED]) + ", …" * (len(classes) > _MOST_LISTED)
     raise InputError(f"--pair names '{name}', which is not a class. Pick two of: {known}.")
-
-
-def _folded(label: str) -> str:
-    return label.casefold().removesuffix(".0")

@@ -39,12 +39,16 @@ class Strip(Worded):
 
 
 class Gallery(Record):
-    """`shape` is that of the stored pictures: height, width and channels."""
+    """`shape` is that of the stored pictures: height, width and channels.
+
+    `pair` names the two classes, where the user picked them.
+    """
 
     shape: tuple[int, int, int]
     strips: list[Strip]
     denoised: bool = False
     sampled_rows: int | None = None
+    pair: list[str] | None = None
 
 
 class Examples(Section):

@@ -30,6 +30,19 @@ class ModelRobustness(Record):
     psnr: Estimate | None = None
 
 
+class ErrorMap(Record):
+    """Where in the image the candidate errs: a mean over `rows` images, from the top left.
+
+    A cell is a pixel or a block. It holds a denoiser's `rmse`, or how `unusual` a classifier's
+    mistakes are: their mean distance from their class's mean image, less that of its right
+    answers, as a share of the pixels' range.
+    """
+
+    kind: Literal["rmse", "unusual"]
+    rows: int
+    cells: list[list[float]]
+
+
 class Robustness(Section):
     """`input_psnr` is that of a denoiser's noisy input, in decibels against `peak`."""
 
@@ -39,3 +52,4 @@ class Robustness(Section):
     models: list[ModelRobustness]
     input_psnr: Estimate | None = None
     peak: float | None = None
+    error_map: ErrorMap | None = None

@@ -8,10 +8,14 @@ from reportgen.record.worded import Worded
 
 
 class Reliance(Worded):
-    """How much the loss rises when one column, or one region of an image, is shuffled."""
+    """How much the loss rises when one column, or one region of an image, is shuffled.
+
+    `corner` is a region's first row and column of pixels, counted from 1.
+    """
 
     name: Words
     rise: Estimate
+    corner: tuple[int, int] | None = None
 
 
 class EffectPoint(Record):

@@ -6,6 +6,9 @@ from reportgen.record.base import Curve, Estimate, Record, Section
 from reportgen.record.message import Words
 from reportgen.record.worded import Worded
 
+# No heading singles out a class, label or output that has fewer true rows.
+FEWEST_ROWS_TO_NAME = 20
+
 
 class Confusion(Worded):
     """Rows are true classes and columns predicted ones. With weights, counts are their sums.

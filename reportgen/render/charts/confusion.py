@@ -13,6 +13,7 @@ from reportgen.render import fonts
 from reportgen.render.charts.plot import FULL, HALF, Key, Plot, name_axis
 from reportgen.render.charts.style import BLUE, ERROR, Style
 from reportgen.render.filters import thousands
+from reportgen.text import numbers
 from reportgen.text.messages import gettext as _
 
 if TYPE_CHECKING:
@@ -98,6 +99,49 @@ class Matrix:
         ]
 
 
+@dataclass(frozen=True)
+class Errors:
+    """The errors alone, each as a percentage of its true class, in a table half a page wide."""
+
+    confusion: Confusion
+
+    @cached_property
+    def name_width(self) -> float:
+        widest = max(map(fonts.width, self.confusion.labels))
+        return min(max(widest + 3 * _PADDING + 14 * self.numbered, 32), _NAME_WIDTH)
+
+    @cached_property
+    def numbered(self) -> bool:
+        """Whether columns go by number, as their names would not fit above them."""
+        widest = max(map(fonts.width, self.confusion.labels)) * 1.05 + _PADDING
+        return widest > (HALF - max(widest + 2 * _PADDING, 32)) / len(self.confusion.labels)
+
+    @cached_property
+    def rows(self) -> list[list[Cell | None]]:
+        """None on the diagonal. The commonest error is the darkest."""
+        rows: Sequence[Sequence[float]] = self.confusion.counts
+        return [
+            [
+                None if actual == predicted else _cell(count, sum(row), self.worst)
+                for predicted, count in enumerate(row)
+            ]
+            for actual, row in enumerate(rows)
+        ]
+
+    @cached_property
+    def worst(self) -> float:
+        rows: Sequence[Sequence[float]] = self.confusion.counts
+        return max(
+            max([*row[:at], *row[at + 1 :]]) / (sum(row) or 1) for at, row in enumerate(rows)
+        )
+
+    def text(self, share: float) -> str:
+        """With a decimal where there is room for one, and never 0 for an error that occurs."""
+        places = int(self.worst < 0.0995 or len(self.confusion.labels) <= 6)
+        least = 10.0**-places
+        return "<" * (100 * share < least) + numbers.plain(max(100 * share, least), f".{places}f")
+
+
 def _cell(count: float, total: float, darkest_error: float | None) -> Cell:
     if not count:
         return Cell(count, 0 if total else None, "nil")
@@ -122,11 +166,22 @@ def picture(confusion: Confusion) -> Plot:
     )
 
 
+def errors_picture(confusion: Confusion) -> Plot:
+    return Plot(
+        "confusion-errors",
+        _("The errors alone"),
+        partial(_draw, confusion=confusion, errors_alone=True),
+        height=218,
+        legend=[Key(_("Wrong"), Style(ERROR), "area")],
+        grid="none",
+    )
+
+
 def classes_per_pixel(size: int) -> int:
     return math.ceil(size / _MOST_PIXELS)
 
 
-def _draw(axes: Axes, confusion: Confusion) -> None:
+def _draw(axes: Axes, confusion: Confusion, errors_alone: bool = False) -> None:
     import numpy as np
     from matplotlib.colors import to_rgb
     from matplotlib.ticker import FixedLocator
@@ -140,10 +195,11 @@ def _draw(axes: Axes, confusion: Confusion) -> None:
     np.fill_diagonal(counts, 0)
     wrong = np.add.reduceat(np.add.reduceat(counts, starts, 0), starts, 1) / totals[:, None]
     paper = np.array(to_rgb("#f5f7fa"))
-    depth = np.sqrt(wrong / max(wrong.max(), 0.2))
+    depth = np.sqrt(wrong / max(wrong.max(), 0 if errors_alone else 0.2))
     image = paper + depth[..., None] * (np.array(to_rgb(ERROR)) - paper)
-    diagonal = np.flatnonzero(right)
-    image[diagonal, diagonal] = paper + np.sqrt(right[diagonal, None]) * (to_rgb(BLUE) - paper)
+    if not errors_alone:
+        diagonal = np.flatnonzero(right)
+        image[diagonal, diagonal] = paper + np.sqrt(right[diagonal, None]) * (to_rgb(BLUE) - paper)
     edge = len(starts) * pooled - 0.5
     axes.imshow(image.clip(0, 1), extent=(-0.5, edge, edge, -0.5), aspect="auto")
     step = math.ceil(size / 16)

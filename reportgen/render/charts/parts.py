@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from reportgen.record.base import Estimate, MetricInfo
 from reportgen.record.report import Report
-from reportgen.record.sections.performance import Part
+from reportgen.record.sections.performance import FEWEST_ROWS_TO_NAME, Part
 from reportgen.render.charts.plot import Key, Plot, metric_axis
 from reportgen.render.charts.style import BLUE, PALE_BLUE, Style
 from reportgen.text import numbers
@@ -79,6 +79,12 @@ class Parts:
         values = [(part.metrics.get(self.lead), part) for part in self.every]
         known = [(e.value, part) for e, part in values if e and e.value is not None]
         return [part for value, part in sorted(known, key=lambda pair: sign * pair[0])]
+
+    @property
+    def ends_can_be_named(self) -> bool:
+        """Whether the weakest and the best have rows enough to be named in a title."""
+        ends = self.ranked[:1] + self.ranked[-1:]
+        return len(self.ranked) > 1 and all(part.support >= FEWEST_ROWS_TO_NAME for part in ends)
 
     @property
     def shown(self) -> list[Part]:

@@ -23,7 +23,7 @@ def context(report: Report) -> dict[str, Any]:
     if gallery is not None:
         strips = [strip.pictures for strip in gallery.strips]
         known["sources"] = [[_data_url(each, gallery) for each in strip] for strip in strips]
-        known["widest"] = max(map(len, strips))
+        known["widest"] = max(1, *map(len, strips))
     return known
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from reportgen.record.report import Report
 from reportgen.record.sections.images import PSNR, Robustness
+from reportgen.render.charts import heat_maps
 from reportgen.render.charts.plot import Key, Plot, metric_axis, name_axis, percent_axis, whiskers
 from reportgen.render.charts.style import series
 from reportgen.render.filters import scale
@@ -35,6 +36,7 @@ def plots(report: Report) -> Iterator[Plot]:
     robustness = report.robustness
     if robustness is None:
         return
+    yield from heat_maps.plots(report)
     places = _places(report)
     legend = [Key(model.name, series(places[model.name]), "both") for model in robustness.models]
     label = report.definitions[robustness.metric].label

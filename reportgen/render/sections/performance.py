@@ -17,8 +17,10 @@ def plots(report: Report) -> Iterator[Plot]:
     matrix, parts = report.candidate.splits.test.confusion, kinds.parts(report)
     if matrix and not confusion.Matrix(matrix).fits_table:
         yield confusion.picture(matrix)
+        if report.performance.confused_pairs:
+            yield confusion.errors_picture(matrix)
     if report.performance.residuals:
-        yield from residuals.plots(report.performance.residuals)
+        yield from residuals.plots(report)
     yield from curves.of_parts(report, parts.ranked)
     yield from parts.plots()
 
@@ -28,4 +30,5 @@ def context(report: Report) -> dict[str, Any]:
         "parts": kinds.parts(report),
         "confusion": confusion,
         "residual": residuals.residual,
+        "as_points": residuals.as_points(report),
     }
