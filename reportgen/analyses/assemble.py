@@ -11,6 +11,7 @@ from reportgen.analyses import (
     images,
     importance,
     input_mismatch,
+    model_card,
     risk_scores,
     slices,
 )
@@ -51,6 +52,7 @@ class Analysis(NamedTuple):
 
 
 ANALYSES = (
+    Analysis("model_card", model_card.analyse, "Describing the model"),
     Analysis("trade_off", threshold.analyse, "Weighing thresholds"),
     Analysis("generalisation", generalisation.analyse, "Comparing training and test rows"),
     Analysis("cross_validation", cross_validation.analyse, "Cross-validating"),
@@ -197,6 +199,7 @@ def _model(scoring: Scoring, evidence: Evidence, at: int, timed: bool) -> ModelR
         description=model.description
         if cut is None
         else msg("model.at_cut", model=model.description, threshold=cut),
+        steps=model.recorded_steps(),
         size_bytes=model.origin.size_bytes,
         strategy=model.strategy,
         scores="none" if predictions.scores is None else scores,

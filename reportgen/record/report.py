@@ -14,6 +14,7 @@ from reportgen.record.sections.examples import Examples
 from reportgen.record.sections.generalisation import CrossValidation, Generalisation
 from reportgen.record.sections.images import Robustness
 from reportgen.record.sections.importance import Importance
+from reportgen.record.sections.model_card import ModelCard
 from reportgen.record.sections.over_time import OverTime
 from reportgen.record.sections.performance import Baseline, Performance, Split
 from reportgen.record.sections.risk_scores import RiskScores
@@ -117,6 +118,9 @@ class Report(Worded):
     baseline: Baseline
     comparisons: list[Comparison] = Field(default_factory=list)
 
+    model_card: Annotated[ModelCard | None, Topic("model_card", N_("The model and the data"))] = (
+        None
+    )
     performance: Annotated[Performance, Topic("performance", N_("Performance"))]
     leaderboard: Annotated[Leaderboard | None, Topic("comparison", N_("Comparison"))] = None
     generalisation: Annotated[
