@@ -14,7 +14,8 @@ from markupsafe import Markup, escape
 from reportgen.render import fonts
 
 # Widths are in rem. narrow.css has a container query for each step.
-STEPS = (20, 23, 25, 30, 38, 48, 64)
+STEPS = (20, 23, 25, 28, 31, 36, 42, 48, 64)
+_TIGHTER = 0.93  # fonts.width guesses generously
 _PADDING = 0.7
 _WHISKER = 5
 _WHISKER_ON_CARD = 7
@@ -102,7 +103,7 @@ def cards(html: str, sortable: bool = False, grid: bool = False) -> Cards:
     columns = _columns(headings[-1:] if grid else headings, rows)
     padding = _PADDING / 2 if grid else _PADDING
     width = sum(column.least(sortable) + padding for column in columns) - padding
-    needs = next((step for step in STEPS if width <= step), STEPS[-1])
+    needs = next((step for step in STEPS if width * _TIGHTER <= step), STEPS[-1])
     if grid:
         return Cards(Markup(html), needs)
     names = (cell.column for row in rows for cell in row if cell.tag == "th" and cell.span == 1)

@@ -3,6 +3,7 @@
 from functools import cache
 from pathlib import Path
 
+import reportgen
 from reportgen.render.history.documents import HistoryPage
 from tests import reports
 from tests.history.releases import WAIVER, history_of, release
@@ -37,8 +38,11 @@ def _history():
 
 
 def _crowded():
-    """Long names, and more classes than the PDF lists."""
-    report = reports.report("multiclass")
+    """Long names, a gallery, and more classes than the PDF lists."""
+    folder, demo = reports.sample("multiclass")
+    options = {name: demo[name] for name in demo if name not in ("train", "against")}
+    report = reportgen.evaluate(folder / "model.pkl", folder / "test.csv", examples=True, **options)
+    assert report.examples.gallery
     model = report.candidate.model_dump() | {"name": _LONG}
     test = model["splits"]["test"]
     names = [f"kind{number}x" for number in range(125)]
