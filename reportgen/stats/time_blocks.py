@@ -20,7 +20,9 @@ FEW_BLOCKS = msg("unreliable.few_blocks", fewest=FEWEST_BLOCKS)
 _LEAST_CUT_INTO = 4
 _VARIANCE_MISSED = 0.15
 _FEWEST_SUMS = 16
+_Z_NEIGHBOURS = 1.0
 _Z_PERSISTENT = 2.5
+_BLOCKS_OVER_A_STEP = 20
 
 
 def block_length(series: Iterable[np.ndarray]) -> float:
@@ -28,17 +30,35 @@ def block_length(series: Iterable[np.ndarray]) -> float:
 
     Blocks of length L miss 2r / (1 - r²) / L of the variance of a mean, at autocorrelation r.
     Noise hides a slow swing from neighbouring times, so sums of 2, 4, 8... are tried too.
+    One lasting change of level is no such swing, and alone it leaves 20 blocks or more.
     """
     length = 1.0
-    for sums in series:
-        span = 1
-        while sums.any() and (span == 1 or len(sums) >= _FEWEST_SUMS):
-            found = float(sums[1:] @ sums[:-1] / (sums @ sums))
-            if found > (0 if span == 1 else _Z_PERSISTENT / math.sqrt(len(sums))):
-                found = min(found + (1 + 3 * found) / len(sums), 0.99)  # Kendall's bias
-                length = max(length, span * 2 * found / (1 - found**2) / _VARIANCE_MISSED)
+    for each_time in series:
+        length = max(length, _needed(each_time, _Z_NEIGHBOURS))
+        sums, span = each_time, 1
+        while len(sums) >= 2 * _FEWEST_SUMS:
             sums, span = sums[: len(sums) // 2 * 2].reshape(-1, 2).sum(axis=1), 2 * span
+            needed = span * _needed(sums, _Z_PERSISTENT)
+            if needed and not _needed(_less_its_step(sums), _Z_NEIGHBOURS):
+                needed = min(needed, len(each_time) / _BLOCKS_OVER_A_STEP)
+            length = max(length, needed)
     return length
+
+
+def _needed(sums: np.ndarray, z: float) -> float:
+    """The length for these sums' autocorrelation, or 0 if that is within `z` standard errors."""
+    found = float(sums[1:] @ sums[:-1] / (sums @ sums)) if sums.any() else 0.0
+    if found <= z / math.sqrt(len(sums)):
+        return 0.0
+    found = min(found + (1 + 3 * found) / len(sums), 0.99)  # Kendall's correction for bias
+    return 2 * found / (1 - found**2) / _VARIANCE_MISSED
+
+
+def _less_its_step(sums: np.ndarray) -> np.ndarray:
+    """What is left once the best single change of level is taken out."""
+    early = np.arange(1, len(sums))
+    gain = np.square((sums - sums.mean()).cumsum()[:-1]) / (early * (len(sums) - early))
+    return np.concatenate([side - side.mean() for side in np.split(sums, [gain.argmax() + 1])])
 
 
 def blocks_of(ranks: np.ndarray, length: float) -> np.ndarray:
