@@ -73,7 +73,8 @@ def _differences(report: Report, due: Verdict) -> Iterator[str]:
 
 def _is_misworded(said: Ruling, right: Ruling, report: Report) -> bool:
     """Only the release that wrote the words can tell what they should have been."""
-    if report.provenance.versions.get("reportgen") != version("reportgen-ml"):
+    release = report.provenance.versions.get("reportgen")
+    if report.format_version == 1 or release != version("reportgen-ml"):
         return False
     return any(getattr(said, key) != getattr(right, key) for key in _WORDS)
 

@@ -19,7 +19,7 @@ def outputs(kind, seed, shift=0.0, rows=3_000):
     if kind == "binary":
         return binary(truth, expit(signal - 1 + shift))
     return multiclass(
-        truth, softmax(np.column_stack([-signal, signal + shift, 0 * signal]), axis=1)
+        truth, softmax(np.column_stack([-signal, signal + shift, random.normal(size=rows)]), axis=1)
     )
 
 

@@ -10,6 +10,12 @@ from tests.policy.records import judged, rule, verdict
 from tests.reports import TASKS, report
 
 
+def worsening(before, after, info):
+    best = info.target or 0
+    changes = {"higher": before - after, "lower": after - before, "none": abs(after - before)}
+    return changes.get(info.direction, abs(after - best) - abs(before - best))
+
+
 @pytest.mark.parametrize("task", TASKS)
 def test_every_metric_takes_a_rule_that_the_recorded_figures_decide(task):
     evaluated = report(task)
@@ -17,9 +23,7 @@ def test_every_metric_takes_a_rule_that_the_recorded_figures_decide(task):
     for key, estimate in candidate.test.metrics.items():
         if estimate.value is None:
             continue
-        badness = {"higher": lambda x: -x, "lower": float, "zero": abs}[
-            evaluated.definitions[key].direction
-        ]
+        info = evaluated.definitions[key]
         lines = f'min = {estimate.value!r}\nmax_gap = 0\nmax_drop = 0\non = "value"'
         floor, gap, drop, *_ = verdict(rule(lines, key), evaluated).rules
         assert floor.status == "pass", key
@@ -27,7 +31,7 @@ def test_every_metric_takes_a_rule_that_the_recorded_figures_decide(task):
             if (loss := ruling.estimate).value is None:
                 assert ruling.status == "inconclusive", key
                 continue
-            expected = badness(estimate.value) - badness(reference.metrics[key].value)
+            expected = worsening(reference.metrics[key].value, estimate.value, info)
             assert loss.value == pytest.approx(expected, abs=1e-9), key
             assert loss.low is None or loss.low - 1e-9 <= loss.value <= loss.high + 1e-9, key
 
