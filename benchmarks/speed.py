@@ -6,7 +6,8 @@ The commands take turns, after one warm-up round, and each ratio is the median o
 a command's wall time over the floor's in the same round. Peers need uv, and each gets its own
 environment. Memory is the peak of the whole process tree.
 
-In the runner's cases the floor is the same report in one process, and a ratio over the limit fails.
+In the runner's cases the floor is the same report in one process. In the tenfold cases it is the
+report on a tenth of the columns, outputs or labels. In both, a ratio over the limit fails.
 """
 
 import argparse
@@ -27,6 +28,13 @@ SCRIPTS = Path(__file__).resolve().parent / "peers"
 REPORTGEN = str(Path(sys.executable).with_name("reportgen"))
 PEERS = {"skore": ["skore"], "mlflow": ["mlflow"], "evidently": ["evidently", "pandas<3"]}
 RUNNER_CASES, RUNNER_LIMIT, OLD_SKLEARN = ("runner-10k", "runner-1m"), 1.3, "1.7.2"
+TENFOLD_CASES = {
+    "tenfold-columns": ("200-columns", "2000-columns"),
+    "tenfold-outputs": ("200-outputs", "2000-outputs"),
+    "tenfold-labels": ("800-labels", "8000-labels"),
+}
+IN_PAIRS = {workload for pair in TENFOLD_CASES.values() for workload in pair}
+CASES = ["help", *(w for w in WORKLOADS if w not in IN_PAIRS), *TENFOLD_CASES, *RUNNER_CASES]
 NO_TELEMETRY = {"DO_NOT_TRACK": "1", "MLFLOW_DISABLE_TELEMETRY": "true", "MPLBACKEND": "agg"}
 
 
@@ -92,6 +100,15 @@ def compare_runner(name: str, workdir: Path, rounds: int) -> float:
     return ratio
 
 
+def compare_tenfold(name: str, workdir: Path, rounds: int) -> float:
+    commands = {}
+    for workload in TENFOLD_CASES[name]:
+        (model,) = WORKLOADS[workload].write(workdir / workload)
+        files = [f"{workload}/{model}", f"{workload}/test.csv"]
+        commands[workload] = [REPORTGEN, "build", *files, "--out", f"{workload}/report"]
+    return compare(name, commands, workdir, rounds)
+
+
 def peer_command(peer: str, workdir: Path) -> tuple[str, list[str]]:
     python = str(workdir / f"env-{peer}" / "bin" / "python")
     if not Path(python).exists():
@@ -109,7 +126,7 @@ def peer_command(peer: str, workdir: Path) -> tuple[str, list[str]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workdir", type=lambda text: Path(text).resolve())
-    parser.add_argument("workloads", nargs="*", help=", ".join(["help", *WORKLOADS, *RUNNER_CASES]))
+    parser.add_argument("workloads", nargs="*", help=", ".join(CASES))
     parser.add_argument("--peers", action="store_true", help="time the peers on 10k")
     parser.add_argument("--rounds", type=int, default=5)
     given = parser.parse_args()
@@ -117,7 +134,7 @@ def main() -> None:
 
     print("| workload | command | seconds | over the floor | peak MiB |\n|---|---|---|---|---|")
     too_slow = []
-    for name in given.workloads or ["help", *WORKLOADS, *RUNNER_CASES]:
+    for name in given.workloads or CASES:
         if name == "help":
             empty = [sys.executable, str(SCRIPTS / "empty_typer.py"), "--help"]
             commands = {"empty Typer": empty, "--help": [REPORTGEN, "--help"]}
@@ -125,6 +142,10 @@ def main() -> None:
             continue
         if name in RUNNER_CASES:
             if compare_runner(name, given.workdir, given.rounds) > RUNNER_LIMIT:
+                too_slow.append(name)
+            continue
+        if name in TENFOLD_CASES:
+            if compare_tenfold(name, given.workdir, given.rounds) > 10:
                 too_slow.append(name)
             continue
         folder = given.workdir / name
@@ -143,7 +164,7 @@ def main() -> None:
         )
         print(f"{name}: {listed}", file=sys.stderr)
     if too_slow:
-        sys.exit(f"Over the runner's limit of {RUNNER_LIMIT}: {', '.join(too_slow)}")
+        sys.exit(f"Over the limit: {', '.join(too_slow)}")
 
 
 if __name__ == "__main__":

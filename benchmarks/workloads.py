@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -23,11 +24,12 @@ def _features(random: np.random.Generator, rows: int, width: int = FEATURES) -> 
     return pd.DataFrame(random.normal(size=(rows, width)).round(6)).add_prefix("x")
 
 
-def classes(count: int) -> Maker:
-    weights = np.random.default_rng(1).normal(size=(FEATURES, count)) * (0.4 if count == 2 else 1)
+def classes(count: int, width: int = FEATURES) -> Maker:
+    scale = (0.4 if count == 2 else 1) * (FEATURES / width) ** 0.5
+    weights = np.random.default_rng(1).normal(size=(width, count)) * scale
 
     def make(random: np.random.Generator, rows: int) -> tuple[pd.DataFrame, pd.DataFrame]:
-        x = _features(random, rows)
+        x = _features(random, rows, width)
         utility = x.to_numpy() @ weights + random.gumbel(size=(rows, count))
         return x, pd.DataFrame({"y": utility.argmax(axis=1)})
 
@@ -37,6 +39,25 @@ def classes(count: int) -> Maker:
 def quantity(random: np.random.Generator, rows: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     x = _features(random, rows)
     return x, pd.DataFrame({"y": (50 + x.sum(axis=1) + random.normal(size=rows)).round(6)})
+
+
+def quantities(count: int) -> Maker:
+    weights = np.random.default_rng(1).normal(size=(FEATURES, count))
+
+    def make(random: np.random.Generator, rows: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+        x = _features(random, rows)
+        y = x.to_numpy() @ weights + random.normal(size=(rows, count))
+        return x, pd.DataFrame(y.round(2)).add_prefix("y")
+
+    return make
+
+
+def labels(count: int) -> Maker:
+    def make(random: np.random.Generator, rows: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+        x, y = quantities(count)(random, rows)
+        return x, (y > 3).astype(int)
+
+    return make
 
 
 def images(random: np.random.Generator, rows: int) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -84,5 +105,12 @@ WORKLOADS = {
     "regression-1m": Workload(quantity, 1_000_000, (Ridge(),)),
     "784-outputs": Workload(images, 10_000, (Ridge(),), 3000),
     "neighbours": Workload(classes(2), 10_000, (KNeighborsClassifier(),), 50_000),
+    "forest": Workload(classes(2), 100_000, (RandomForestClassifier(200, random_state=0),)),
+    "200-columns": Workload(classes(2, 200), 10_000, (logistic(),)),
+    "2000-columns": Workload(classes(2, 2000), 10_000, (logistic(),)),
+    "200-outputs": Workload(quantities(200), 2000, (Ridge(),), 1000),
+    "2000-outputs": Workload(quantities(2000), 2000, (Ridge(),), 1000),
+    "800-labels": Workload(labels(800), 2000, (RidgeClassifier(),), 1000),
+    "8000-labels": Workload(labels(8000), 2000, (RidgeClassifier(),), 1000),
     "5-models": Workload(classes(2), 10_000, tuple(logistic(10.0**-n) for n in range(5))),
 }

@@ -101,7 +101,7 @@ def rss(sample: MeasuredSample) -> Figures:
 @error_metric(
     "rmse",
     "RMSE",
-    "The typical size of an error, in the target's units, with large misses weighing most.",
+    "An error in the target's units that weighs large misses most, so it is never below MAE.",
     "√MSE",
     interval=Interval.ROOT,
     hazard=Hazard.SQUARED_ERRORS,
