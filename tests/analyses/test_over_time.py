@@ -1,0 +1,130 @@
+"""--time: periods, decay, and the order of training and test rows."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import expit
+from sklearn import metrics
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import TimeSeriesSplit, cross_val_score
+
+import reportgen
+from reportgen.analyses.cross_validation.folds import forward
+from reportgen.analyses.over_time.periods import periods_of
+from reportgen.render import outline
+from reportgen.render.charts.drawing import draw
+
+
+def loans(rows=6000):
+    random = np.random.default_rng(1)
+    score = expit(random.normal(-1, 1.5, rows))
+    days = pd.date_range("2025-01-01", "2025-12-31", periods=rows).normalize()
+    return pd.DataFrame({"day": days, "y": (random.random(rows) < score) * 1, "score": score})
+
+
+def decay(report):
+    if any(finding.code == "decay" for finding in report.findings):
+        return "found"
+    assert "decay" in report.checked
+    return "undecided" if any(each.code == "decay" for each in report.undecided) else "ruled out"
+
+
+def test_a_steady_model_has_scikit_learns_figures_in_each_month():
+    rows = loans()
+    report = reportgen.score(rows, time="day")
+    months = [month for key, month in rows.groupby(rows.day.dt.month)]
+    section = report.over_time
+    assert decay(report) == "ruled out"
+    assert [period.rows for period in section.periods] == list(map(len, months))
+    aucs = [metrics.roc_auc_score(month.y, month.score) for month in months]
+    assert [period.metrics["roc_auc"].value for period in section.periods] == pytest.approx(aucs)
+    assert [each.observed for each in section.levels] == pytest.approx([m.y.mean() for m in months])
+    assert [e.predicted for e in section.levels] == pytest.approx([m.score.mean() for m in months])
+    assert max(period.stability for period in section.periods) < 0.1
+    assert not report.metrics["roc_auc"].unreliable
+
+
+@pytest.mark.parametrize("snapshots", [False, True])
+def test_decay_is_named_by_the_period_in_which_it_starts(snapshots):
+    rows = loans()
+    late = rows.day >= "2025-10-01"
+    rows.loc[late, "score"] = rows.score[late].to_numpy()[::-1] / 2
+    if snapshots:
+        rows["day"] = rows.day.dt.to_period("Q").dt.start_time
+    report = reportgen.score(rows, time="day")
+    start = report.over_time.periods[report.over_time.decay_start]
+    assert decay(report) == "found"
+    assert start.name == ("Q4 2025" if snapshots else "October 2025")
+    assert start.name in report.over_time.answer and start.stability > 0.1
+    assert bool(report.metrics["roc_auc"].unreliable) == snapshots
+
+
+def test_a_model_that_improves_has_not_decayed():
+    rows = loans()
+    rows.loc[:1499, "score"] = rows.score[:1500].to_numpy()[::-1]
+    assert decay(reportgen.score(rows, time="day")) == "ruled out"
+
+
+def test_few_rows_settle_nothing_and_small_periods_have_no_figures():
+    rows = loans(200)
+    rows = rows[(rows.day < "2025-10-04") & ~rows.day.between("2025-04-01", "2025-06-30")]
+    report = reportgen.score(rows, time="day")
+    small = [period for period in report.over_time.periods if period.rows < 10]
+    assert decay(report) == "undecided"
+    assert small and not any(period.metrics or period.stability for period in small)
+    assert len(report.over_time.levels) == len(report.over_time.periods) - len(small)
+    plots = [plot for name, plot in outline.plots(report).items() if name.startswith("time-")]
+    assert len(plots) == 5 and all(draw(plot).labels for plot in plots)
+
+
+def test_a_single_time_is_not_assessed():
+    report = reportgen.score(loans(100).assign(day="2025-03-31"), time="day")
+    assert report.over_time is None and "decay" not in report.checked
+
+
+@pytest.mark.parametrize(
+    ("step", "size", "unit"),
+    [("min", 600, "hour"), ("h", 480, "day"), ("D", 900, "quarter"), ("MS", 600, "period")],
+)
+def test_the_period_suits_the_span(step, size, unit):
+    times = pd.date_range("2000-01-01", periods=size, freq=step).to_numpy("datetime64[us]")
+    assert periods_of(np.repeat(times, 2)).unit == f"by {unit}"
+
+
+@given(st.lists(st.integers(-(10**5), 10**5), min_size=2, unique=True), st.sampled_from("ifDm"))
+def test_every_row_lies_in_its_period(numbers, kind):
+    times = np.sort(numbers) / (1000 if kind == "f" else 1)
+    if kind in "Dm":
+        times = np.sort(numbers).astype(f"datetime64[{kind}]").astype("datetime64[us]")
+    periods = periods_of(times)
+    assert len(periods.names) == len(periods.edges) - 1 <= 24
+    assert (periods.edges[periods.codes] <= times).all()
+    assert (times < periods.edges[periods.codes + 1]).all()
+
+
+@pytest.mark.parametrize(("first", "later"), [(300, 100), (280, 100)])
+def test_folds_go_forward_and_the_order_of_the_files_is_stated(first, later):
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame({"x": random.normal(size=400), "week": range(400)})
+    rows["y"] = rows.x + random.normal(size=400)
+    train, test = rows[:300], rows[first:]
+    model = Ridge().fit(train[["x"]], train.y)
+    shuffled = train.sample(frac=1, random_state=0)
+    report = reportgen.evaluate(model, test, train=shuffled, time="week", cv=3)
+    expected = cross_val_score(model, train[["x"]], train.y, cv=TimeSeriesSplit(3))
+    assert report.candidate.cross_validation.scheme == "forward"
+    assert report.candidate.cross_validation.by_fold["r2"] == pytest.approx(expected)
+    assert report.over_time.rows_after_training == later
+    assert report.over_time.notes[0].startswith("Every" if first == 300 else "20 of the 120")
+
+
+def test_forward_folds_keep_the_horizon_and_groups_apart():
+    times = np.repeat(np.arange(40.0), 3)
+    groups = np.arange(120) // 7
+    splits = forward(times, 3, 2, groups)
+    assert len(splits) == 3 and not forward(times[:9], 3, 1, None)
+    for train, held_out in splits:
+        assert times[held_out].min() - times[train].max() >= 2
+        assert not set(groups[train]) & set(groups[held_out])
