@@ -1,5 +1,6 @@
 """What templates format numbers with. A metric is named by its key, or by its MetricInfo."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -8,17 +9,24 @@ from typing import Any
 from babel.dates import format_date
 from jinja2 import pass_context
 from jinja2.runtime import Context
+from markupsafe import Markup
 
 from reportgen.record.base import Estimate, MetricInfo
+from reportgen.record.message import Quantity
 from reportgen.render.cards import cards
-from reportgen.render.charts.plot import shorten, tick
+from reportgen.render.charts import plot
+from reportgen.render.plain_rules import title
 from reportgen.render.statuses import status_word, verdict_label
 from reportgen.text import numbers
 from reportgen.text.catalogue import current
 from reportgen.text.messages import gettext as _
+from reportgen.text.messages import quantity
 from reportgen.text.placeholders import sentence
 
 Metric = str | MetricInfo
+
+_SENTENCE_END = re.compile(r"(?<=[.?!]) ")
+_OPTION = re.compile(r"(?<![\w-])--[a-z]")
 
 
 @pass_context
@@ -40,14 +48,24 @@ def _taking_metric(formatter: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def value(estimate: Estimate, metric: MetricInfo, places: int | None = None) -> str:
+    return numbers.value(_in_column(estimate, metric, places), metric)
+
+
+def interval(estimate: Estimate, metric: MetricInfo, places: int | None = None) -> str:
+    return numbers.interval(_in_column(estimate, metric, places), metric)
+
+
+def _in_column(estimate: Estimate, metric: MetricInfo, places: int | None) -> Quantity:
     """To a column's decimals, unless so few would put the figure outside its own interval."""
-    if estimate.value is None or places is None:
-        return numbers.value(estimate, metric)
-    rounded = _rounded(estimate.value, metric, places)
-    low, high = estimate.low, estimate.high
-    if low is not None and high is not None and not low <= rounded <= high:
+    if places is not None and not _stays_inside(estimate, metric, places):
         places = max(places, numbers.decimals(estimate, metric))
-    return numbers.number(estimate.value, metric, places)
+    return quantity(estimate, metric, places)
+
+
+def _stays_inside(estimate: Estimate, metric: MetricInfo, places: int) -> bool:
+    if estimate.value is None or estimate.low is None or estimate.high is None:
+        return True
+    return estimate.low <= _rounded(estimate.value, metric, places) <= estimate.high
 
 
 def as_baseline(estimate: Estimate | None, metric: MetricInfo, beside: Estimate) -> int | None:
@@ -72,9 +90,38 @@ def number(
 
 
 def places(estimates: Iterable[Estimate | None], metric: MetricInfo) -> int:
-    """The decimals for a column of estimates, so that it aligns: the median of their own."""
-    each = sorted(numbers.decimals(e, metric) for e in estimates if e and e.value is not None)
-    return each[len(each) // 2] if each else 0
+    """The decimals for a column of estimates, so that it aligns.
+
+    That is the median of their own, or up to two more if `value` would give any of them more.
+    """
+    known = [(e, e.value) for e in estimates if e and e.value is not None]
+    each = sorted(numbers.decimals(estimate, metric) for estimate, amount in known)
+    if not each:
+        return 0
+    usual = each[len(each) // 2]
+
+    def suits(estimate: Estimate, amount: float, places: int) -> bool:
+        rounded = _rounded(amount, metric, places)
+        if rounded == metric.perfect and abs(amount - rounded) > 1e-14:
+            return False
+        return _in_column(estimate, metric, places).places == places
+
+    tried = range(usual, usual + 3)
+    return next((n for n in tried if all(suits(*figure, n) for figure in known)), usual)
+
+
+def small_options(text: str) -> Markup:
+    """Text with each sentence that names a command-line option in small print."""
+    sentences = _SENTENCE_END.split(text)
+    return Markup(" ").join(
+        Markup("<small>{}</small>").format(each) if _OPTION.search(each) else each
+        for each in sentences
+    )
+
+
+def shorten(text: str, most: int = 60) -> str:
+    """A name, cut in the middle only if it is very long: on the page, names can wrap."""
+    return plot.shorten(text, most)
 
 
 def p_value(p: float) -> str:
@@ -145,7 +192,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "number": _taking_metric(number),
     "places": _taking_metric(places),
     "as_baseline": _taking_metric(as_baseline),
-    "interval": _taking_metric(numbers.interval),
+    "interval": _taking_metric(interval),
     "with_interval": _taking_metric(numbers.with_interval),
     "change": _taking_metric(numbers.change),
     "change_and_interval": _taking_metric(numbers.change_and_interval),
@@ -167,5 +214,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "scale": scale,
     "centred": centred,
     "shorten": shorten,
-    "tick": tick,
+    "tick": plot.tick,
+    "finding_title": title,
+    "small_options": small_options,
 }

@@ -14,7 +14,9 @@ from reportgen.errors import ReportgenError
 from reportgen.render import fonts
 from reportgen.render.page import Page, print_css
 from reportgen.render.summary import ROOMS, Room
+from reportgen.render.summary_height import likely_room
 from reportgen.render.system import install_line
+from reportgen.text.catalogue import in_language
 
 if TYPE_CHECKING:
     from weasyprint import Document
@@ -61,17 +63,24 @@ def lay_out(html: str, css: str) -> "Document":
 
 
 def _with_summary_on_one_page(page: Page) -> "Document":
+    """Laid out once where the forecast of page 1 holds. A team's own templates need trials."""
     css = print_css(page.templates, page.language)
-    if not page.report.verdict.rules:  # then it nearly always fits, and a trial is wasted
-        document = lay_out(page.for_print(ROOMS[0]), css)
-        if "summary-end" in document.pages[0].anchors:
+    first = 0
+    if page.templates is None:
+        with in_language(page.language):
+            first = likely_room(page.report)
+        document = lay_out(page.for_print(ROOMS[first]), css)
+        if "approval-3" in document.pages[0].anchors or first == len(ROOMS) - 1:
             return document
+        first += 1
 
     def fits(room: Room) -> bool:
         return len(lay_out(page.for_print(room, summary_only=True), css).pages) == 1
 
-    index = 0 if fits(ROOMS[0]) else bisect_left(ROOMS, True, 1, len(ROOMS) - 1, key=fits)
-    return lay_out(page.for_print(ROOMS[index]), css)
+    last = len(ROOMS) - 1
+    if first < last and not fits(ROOMS[first]):
+        first = bisect_left(ROOMS, True, first + 1, last, key=fits)
+    return lay_out(page.for_print(ROOMS[first]), css)
 
 
 def _forbid_interpolation(_: "Document", output: Any) -> None:

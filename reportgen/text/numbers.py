@@ -17,6 +17,7 @@ Scale = MetricInfo | Quantity
 
 _MINUS = "−"
 _MOST_DECIMALS = 12
+_MOST_EXTRA_DECIMALS = 2
 _NAMES = {
     "Brier",
     "Gini",
@@ -31,7 +32,7 @@ _NAMES = {
 
 
 def decimals(estimate: Measured, info: Scale) -> int:
-    """How many decimals of the displayed number the interval supports. May be negative."""
+    """The decimals that the interval supports, or that give two digits. May be negative."""
     if isinstance(estimate, Quantity) and estimate.places is not None:
         return estimate.places
     scale = _scale(info)
@@ -42,12 +43,14 @@ def decimals(estimate: Measured, info: Scale) -> int:
         supported = 2 - math.floor(math.log10(abs(estimate.value) * scale))
     else:
         supported = 0
-    if info.unit == "share":
-        return min(max(supported, 0), 3)
-    if info.unit == "score":
-        return min(max(supported, 2), 5)
-    # A lone digit, as in 50,000, reads as a guess, so such a value gets a second.
-    return supported + (0 < abs(estimate.value or 0) < 10.0 ** (1 - supported))
+    supported = max(supported, {"share": 0, "score": 2}.get(info.unit, supported))
+    if estimate.value:
+        two_digits = 1 - math.floor(math.log10(abs(estimate.value) * scale))
+        # A lone digit reads as a guess. Where even the sign is in doubt, more would be noise.
+        unsigned = (estimate.low or 0) < 0 < (estimate.high or 0)
+        extra = (info.unit == "target") if unsigned else _MOST_EXTRA_DECIMALS
+        supported = max(supported, min(two_digits, supported + extra))
+    return min(supported, {"share": 3, "score": 5}.get(info.unit, supported))
 
 
 def number(value: float, info: Scale, places: int, *, signed: bool = False) -> str:
@@ -85,6 +88,16 @@ def interval(estimate: Measured, info: Scale, *, signed: bool = False) -> str:
     places = decimals(estimate, info)
     low, high = (number(end, info, places, signed=signed) for end in (estimate.low, estimate.high))
     return _phrase("number.range", low=low, high=high)
+
+
+def short_interval(estimate: Measured, info: Scale) -> str:
+    """The interval for a crowded table, beside a value that shows the unit: "78–90"."""
+    if estimate.low is None or estimate.high is None:
+        return ""
+    places = decimals(estimate, info)
+    ends = [number(end, info, places) for end in (estimate.low, estimate.high)]
+    low, high = (end.removesuffix(percent_sign()) for end in ends)
+    return _phrase("number.range", low=low, high=high) if estimate.low < 0 else f"{low}–{high}"
 
 
 def with_interval(estimate: Measured, info: Scale) -> str:

@@ -22,16 +22,21 @@ def html(task):
 @pytest.mark.parametrize("task", reports.TASKS)
 def test_every_metric_is_shown_with_its_interval_meaning_and_baseline(task):
     report = reports.report(task)
+    section = re.search(r'<section id="reference">.*?</table>', html(task), re.DOTALL)[0]
+    rows = map(shown, re.findall(r'<tr><th scope="row".*?</tr>', section, re.DOTALL))
     text = shown(html(task), "reference")
-    for key, estimate in report.candidate.splits.test.metrics.items():
+    splits, previous = report.candidate.splits, report.models[1].splits.test
+    for (key, estimate), row in zip(splits.test.metrics.items(), rows, strict=True):
         info = report.definitions[key]
-        row = text[text.index(info.meaning) :]
+        assert row.startswith(info.label)
+        assert f"{info.label}. {info.meaning}" in text
         if estimate.value is None:
-            assert row.removeprefix(info.meaning).startswith(" undefined note")
             assert estimate.reason[1:] in text
-        else:
-            figures = f"{numbers.value(estimate, info)} {numbers.interval(estimate, info)}"
-            assert row.startswith(f"{info.meaning} {figures.strip()}")
+            continue
+        assert numbers.short_interval(estimate, info) in row
+        measured = (estimate, splits.train.metrics[key], previous.metrics[key])
+        figures = [numbers.value(each, info) for each in measured if each.value is not None]
+        assert re.search(" .*".join(map(re.escape, figures)), row)
     assert report.baseline.name in text
 
 

@@ -4,11 +4,13 @@ import re
 import shutil
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 
 from reportgen.record.storage import dumps
 from reportgen.render import documents, fonts, system
+from reportgen.render.pdf import lay_out
 from tests import reports
 from tests.render.reading import (
     bare,
@@ -86,10 +88,37 @@ def test_contents_and_bookmarks_lead_to_the_sections():
 
 @pytest.mark.skipif(not shutil.which("pdftotext"), reason="Poppler is not installed")
 @pytest.mark.parametrize("task", reports.TASKS)
-def test_no_text_leaves_the_margins_and_no_page_but_the_last_is_half_empty(task):
+def test_no_text_leaves_the_margins_and_no_page_is_mostly_empty(task):
     pages = word_boxes(rendered(task).files["report.pdf"])
     assert all(left > 45 and right < 550 for page in pages for left, right, _ in page)
-    assert all(max(foot for *_, foot in page if foot < 795) > 450 for page in pages[:-1])
+    *others, last = (max(foot for *_, foot in page if foot < 795) for page in pages)
+    assert min(others) > 417  # the middle of the page
+    assert last > 330
+
+
+@pytest.mark.parametrize("language", ["en", "fr"])
+@pytest.mark.parametrize(("report", "most"), [(reports.plain_report, 6), (reports.report, 10)])
+def test_a_binary_report_is_short_and_is_laid_out_once(monkeypatch, report, most, language):
+    layouts = Mock(wraps=lay_out)
+    monkeypatch.setattr("reportgen.render.pdf.lay_out", layouts)
+    reader = pdf_of(changed(report("binary"), look={"language": language}))
+    assert len(reader.pages) <= most
+    assert page_number(reader, "approval-1") == 1
+    assert layouts.call_count == 1
+
+
+def test_a_wrong_forecast_still_leaves_the_boxes_on_page_one(monkeypatch):
+    monkeypatch.setattr("reportgen.render.pdf.likely_room", lambda report: 0)
+    notes = "A long account of its use. " * 150 + "The end."
+    reader = pdf_of(bare(reports.report("binary"), look={"notes": notes}))
+    assert page_number(reader, "approval-3") == 1
+    assert squeezed(notes[-40:]) in printed(*reader.pages)
+
+
+def test_a_longer_approval_block_of_a_team_stays_on_page_one(tmp_path):
+    block = '{% include "default/approval.html" %}<p style="margin-top:170pt">Return to Risk</p>'
+    (tmp_path / "approval.html").write_text(block)
+    assert "ReturntoRisk" in printed(pdf_of(bare(reports.report("binary")), tmp_path).pages[0])
 
 
 def test_only_the_embedded_font_is_needed():
@@ -158,6 +187,7 @@ def test_a_crowded_summary_fits_one_page_and_loses_nothing(rules, words):
     reader = pdf_of(crowded)
     first, whole = printed(reader.pages[0]), printed(*reader.pages)
     assert "--cvK" in first  # the summary's last words
+    assert page_number(reader, "approval-3") == 1
     assert f"Subject{rules - 1}" in first  # the rule that decides
     assert all(f"Subject{n}long" in (first if words == 1 else whole) for n in range(rules))
     assert all(f"End{n}." in whole for n in range(12))

@@ -5,7 +5,10 @@ from typing import Any
 from reportgen.record.base import Code, Severity
 from reportgen.record.report import Report
 from reportgen.render.kinds import moot_findings
+from reportgen.render.plain_rules import title
 from reportgen.text.messages import gettext as _
+
+_ORDER = ("critical", "warning", "info", "inconclusive", "pass", "none")
 
 
 def context(report: Report) -> dict[str, Any]:
@@ -22,7 +25,12 @@ def context(report: Report) -> dict[str, Any]:
     moot = moot_findings(report)
     shown = [c for c in Code if c in outcomes or (c.check.always_listed and c not in moot)]
     undecided = [each for each in report.undecided if outcomes[each.code][0] == "inconclusive"]
+    checks = [(title(code), *outcomes.get(code, unchecked)) for code in shown]
+    by_outcome: dict[tuple[str, str], list[Code]] = {}
+    for code in sorted(shown, key=lambda code: _ORDER.index(outcomes.get(code, unchecked)[0])):
+        by_outcome.setdefault(outcomes.get(code, unchecked), []).append(code)
     return {
-        "checks": [(_(code.check.title), *outcomes.get(code, unchecked)) for code in shown],
-        "undecided": [(_(each.code.check.title), each.reason) for each in undecided],
+        "checks": checks,
+        "by_outcome": by_outcome,
+        "undecided": [(title(each.code), each.reason) for each in undecided],
     }

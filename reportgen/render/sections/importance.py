@@ -37,12 +37,13 @@ def plots(report: Report) -> Iterator[Plot]:
     if effects is None:
         return
     for at, effect in enumerate(effects.inputs):
-        yield Plot(f"effect-{at}", title(effect), partial(_draw, effects, effect), THIRD, 100)
+        alt = _("The effect of one input on the prediction. {title}", title=title(effect))
+        yield Plot(f"effect-{at}", alt, partial(_draw, effects, effect), THIRD, 100)
 
 
 def title(effect: Effect) -> str:
     """The input's name, and which way it moves the prediction."""
-    column, curve = shorten(effect.column, 22), [point.effect for point in effect.points]
+    column, curve = shorten(effect.column, 48), [point.effect for point in effect.points]
     span = max(curve) - min(curve)
     if effect.categories and effect.categories > len(curve):
         return _(

@@ -1,47 +1,187 @@
-"""Every metric of every model, with its interval, meaning and baseline."""
+"""Every metric on one line: on the test rows, in training, and for each compared model."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
 
 from reportgen.record.base import Estimate, MetricInfo
 from reportgen.record.report import Report
-from reportgen.render import kinds
+from reportgen.render import filters, kinds
 from reportgen.render.charts import confusion
+from reportgen.render.measuring import width
 from reportgen.text import numbers
+from reportgen.text.messages import gettext as _
 
-_BESIDE_MEANINGS = 2
-_PER_TABLE = 5
+Role = Literal["test", "train", "gap", "folds", "model", "baseline"]
+
+# In points.
+_TABLE = 500
+_PADDING = 5
+_WIDEST_LABEL = 150
+_WIDEST_HEADING = 52
+_MARKER = 11
+# Where a line is too long, these lose their intervals, in this order.
+_GIVING_WAY: tuple[Role, ...] = ("folds", "train", "model", "gap")
+_MODELS_PER_TABLE = 5
+
+
+@dataclass(frozen=True)
+class Cell:
+    """`note` numbers the reason why the figure is undefined or, if `marked`, unreliable."""
+
+    figure: str
+    interval: str = ""
+    note: int | None = None
+    marked: bool = False
 
 
 @dataclass(frozen=True)
 class Column:
-    """`model` is an index into the report's models; the baseline has none."""
+    """`model` is an index into the report's models, for a column of one model's test figures."""
 
+    role: Role
+    heading: str
     model: int | None
     metrics: dict[str, Estimate]
+    cells: dict[str, Cell]
+    intervals: bool
+
+    @cached_property
+    def widths(self) -> list[float]:
+        """The points that its figures need, then those for its intervals if it shows them."""
+        cells = self.cells.values()
+        figures = max(
+            width(cell.figure, bold=self.role == "test") + 5 * (cell.marked + bool(cell.note))
+            for cell in cells
+        )
+        ends = [max(width(cell.interval) for cell in cells) + _PADDING] * self.intervals
+        word = max(width(word, bold=True) for word in self.heading.split() or [""])
+        heading = min(word, _WIDEST_HEADING) + _MARKER * (self.model is not None)
+        return [max(figures, heading - sum(ends)) + _PADDING, *ends]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """One table. `widths` are percentages, the first being that of the metrics' names."""
+
+    columns: list[Column]
+    widths: list[float]
 
 
 def context(report: Report) -> dict[str, Any]:
-    own, *others = (Column(i, model.splits.test.metrics) for i, model in enumerate(report.models))
-    beside = others if len(others) <= _BESIDE_MEANINGS else []
-    rest = others[len(beside) :]
-    tables = [[own, *beside, Column(None, report.baseline.metrics)]]
-    tables += [rest[start : start + _PER_TABLE] for start in range(0, len(rest), _PER_TABLE)]
+    reasons: dict[str, int] = {}
+    columns = _columns(report, reasons)
+    infos = [report.definitions[key] for key in report.candidate.splits.test.metrics]
+    labels = min(max(width(f"{i.label} {_arrow(i)}") for i in infos) + _PADDING, _WIDEST_LABEL)
+    grids = _grids(columns, _TABLE - labels)
+    tested = [column for column in columns if column.role in ("test", "baseline", "model")]
+    step = _MODELS_PER_TABLE
     return {
-        "tables": tables,
+        "grids": grids,
+        "tables": [tested[start : start + step] for start in range(0, len(tested), step)],
+        "reasons": list(reasons),
+        "has_marks": any(cell.marked for column in columns for cell in column.cells.values()),
+        "hides_intervals": any(
+            _has_intervals(column.role, column.cells) and not column.intervals
+            for grid in grids
+            for column in grid.columns
+        ),
         "methods": _methods(report),
         "parts": kinds.parts(report),
         "confusion": confusion,
         "arrow": _arrow,
-        "has_targets": any(info.target is not None for info in report.definitions.values()),
+        "has_targets": any(info.target is not None for info in infos),
     }
+
+
+def _columns(report: Report, reasons: dict[str, int]) -> list[Column]:
+    """Every column, in order. `reasons` gains the number of each note that a cell refers to."""
+    own = report.candidate
+    test, train, folds = own.splits.test.metrics, own.splits.train, own.cross_validation
+
+    def column(
+        role: Role, heading: str, metrics: dict[str, Estimate], model: int | None = None
+    ) -> Column:
+        cells = {
+            key: _cell(role, metrics.get(key), beside, report.definitions[key], reasons)
+            for key, beside in test.items()
+        }
+        return Column(role, heading, model, metrics, cells, _has_intervals(role, cells))
+
+    columns = [column("test", _("Test"), test, 0)]
+    if train:
+        columns.append(column("train", _("Training"), train.metrics))
+    if report.generalisation:
+        columns.append(column("gap", _("Gap"), report.generalisation.gaps))
+    if folds:
+        columns.append(column("folds", _("Folds"), folds.metrics))
+    columns.append(column("baseline", _("Baseline"), report.baseline.metrics))
+    others = enumerate(report.models[1:], start=1)
+    return columns + [column("model", m.name, m.splits.test.metrics, at) for at, m in others]
+
+
+def _has_intervals(role: Role, cells: dict[str, Cell]) -> bool:
+    return role != "baseline" and any(cell.interval for cell in cells.values())
+
+
+def _cell(
+    role: Role,
+    estimate: Estimate | None,
+    beside: Estimate,
+    info: MetricInfo,
+    reasons: dict[str, int],
+) -> Cell:
+    def note(reason: str | None) -> int:
+        return reasons.setdefault(reason or _("no reason was recorded"), len(reasons) + 1)
+
+    if estimate is None:
+        return Cell("")
+    if estimate.value is None:
+        return Cell("–", note=note(estimate.reason))
+    if role == "baseline":
+        places = filters.as_baseline(estimate, info, beside)
+        return Cell(filters.number(estimate.value, info, places))
+    if role == "gap":
+        figure = numbers.number(estimate.value, info, numbers.decimals(estimate, info), signed=True)
+        figure = figure.removesuffix(numbers.percent_sign())
+        ends = numbers.change_and_interval(estimate, info)[1]
+    else:
+        figure, ends = numbers.value(estimate, info), numbers.short_interval(estimate, info)
+    why = estimate.unreliable
+    return Cell(figure, ends, note(why) if why else None, marked=bool(why))
+
+
+def _grids(columns: list[Column], room: float) -> list[Grid]:
+    """One table, with as many intervals as fit. Only models that fit no way get further tables."""
+    count = len(columns)
+    while count > 1 and columns[count - 1].role == "model":
+        if _needs(_fitted(columns[:count], room)) <= room:
+            break
+        count -= 1
+    shown = _fitted(columns[:count], room)
+    # What is left over is shared out, though never so much that a line is hard to follow.
+    stretch = min(room / _needs(shown), 1.5)
+    widths = [stretch * each * 100 / _TABLE for column in shown for each in column.widths]
+    grid = Grid(shown, [round(each, 1) for each in (100 - sum(widths), *widths)])
+    return [grid, *(_grids(columns[count:], room) if columns[count:] else ())]
+
+
+def _fitted(columns: list[Column], room: float) -> list[Column]:
+    for role in _GIVING_WAY:
+        if _needs(columns) > room:
+            columns = [replace(c, intervals=False) if c.role == role else c for c in columns]
+    return columns
+
+
+def _needs(columns: list[Column]) -> float:
+    return sum(sum(column.widths) for column in columns)
 
 
 def _arrow(info: MetricInfo) -> str:
     """Which values are better, in a sign."""
     if info.target is not None:
-        return f"→ {numbers.exact(info.target, info)}"
-    return {"higher": "↑", "lower": "↓", "zero": "→ 0"}.get(info.direction, "")
+        return f"→\u00a0{numbers.exact(info.target, info)}"
+    return {"higher": "↑", "lower": "↓", "zero": "→\u00a00"}.get(info.direction, "")
 
 
 def _methods(report: Report) -> dict[str, list[str]]:

@@ -31,8 +31,7 @@ def test_each_section_shows_its_answer_and_figures(task):
     assert report.generalisation.answer in text
     text += shown(page, "reference")
     for key, gap in report.generalisation.gaps.items():
-        change = numbers.change(gap, report.definitions[key])
-        assert gap.value is None or change.replace("(", "").replace(")", "") in text
+        assert numbers.change_and_interval(gap, report.definitions[key])[1] in text
 
     text, metric = shown(page, "comparison"), report.leaderboard.metric
     (leading,) = (one for one in report.comparisons if one.metric == metric)
@@ -106,5 +105,5 @@ def test_the_reference_table_says_which_intervals_are_unreliable(outlier):
     errors[0] += outlier
     table = pd.DataFrame({"y": 100 * truth, "prediction": 100 * truth + errors})
     text = shown(page_of(reportgen.score(table, target="y")), "reference")
-    assert ("unreliable: note 1" in text) == bool(outlier)
+    assert ("†1" in text) == ("† marks an unreliable interval" in text) == bool(outlier)
     assert ("Note 1. A few large errors dominate" in text) == bool(outlier)

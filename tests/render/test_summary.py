@@ -1,0 +1,166 @@
+"""Page 1, as a reader with no statistics meets it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import reportgen
+from reportgen.policy.judging import judge
+from reportgen.policy.rules import Policy, Rule
+from reportgen.record.base import Code, Estimate, Finding
+from reportgen.record.sections.threshold import Costs, OperatingPoint, TradeOff
+from reportgen.record.verdict import Ruling
+from reportgen.render import plain_rules
+from reportgen.render.filters import small_options
+from reportgen.render.saving import saving
+from reportgen.render.summary import ROOMS, Summary
+from reportgen.text.localise import showing
+from tests import reports
+from tests.render.reading import bare, changed, page_of, shown
+
+
+def loans(shift=0.0):
+    rng = np.random.default_rng(0)
+    score = 1 / (1 + np.exp(shift - rng.normal(size=3000)))
+    return pd.DataFrame({"y": (rng.random(3000) < score).astype(int), "score": score})
+
+
+def ruling(**facts):
+    words = dict.fromkeys(("subject", "requirement", "observed", "reason"), "")
+    return Ruling(**words | {"status": "pass", "metric": "recall"} | facts)
+
+
+@pytest.mark.parametrize(
+    ("facts", "english", "french"),
+    [
+        (
+            {"kind": "min", "limit": 0.805, "slice": "sex"},
+            "Recall must be at least 80.5% in every group of sex",
+            "Le rappel doit être d’au moins 80,5 % dans chaque groupe de sex",
+        ),
+        (
+            {"kind": "max", "limit": 0.1, "metric": "brier", "on": "value"},
+            "Brier score must be at most 0.1, judged on the estimate alone",
+            "Le score de Brier doit être d’au plus 0,1, sur la seule estimation",
+        ),
+        (
+            {"kind": "max_drop", "limit": 0.02, "against": "v1", "part": "no"},
+            "Against v1, recall for “no” may worsen by at most 2 points",
+            "Face à v1, le rappel pour « no » peut se dégrader d’au plus 2 points",
+        ),
+        (
+            {"kind": "min_ratio", "limit": 0.8, "slice": "sex"},
+            "Recall in the lowest group of sex must be at least 0.8 times that in the highest",
+            "Dans le groupe le plus bas de sex, le rappel doit atteindre au moins 0,8 fois",
+        ),
+        (
+            {"kind": "forbid", "finding": "target-leakage", "metric": None},
+            "“Target leakage” must be ruled out",
+            "Le constat « Fuite de la cible » doit être écarté",
+        ),
+    ],
+)
+def test_a_rule_is_a_sentence(facts, english, french):
+    report, rule = reports.report("binary"), ruling(**facts)
+    assert plain_rules.statement(rule, report) == english
+    with showing(report, "fr") as translated:
+        assert " ".join(plain_rules.statement(rule, translated).split()).startswith(french)
+
+
+def test_every_kind_of_limit_has_its_sentence():
+    report = reports.report("binary")
+    kinds = Ruling.model_json_schema()["properties"]["kind"]["anyOf"][0]["enum"]
+    said = {plain_rules.statement(ruling(kind=kind, limit=0.5), report) for kind in kinds}
+    assert len(said) == len(kinds)
+
+
+def test_page_one_explains_its_rules_and_shows_no_code():
+    report = reports.report("binary")
+    text = shown(page_of(report), "summary")
+    assert f"Recall must be at least 45%. {report.definitions['recall'].meaning}" in text
+    assert "The risk: an input gives the answer away." in text
+    assert "target-leakage" not in text
+
+
+def test_the_reason_for_an_inconclusive_verdict_never_gives_way():
+
+    message = "It was saved with one release of its library, and run here with quite another."
+    found = Finding(code=Code.VERSION_MISMATCH, severity="warning", message=message)
+    report = reports.report("binary").model_copy(update={"findings": [found]})
+    rules = tuple(Rule(metric="recall", min=limit / 1000) for limit in range(40))
+    policy = Policy(name="policy.toml", sha256="", rules=rules, forbid=(), waivers={})
+    report = report.model_copy(update={"verdict": judge(policy, report)})
+    for room in ROOMS:
+        summary = Summary(report, room)
+        assert "The finding “Version mismatch” stands in the way" in summary.outcome
+        assert message in map(summary.remark, summary.rules)
+    page = page_of(report)
+    assert shown(page, "summary").count(message) == 1
+    assert "version-mismatch" not in shown(page, "summary")
+    assert "Version mismatch (version-mismatch)" in shown(page, "findings")
+
+
+def test_the_saving_is_on_page_one_and_agrees_with_the_rows():
+    rows = loans()
+    report = reportgen.score(rows, target="y", cost_fp=1, cost_fn=9)
+    flagged = rows.score >= 0.5
+    today = 1000 * ((flagged & (rows.y == 0)).mean() + 9 * (~flagged & (rows.y == 1)).mean())
+    then = report.trade_off.chosen.cost_per_1000.value
+    text = shown(page_of(report), "summary")
+    assert f"saves about {round(today, -1) - round(then, -1):,.0f} per 1,000 cases" in text
+    assert f"Errors cost {round(today, -1):,.0f} (" in text
+
+
+@pytest.mark.parametrize(
+    ("today", "start"),
+    [
+        (400, "Changing the threshold saves about 100 per 1,000 cases (25%)."),
+        (320, "Changing the threshold may save about 20 per 1,000 cases (6%), but"),
+        (290, "Changing the threshold saves nothing"),
+        (None, "Errors would cost 300 (270 to 330) per 1,000 cases."),
+    ],
+)
+def test_a_saving_claims_no_more_than_its_intervals_allow(today, start):
+    def point(aim, cost):
+        estimate = Estimate(value=cost, low=cost - 30, high=cost + 30)
+        return OperatingPoint(
+            aim=aim, threshold=0.5, chosen_on="model", metrics={}, cost_per_1000=estimate
+        )
+
+    points = [*([point("own", today)] if today else []), point("min_cost", 300)]
+    costs = Costs(false_positive=1, false_negative=5)
+    trade_off = TradeOff(answer="", points=points, chosen=points[-1], costs=costs)
+    assert saving(trade_off).startswith(start)
+    assert saving(trade_off.model_copy(update={"costs": None})) is None
+
+
+def test_a_risk_score_leads_with_ranking_and_calibration():
+    def sections(report):
+        return [section for section, question, answer in Summary(report, ROOMS[0]).answers]
+
+    assert sections(reportgen.score(loans(3), target="y")) == ["risk_scores", "calibration"]
+    assert sections(reportgen.score(loans(), target="y")) == ["threshold"]
+
+
+def test_options_are_in_small_print_and_text_stays_text():
+    said = small_options("Rows <repeat>. Give --group <COL>. Well--known.")
+    assert said == "Rows &lt;repeat&gt;. <small>Give --group &lt;COL&gt;.</small> Well--known."
+
+
+def test_a_long_name_is_wrapped_and_not_cut():
+    report = reports.report("binary")
+    name = "gradient boosting with monthly retraining"
+    models = [model.model_dump() for model in report.models]
+    models[1]["name"] = name
+    page = page_of(bare(changed(report, models=models)))
+    assert name in shown(page, "summary")
+    assert name in shown(page, "reference")
+
+
+def test_many_models_keep_one_line_for_each_metric():
+    report = reports.report("binary")
+    models = [report.models[1].model_dump() | {"name": f"rival{n}"} for n in range(14)]
+    page = page_of(bare(report, models=[report.candidate.model_dump(), *models]))
+    text = shown(page, "reference")
+    assert "Further models" in text
+    assert all(text.count(f"rival{n} ") == 1 for n in range(14))
