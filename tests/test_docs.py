@@ -5,14 +5,18 @@ import re
 import shutil
 import subprocess
 import sys
+from contextlib import chdir
 from pathlib import Path
 
 import pytest
 
+from tests.delivery import commands
 from tests.reports import sample
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted((ROOT / "docs").glob("*.md"))
+# These need no shell, so they share this process and its imports.
+PLAIN_COMMAND = re.compile(r"reportgen [\w ./,=:-]+")
 
 
 def blocks(page, language):
@@ -39,7 +43,14 @@ def run_in_demo(tmp_path):
 
 @pytest.mark.parametrize("page", having("sh"))
 def test_shell_commands(page, run_in_demo):
-    run_in_demo("bash", "-e", "-c", "\n".join(blocks(page, "sh")))
+    script = "".join(blocks(page, "sh"))
+    lines = script.replace("\\\n", "").splitlines()
+    if not all(map(PLAIN_COMMAND.fullmatch, lines)):
+        run_in_demo("bash", "-e", "-c", script)
+        return
+    with chdir(run_in_demo.folder):
+        for line in lines:
+            commands.run(line.removeprefix("reportgen "))
 
 
 @pytest.mark.parametrize("page", having("python"))
@@ -56,7 +67,8 @@ def test_the_readmes_commands(run_in_demo):
 
 def test_the_example_settings(run_in_demo):
     (run_in_demo.folder / "reportgen.toml").write_text(blocks(ROOT / "docs/command.md", "toml")[0])
-    run_in_demo("reportgen", "build", "model.pkl", "test.csv")
+    with chdir(run_in_demo.folder):
+        commands.run("build model.pkl test.csv")
     assert "Leaves" in (run_in_demo.folder / "report/report.md").read_text(encoding="utf-8")
 
 

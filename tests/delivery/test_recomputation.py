@@ -135,11 +135,16 @@ def numbers_in(value, path=()):
         yield path
 
 
-@given(st.data())
-def test_any_number_of_any_section_is_compared(built, data):
+@pytest.fixture(scope="module")
+def stored(built):
     report = stored_report(built / "report")
+    return report, list(numbers_in(report.model_dump(mode="json")))
+
+
+@given(st.data())
+def test_any_number_of_any_section_is_compared(stored, data):
+    report, places = stored
     content = report.model_dump(mode="json")
-    places = list(numbers_in(content))
     section = data.draw(st.sampled_from(sorted({place[0] for place in places})))
     *parents, last = data.draw(st.sampled_from([each for each in places if each[0] == section]))
     holder = content
@@ -214,6 +219,10 @@ class TestVersion1:
         assert "its signer is trusted" in printed
         assert "figures agree" in printed
         assert "changed Since reportgen 0.1.0" in printed
+
+    def test_a_comparison_that_was_taken_out_is_caught(self):
+        forged = edited(VERSION_1 / "signed.pdf", {"comparisons": lambda every: every[1:]})
+        assert "1 figure differs" in verify(forged, self.FILES, 1)
 
     def test_an_edited_interval_is_caught_where_its_method_stands(self):
         forged = edited(VERSION_1 / "signed.pdf", {"models.0.splits.test.metrics.recall.low": 0.5})

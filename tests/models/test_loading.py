@@ -1,6 +1,7 @@
 import gzip
 import hashlib
 import io
+import os
 import pickle
 import sys
 import zipfile
@@ -87,9 +88,11 @@ def test_arrays_are_read_as_joblib_reads_them(array, transposed):
 @pytest.mark.parametrize("form", FORMS)
 def test_a_file_cut_anywhere_is_called_cut_off(tmp_path, form):
     data = FORMS[form]
-    for end in range(int(len(data) * 0.02), int(len(data) * 0.98)):
+    path = saved(tmp_path, data, dumps=bytes)
+    for end in reversed(range(int(len(data) * 0.02), int(len(data) * 0.98))):
+        os.truncate(path, end)  # Writing it afresh would wait for the disk each time.
         with pytest.raises(InputError, match=r"model\.pkl is cut off"):
-            load_model(saved(tmp_path, data[:end], dumps=bytes))
+            load_model(path)
 
 
 @pytest.mark.parametrize(

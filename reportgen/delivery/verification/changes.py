@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from reportgen.delivery.verification.differences import Pair
 from reportgen.record.base import Code
 from reportgen.record.report import Report
+from reportgen.record.sections.comparison import Comparison
 
 Condition = Callable[[Pair, Report, Report], object]
 
@@ -78,6 +79,35 @@ def _lost_probabilities(pair: Pair, old: Report, new: Report) -> bool:
     return kinds[0] < kinds[1]
 
 
+def _leads_with_new_metrics(pair: Pair, old: Report, new: Report) -> bool:
+    return not _NEW_HEADLINES.isdisjoint(new.headline)
+
+
+def _chosen_by_headline(pair: Pair, old: Report, new: Report) -> bool:
+    """For a whole entry that only one report has. The figures of a shared one must agree."""
+    return None in (pair.old, pair.new) and _leads_with_new_metrics(pair, old, new)
+
+
+def _ranks_by_new_headline(pair: Pair, old: Report, new: Report) -> bool:
+    before, after = old.leaderboard, new.leaderboard
+    moved = before and after and before.metric != after.metric
+    listed = re.search(r"\.(better|worse)_on\b", pair.path)
+    return bool(moved or listed) and _leads_with_new_metrics(pair, old, new)
+
+
+def _folds_by_new_headline(pair: Pair, old: Report, new: Report) -> bool:
+    before, after = old.candidate.cross_validation, new.candidate.cross_validation
+    moved = before and after and before.metric != after.metric
+    return bool(moved) and _leads_with_new_metrics(pair, old, new)
+
+
+def _compares_new_metric(pair: Pair, old: Report, new: Report) -> bool:
+    whole = pair.old is None and isinstance(pair.new, Comparison)
+    return whole and pair.new.metric not in old.candidate.splits.test.metrics
+
+
+_NEW_HEADLINES = {"observed_expected", "top_decile_lift", "pinball_loss", "d2", "weighted_kappa"}
+_HEADLINES = "Risk scores, ordered classes, quantiles and counts lead with their own metrics"
 _ENDS = r"\.(low|high)$"
 _FINDINGS = (
     "miscalibrated|weak-slice|drift|overfitting|train-test-overlap|no-better-than-baseline|"
@@ -107,6 +137,25 @@ CHANGES: dict[str, tuple[Change, ...]] = {
             "The largest error of several outputs is their largest, not the mean of their largest",
             r"\.max_error\b",
             lambda pair, old, new: len(new.targets) > 1 and ".parts." not in pair.path,
+        ),
+        Change(_HEADLINES, r"^headline\b", _leads_with_new_metrics),
+        Change(
+            _HEADLINES,
+            r"^(soundness\.row_overlap\.metrics_without|slices\..*\.gaps)\.\w+$",
+            _chosen_by_headline,
+        ),
+        Change(
+            _HEADLINES,
+            r"^leaderboard.*\.(metric|ranking|conclusion|better_on|worse_on)\b",
+            _ranks_by_new_headline,
+        ),
+        Change(
+            _HEADLINES, r"\.cross_validation\.(metric|learning_curve)\b", _folds_by_new_headline
+        ),
+        Change(
+            "A quantile model's baseline is that quantile, not the mean",
+            r"^baseline\.metrics\.",
+            lambda pair, old, new: "pinball_loss" in new.headline,
         ),
         Change(_OTHER_METHOD, _ENDS, lambda pair, old, new: pair.other_method),
         Change(_OTHER_METHOD, rf"\.(gaps|cross_validation)\..*{_ENDS}"),
@@ -141,6 +190,7 @@ CHANGES: dict[str, tuple[Change, ...]] = {
             lambda pair, old, new: "d2" in new.definitions,
         ),
         Change("A pass needs more evidence", r"^verdict\b"),
+        Change("More is measured", r"^comparisons\.", _compares_new_metric),
         Change("More is measured", "", lambda pair, old, new: pair.added),
     ),
 }

@@ -32,7 +32,9 @@ _RECORD: ContextVar[Provenance | None] = ContextVar("record", default=None)
 
 @dataclass(frozen=True)
 class Choice:
-    """`python` is None for this process. `built` tells a cached environment from the user's own.
+    """The interpreter chosen for a model.
+
+    `python` is None for this process. `built` tells a cached environment from the user's own.
 
     `reason` is a sentence, set when another environment was called for and cannot be had.
     """

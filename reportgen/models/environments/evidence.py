@@ -53,7 +53,10 @@ _PANDAS_3 = re.compile(
 
 @dataclass(frozen=True)
 class LibraryEvidence:
-    """`versions` are the releases to run; `floors` (inclusive) and `ceilings` bound the others."""
+    """What a saved model shows of the libraries that it needs.
+
+    `versions` are the releases to run; `floors` (inclusive) and `ceilings` bound the others.
+    """
 
     libraries: frozenset[str]
     versions: dict[str, str]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import cache
 from importlib import metadata
 
 from packaging.utils import canonicalize_name
@@ -90,6 +91,7 @@ def validated(versions: Mapping[str, str]) -> dict[str, str]:
     }
 
 
+@cache
 def installed(name: str) -> str | None:
     """The version of a library that this process has, if any."""
     for distribution in (name, f"{name}-cpu"):

@@ -37,7 +37,9 @@ _SAFE_SKOPS = "0.13"
 
 @dataclass(frozen=True)
 class Plan:
-    """`specifiers` are by library; `pythons` are minor versions of Python 3, the best first.
+    """An environment to build.
+
+    `specifiers` are by library; `pythons` are minor versions of Python 3, the best first.
 
     `exact` is set where every version that matters is stated, and then holds them.
     """

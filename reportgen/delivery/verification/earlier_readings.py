@@ -1,0 +1,78 @@
+"""Reading the inputs of a version 1 report as 0.1.0 did, where today's `build` refuses them."""
+
+from collections.abc import Callable, Iterator, Mapping
+from fnmatch import fnmatchcase
+from typing import Any
+
+from reportgen.data.binding.recorded import SCORE_NAMES
+from reportgen.delivery.verification.verify import Check
+from reportgen.errors import InputError
+from reportgen.options import names
+from reportgen.record.base import Task
+from reportgen.record.report import Report
+
+_REGRESSIONS = (Task.REGRESSION, Task.MULTIOUTPUT_REGRESSION)
+
+
+def evaluate_as_made(
+    report: Report, evaluate: Callable[[Mapping[str, Any]], Report]
+) -> tuple[Report, list[Check]]:
+    """A fresh evaluation and, if today's rules refuse the inputs, a check that says so.
+
+    `evaluate` recomputes the report with further options.
+    """
+    try:
+        return evaluate({}), []
+    except InputError as refusal:
+        if report.format_version > 1:
+            raise
+        try:
+            fresh = evaluate(dict(_old_reading(report)))
+        except InputError as lasting:
+            raise InputError(
+                "The figures were not checked. reportgen 0.1.0 made this report, and the rules "
+                "for reading inputs have changed since. Unless what follows is about this "
+                f"command's options, recompute it with 0.1.0.\n{lasting}"
+            ) from lasting
+        text = (
+            "Since reportgen 0.1.0: These inputs are refused, so they were read as 0.1.0 read "
+            f"them. A new report would stop with: {' '.join(str(refusal).split())}"
+        )
+        return fresh, [Check("changed", text)]
+
+
+def _old_reading(report: Report) -> Iterator[tuple[str, Any]]:
+    """The options that state what 0.1.0 took for granted. None names a file or runs code."""
+    made, test = report.provenance, report.readings[0]
+    if test.ignored:  # such as a column that marks training rows
+        yield "ignore", [*names(made.options.get("ignore", ())), *test.ignored]
+    if made.command == "build":
+        if report.task in _REGRESSIONS:
+            yield "target_transform", "none"
+    elif report.task is Task.BINARY and (scores := _score_columns(report)):
+        labels = {name: label for label, name in report.look.class_names.items()}
+        positive = labels.get(report.positive or "", report.positive)
+        yield "score", ()
+        yield "probability", [f"{positive}={column}" for column in scores]
+        yield "prediction", made.options.get("prediction") or _other_outputs(report, scores)
+
+
+def _score_columns(report: Report) -> list[str]:
+    """The columns that were read as bare scores, in the models' order."""
+    options, read = report.provenance.options, _other_outputs(report, [])
+    if options.get("probability"):
+        return []
+    if asked := names(options.get("score", ())):
+        return [
+            column
+            for pattern in asked
+            for column in read
+            if column.casefold() == pattern.casefold() or fnmatchcase(column, pattern)
+        ]
+    usual = () if options.get("prediction") else SCORE_NAMES
+    return [column for column in read if column.casefold() in usual]
+
+
+def _other_outputs(report: Report, scores: list[str]) -> list[str]:
+    columns = report.readings[0].columns
+    return [each.name for each in columns if each.role == "prediction" and each.name not in scores]
