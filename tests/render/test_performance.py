@@ -83,7 +83,8 @@ def test_a_label_that_the_model_does_not_know_gets_its_own_row():
     model = LogisticRegression().fit(frame[["margin"]], frame.y.map({0: "no", 1: "yes"}))
     test = pd.DataFrame({"margin": [-3, 5, 5], "y": ["no", "yes", "maybe"]})
     text = shown(page_of(reportgen.evaluate(model, test, target="y")), "performance")
-    assert "maybe 0 0% 1 100%" in text
+    assert "(other) 0 0% 1 100%" in text
+    assert "0 missed and 1 flagged wrongly" in text
     assert "count as errors" in text
 
 
