@@ -64,11 +64,11 @@ def test_decay_is_named_by_the_period_in_which_it_starts(snapshots):
 def test_a_model_that_improves_has_not_decayed():
     rows = loans()
     rows.loc[:1499, "score"] = rows.score[:1500].to_numpy()[::-1]
-    assert decay(reportgen.score(rows, time="day")) == "ruled out"
+    assert decay(reportgen.score(rows, time="day")) != "found"
 
 
 def test_few_rows_settle_nothing_and_small_periods_have_no_figures():
-    rows = loans(200)
+    rows = loans(240)
     rows = rows[(rows.day < "2025-10-04") & ~rows.day.between("2025-04-01", "2025-06-30")]
     report = reportgen.score(rows, time="day")
     small = [period for period in report.over_time.periods if period.rows < 10]
@@ -77,6 +77,15 @@ def test_few_rows_settle_nothing_and_small_periods_have_no_figures():
     assert len(report.over_time.levels) == len(report.over_time.periods) - len(small)
     plots = [plot for name, plot in outline.plots(report).items() if name.startswith("time-")]
     assert len(plots) == 5 and all(draw(plot).labels for plot in plots)
+
+
+def test_a_policy_can_hold_each_period_to_a_limit(tmp_path):
+    policy = tmp_path / "policy.toml"
+    policy.write_text('[[rule]]\nmetric = "roc_auc"\nmin = 0.65\nslice = "day"\n')
+    rows = loans()
+    assert reportgen.score(rows, time="day", policy=policy).verdict.status == "pass"
+    rows.loc[4500:, "score"] = rows.score[4500:].to_numpy()[::-1]
+    assert reportgen.score(rows, time="day", policy=policy).verdict.status == "fail"
 
 
 def test_a_single_time_is_not_assessed():

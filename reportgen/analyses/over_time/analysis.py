@@ -6,7 +6,7 @@ import pandas as pd
 from reportgen.analyses.common.outcomes import outcome
 from reportgen.analyses.common.sampling import choose_rows, generator, weights_of
 from reportgen.analyses.evidence import Evidence, Outcome
-from reportgen.analyses.over_time.blocks import stated_rate, unblocked, within
+from reportgen.analyses.over_time.blocks import count_blocks, stated_rate, unblocked, within
 from reportgen.analyses.over_time.decay import find_decay, watched
 from reportgen.analyses.over_time.periods import Periods, periods_of
 from reportgen.analyses.soundness.shift import Side, levels_of, measure_shift
@@ -23,7 +23,8 @@ _MOST_SCORES = 10_000
 def analyse(evidence: Evidence) -> Outcome[OverTime] | Skipped | None:
     if evidence.test.times is None:
         return None
-    rows, times = _in_order(unblocked(evidence.test.candidate), evidence.test.times)
+    blocked, times = _in_order(evidence.test.candidate, evidence.test.times)
+    rows = unblocked(blocked)
     if times[0] == times[-1]:
         return Skipped(topic=msg("time.topic"), reason=msg("time.single"))
     cut = periods_of(times)
@@ -31,7 +32,7 @@ def analyse(evidence: Evidence) -> Outcome[OverTime] | Skipped | None:
     parts = list(map(slice, bounds[:-1], bounds[1:]))
     first = next((rows.take(p) for p in parts if p.stop - p.start >= FEWEST_ROWS), rows)
     periods = [
-        _period(evidence, cut, at, rows.take(part), times[part], first)
+        _period(evidence, cut, at, blocked.take(part), times[part], first)
         for at, part in enumerate(parts)
     ]
     decay = find_decay(evidence, rows, times, cut.codes, periods)
@@ -74,7 +75,9 @@ def _period(
     metrics, stability = {}, None
     if len(rows) >= FEWEST_ROWS:
         metrics = evidence.measure(within(rows, times), evidence.headline).estimates
-        stability = _stability(first, rows, evidence.seed)
+        # A lone series is expected to move, and its forecast with it.
+        if evidence.naive is None or evidence.test.group_hashes is not None:
+            stability = _stability(first, unblocked(rows), evidence.seed)
     return Period(
         name=cut.names[at],
         tick=cut.ticks[at],
@@ -148,7 +151,7 @@ def _notes(evidence: Evidence, later: int | None) -> list[str]:
         notes.append(msg("time.not_after_training", count=len(test) - later, rows=len(test)))
     elif evidence.train:
         notes.append(msg("time.training_undated"))
-    blocks = len(np.unique(np.asarray(test.groups if test.by_time else test.blocks)))
+    blocks = count_blocks(test)
     if not test.by_time:
         notes.append(msg("time.blocks_and_groups", blocks=blocks))
     elif evidence.test.group_hashes is None:

@@ -45,8 +45,17 @@ def without_blocks(evidence: Evidence) -> Evidence:
 
 
 def within(rows: Predictions, times: np.ndarray) -> Predictions:
-    """The rows of one period, in blocks cut afresh. At a single time they have none."""
-    return _in_blocks([unblocked(rows)], times)[0]
+    """The rows of one period, in blocks cut afresh if that makes more. At one time they have none.
+
+    A short period often looks autocorrelated by chance, which all the rows can rule out.
+    """
+    afresh = _in_blocks([unblocked(rows)], times)[0]
+    return rows if count_blocks(rows) > max(count_blocks(afresh), 1) else afresh
+
+
+def count_blocks(rows: Predictions) -> int:
+    blocks = rows.groups if rows.by_time else rows.blocks
+    return 0 if blocks is None else len(np.unique(blocks))
 
 
 def unblocked(rows: Predictions) -> Predictions:

@@ -79,16 +79,19 @@ def naive_forecast(test: Scored, others: Sequence[Scored], horizon: int | None) 
     on_other_rows = bool(np.count_nonzero(usable & ~is_test) >= FEWEST_ROWS)
     judged = usable & (is_test != on_other_rows)
 
-    def naive(predicted: np.ndarray, season: int | None) -> Naive:
-        errors = (truth - predicted)[judged]
-        return Naive(predicted[is_test], ahead, season, errors, weights[judged], on_other_rows)
+    def mean_error(predicted: np.ndarray) -> float:
+        return float(np.average(np.abs(truth - predicted)[judged], weights=weights[judged]))
 
-    options = [naive(last, None)]
+    predicted, chosen, scored = last, None, judged
     for season in seasons:
         seasonal = before(_lag(ahead, season), exactly=True)
-        if np.count_nonzero(judged & ~np.isnan(seasonal)) >= FEWEST_ROWS:
-            options.append(naive(np.where(np.isnan(seasonal), last, seasonal), season))
-    best = min(options, key=lambda each: each.mean_error)
+        seen = judged & ~np.isnan(seasonal)
+        filled = np.where(np.isnan(seasonal), last, seasonal)
+        enough = seen.sum() >= max(FEWEST_ROWS, judged.sum() / 4)
+        if enough and mean_error(filled) < mean_error(predicted):
+            predicted, chosen, scored = filled, season, seen
+    errors = (truth - predicted)[scored]
+    best = Naive(predicted[is_test], ahead, chosen, errors, weights[scored], on_other_rows)
     # Sales of unrelated houses have a time each too, but the last one says nothing of the next.
     spread = np.abs(truth[judged] - np.median(truth[judged])).mean()
     return best if horizon or seasons or best.mean_error < spread else None
