@@ -15,6 +15,7 @@ from reportgen.record.base import Estimate, MetricInfo
 from reportgen.record.message import Quantity
 from reportgen.render.cards import cards
 from reportgen.render.charts import plot
+from reportgen.render.column_widths import column_widths
 from reportgen.render.plain_rules import title
 from reportgen.render.statuses import status_word, verdict_label
 from reportgen.text import numbers
@@ -51,8 +52,11 @@ def value(estimate: Estimate, metric: MetricInfo, places: int | None = None) -> 
     return numbers.value(_in_column(estimate, metric, places), metric)
 
 
-def interval(estimate: Estimate, metric: MetricInfo, places: int | None = None) -> str:
-    return numbers.interval(_in_column(estimate, metric, places), metric)
+def interval(
+    estimate: Estimate, metric: MetricInfo, places: int | None = None, *, short: bool = False
+) -> str:
+    written = numbers.short_interval if short else numbers.interval
+    return written(_in_column(estimate, metric, places), metric)
 
 
 def _in_column(estimate: Estimate, metric: MetricInfo, places: int | None) -> Quantity:
@@ -199,6 +203,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "plain": numbers.plain,
     "day": day,
     "cards": cards,
+    "column_widths": column_widths,
     "status_word": status_word,
     "verdict_label": verdict_label,
     "percent": numbers.percent,

@@ -15,12 +15,11 @@ _BODY, _CELL, _SMALL = 9, 8.5, 8
 _LINE, _CELL_LINE, _SMALL_LINE = 12.8, 11.1, 11.4
 _RUBRIC = 22
 _APPROVAL = _RUBRIC + 64
-_SLACK = 6
 
 
 def likely_room(report: Report) -> int:
     """The index in ROOMS of the most generous room that should fit page 1."""
-    most = _PAGE[report.look.paper] - _SLACK
+    most = _PAGE[report.look.paper]
     fitting = (at for at, room in enumerate(ROOMS) if height(Summary(report, room)) <= most)
     return next(fitting, len(ROOMS) - 1)
 
@@ -49,7 +48,7 @@ def _verdict(summary: Summary) -> float:
     said = (verdict.label, 17), (summary.outcome, _BODY), (f"Policy: {verdict.policy}", _SMALL)
     total = 19 + _LINE * lines(474, *said)
     if not shown:
-        return total + _LINE
+        return total
     padding = 3.5 if summary.room.terse else 5.1
     for rule in shown:
         meaning = summary.meaning(rule, shown) if summary.room.meanings else ""

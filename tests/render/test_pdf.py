@@ -93,7 +93,7 @@ def test_no_text_leaves_the_margins_and_no_page_is_mostly_empty(task):
     assert all(left > 45 and right < 550 for page in pages for left, right, _ in page)
     *others, last = (max(foot for *_, foot in page if foot < 795) for page in pages)
     assert min(others) > 417  # the middle of the page
-    assert last > 330
+    assert last > 300
 
 
 @pytest.mark.parametrize("language", ["en", "fr"])

@@ -1,5 +1,7 @@
 """Page 1, as a reader with no statistics meets it."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,7 +18,7 @@ from reportgen.render.saving import saving
 from reportgen.render.summary import ROOMS, Summary
 from reportgen.text.localise import showing
 from tests import reports
-from tests.render.reading import bare, changed, page_of, shown
+from tests.render.reading import bare, changed, page_of, pdf_of, printed, shown
 
 
 def loans(shift=0.0):
@@ -164,3 +166,10 @@ def test_many_models_keep_one_line_for_each_metric():
     text = shown(page, "reference")
     assert "Further models" in text
     assert all(text.count(f"rival{n} ") == 1 for n in range(14))
+
+
+def test_copies_of_the_first_releases_partials_still_work():
+    report = bare(reports.report("binary"))
+    first = printed(pdf_of(report, Path(__file__).parent / "version1_templates").pages[0])
+    assert "Recallatleast45%" in first
+    assert "Signature" in first
