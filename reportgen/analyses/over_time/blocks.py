@@ -31,19 +31,6 @@ def in_time(evidence: Evidence) -> Evidence:
     )
 
 
-def without_blocks(evidence: Evidence) -> Evidence:
-    """For checks of the files themselves, to which a block of time is no group."""
-    if evidence.test.times is None:
-        return evidence
-
-    def plain(scored: Scored) -> Scored:
-        return replace(scored, predictions=tuple(map(unblocked, scored.predictions)))
-
-    return replace(
-        evidence, test=plain(evidence.test), train=evidence.train and plain(evidence.train)
-    )
-
-
 def within(rows: Predictions, times: np.ndarray) -> Predictions:
     """The rows of one period, in blocks cut afresh if that makes more. At one time they have none.
 
