@@ -49,10 +49,13 @@ def say_warning(message: str) -> None:
 @contextmanager
 def progress_bar(*, quiet: bool) -> Iterator[Progress]:
     """A bar on stderr that vanishes when the work is done. Logs get none."""
-    logging.getLogger("reportgen.progress").disabled = quiet
-    console = Console(stderr=True)
+    console, log = Console(stderr=True), logging.getLogger("reportgen.progress")
     if quiet or not console.is_terminal:
-        yield unwatched
+        log.disabled = quiet
+        try:
+            yield unwatched
+        finally:
+            log.disabled = False
         return
     from rich import progress as bars
 

@@ -137,12 +137,16 @@ def _recompute(
     record: "Report", given: "GivenFiles", trust: bool, python: str | None
 ) -> list["Check"]:
     from reportgen import pipeline
+    from reportgen.delivery.verification.earlier_readings import evaluate_as_made
     from reportgen.delivery.verification.recomputation import compare_reports
 
     own: dict[str, Any] = given.options() | {"trust": trust, "python": python}
+    model, test = own.pop("model", None), own.pop("test")
     with no_silent_exit(), progress_bar(quiet=False) as progress:
-        fresh = pipeline.recompute(record, own.pop("model", None), own.pop("test"), own, progress)
-    return list(compare_reports(record, fresh))
+        fresh, notes = evaluate_as_made(
+            record, lambda more: pipeline.recompute(record, model, test, {**more, **own}, progress)
+        )
+    return [*notes, *compare_reports(record, fresh)]
 
 
 def _any_failed(checks: Sequence["Check"]) -> bool:
