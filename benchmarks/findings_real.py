@@ -3,7 +3,8 @@
 Usage: python benchmarks/findings_real.py FOLDER [--runs N]
 
 FOLDER holds the public files that DATA names; docs/findings.md says what they are. Each run puts a
-random 70% of the rows in training. Exits 1 if over 5% of the runs get a finding that blocks a pass.
+random 70% of the rows in training, for each kind of model. Exits 1 if over 5% of the runs get a
+finding that blocks a pass.
 """
 
 import argparse
@@ -11,12 +12,19 @@ import sys
 import time
 import warnings
 from collections import Counter
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import train_test_split
@@ -24,6 +32,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import reportgen
+from reportgen.policy.findings import imposed
 from reportgen.record.base import Code, Severity
 
 ALARM_TARGET = 0.05
@@ -42,40 +51,58 @@ DATA: dict[str, tuple[str, str, list[str] | None, bool]] = {
     "Red wine": ("winequality_red.csv", "quality", None, False),
     "aSAH": ("asah.csv", "outcome", ["wfns", "s100b", "ndka"], True),
 }
+# For each kind of model: its classifier, its regressor and their settings.
+MODELS: dict[str, tuple[Any, Any, dict[str, int]]] = {
+    "linear": (LogisticRegression, Ridge, {"max_iter": 300}),
+    "booster": (
+        HistGradientBoostingClassifier,
+        HistGradientBoostingRegressor,
+        {"max_iter": 50, "max_depth": 3, "random_state": 0},
+    ),
+    "forest": (
+        RandomForestClassifier,
+        RandomForestRegressor,
+        {"n_estimators": 50, "min_samples_leaf": 5, "random_state": 0},
+    ),
+}
 SHOWN = (
     Code.DEPENDENT_ROWS,
+    Code.INPUT_MISMATCH,
     Code.TRAIN_TEST_OVERLAP,
     Code.TARGET_LEAKAGE,
     Code.DRIFT,
+    Code.SCORE_DRIFT,
     Code.OVERFITTING,
     Code.MISCALIBRATED,
     Code.WEAK_SLICE,
 )
 
 
-def linear_model(inputs: pd.DataFrame, classes: bool) -> Any:
+def new_model(kind: str, inputs: pd.DataFrame, classes: bool) -> Any:
     numbers = list(inputs.select_dtypes("number"))
     prepare = make_column_transformer(
         (make_pipeline(SimpleImputer(), StandardScaler()), numbers),
         (OneHotEncoder(handle_unknown="ignore"), [n for n in inputs if n not in numbers]),
+        sparse_threshold=0,
     )
-    return make_pipeline(prepare, LogisticRegression(max_iter=300) if classes else Ridge())
+    classifier, regressor, settings = MODELS[kind]
+    return make_pipeline(prepare, (classifier if classes else regressor)(**settings))
 
 
-def simulate(folder: Path, name: str, runs: int) -> tuple[int, Counter[Code], Counter[Code]]:
-    """The runs with a blocking finding, and those that found, and that ruled out, each code."""
+def simulate(
+    folder: Path, name: str, kind: str, runs: int
+) -> tuple[list[str], Counter[Code], Counter[Code]]:
+    """The codes behind each blocked run, and the runs that found, and that ruled out, each code."""
     file, target, chosen, classes = DATA[name]
     rows = pd.read_csv(folder / file, sep=None, engine="python")
     inputs = chosen or [column for column in rows if column != target]
-    blocked, found, ruled_out = 0, Counter[Code](), Counter[Code]()
+    blocked, found, ruled_out = [], Counter[Code](), Counter[Code]()
     for run in range(runs):
         train, test = train_test_split(rows, test_size=0.3, random_state=np.random.RandomState(run))
-        model = linear_model(train[inputs], classes).fit(train[inputs], train[target])
+        model = new_model(kind, train[inputs], classes).fit(train[inputs], train[target])
         report = reportgen.evaluate(model, test, target=target, train=train, seed=run)
-        blocked += any(
-            each.severity is Severity.CRITICAL or each.code is Code.DEPENDENT_ROWS
-            for each in report.findings
-        )
+        if rulings := imposed(report, besides=()):
+            blocked.append(" and ".join(f"`{each.finding}`" for each in rulings))
         found.update({each.code for each in report.findings if each.severity is not Severity.INFO})
         unsettled = {each.code for each in (*report.findings, *report.undecided)}
         ruled_out.update(set(report.checked) - unsettled)
@@ -85,19 +112,20 @@ def simulate(folder: Path, name: str, runs: int) -> tuple[int, Counter[Code], Co
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--runs", type=int, default=20, help="splits of each data set")
+    parser.add_argument("--runs", type=int, default=10, help="splits of each data set")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    print("| data | blocked | " + " | ".join(f"`{code}`" for code in SHOWN) + " |")
-    print("|---" * (2 + len(SHOWN)) + "|")
+    print("| data | model | blocked | " + " | ".join(f"`{code}`" for code in SHOWN) + " |")
+    print("|---" * (3 + len(SHOWN)) + "|")
     total = 0
-    for name in DATA:
-        blocked, found, ruled_out = simulate(options.folder, name, options.runs)
-        total += blocked
+    for name, kind in product(DATA, MODELS):
+        blocked, found, ruled_out = simulate(options.folder, name, kind, options.runs)
+        total += len(blocked)
+        causes = f" ({', '.join(sorted(set(blocked)))})" if blocked else ""
         cells = " | ".join(f"{found[code]} / {ruled_out[code]}" for code in SHOWN)
-        print(f"| {name} | {blocked} | {cells} |", flush=True)
+        print(f"| {name} | {kind} | {len(blocked)}{causes} | {cells} |", flush=True)
     print(f"\nFound / ruled out, of {options.runs} runs. {time.process_time():.0f} CPU seconds")
-    return int(total > ALARM_TARGET * options.runs * len(DATA))
+    return int(total > ALARM_TARGET * options.runs * len(DATA) * len(MODELS))
 
 
 if __name__ == "__main__":

@@ -26,6 +26,8 @@ from reportgen.scoring.probe import Predictor
 MOST_INPUTS = 3
 MOST_CATEGORIES = 8
 ROWS_PER_STEP = 60
+# Enough for a year. A value of the column that is longer may be a postcode or a balance.
+MOST_DIGITS = 4
 # The extremes are left out: they are single rows' values, and would squeeze the plot.
 SHARES = np.linspace(0.02, 0.98, 11)
 
@@ -36,7 +38,8 @@ class Grid:
 
     `steps` holds the rows that are moved across each pair of neighbouring values. `nearest` gives
     each row's closest value, or -1. `positions` gives its place along the grid, from 0.
-    `categories` counts those that the model knows, and is None for a number.
+    `categories` counts those that the model knows, and is None for a number. `shown` holds the
+    numbers as they may be printed.
     """
 
     column: str
@@ -45,6 +48,7 @@ class Grid:
     nearest: np.ndarray
     positions: np.ndarray
     categories: int | None = None
+    shown: Sequence[float] = ()
 
 
 def local_effects(evidence: Evidence, ranked: Sequence[str]) -> Effects | None:
@@ -121,12 +125,14 @@ def _number_grid(column: pd.Series) -> Grid | None:
         if len(rows := np.flatnonzero(above & (numbers <= cut))) >= FEWEST_ROWS:
             edges.append(cut)
             steps.append(rows)
-    if not steps:
+    shown = [float(f"{x:.{MOST_DIGITS}g}") if x in distinct else x for x in edges]
+    if not steps or (np.diff(shown) <= 0).any():
         return None
     positions = np.interp(numbers, edges, np.arange(len(edges)))
     inside = (numbers >= edges[0]) & (numbers <= edges[-1])
     nearest = np.where(inside, np.rint(positions), -1).astype(int)
-    return Grid(str(column.name), pd.Series(edges).astype(column.dtype), steps, nearest, positions)
+    values = pd.Series(edges).astype(column.dtype)
+    return Grid(str(column.name), values, steps, nearest, positions, shown=shown)
 
 
 def _rounded(cuts: np.ndarray, common: np.ndarray, low: float, high: float) -> np.ndarray:
@@ -210,7 +216,7 @@ def _effect(grid: Grid, rises: list[float], sampled: Predictions) -> Effect:
             observed = observed_mean(outcomes[rows], weights[rows], own_groups)
         points.append(
             EffectPoint(
-                value=None if grid.categories else float(value),
+                value=None if grid.categories else float(grid.shown[place]),
                 name=spell(value) if grid.categories else None,
                 rows=len(rows),
                 effect=curve[place],

@@ -1,5 +1,7 @@
 """What is the model, and what was it tested on? Its card, and a summary of each file."""
 
+import math
+
 import numpy as np
 import pandas as pd
 
@@ -62,6 +64,9 @@ def _period(times: np.ndarray | None) -> Period | None:
     first, last = times.min(), times.max()
     if times.dtype.kind == "M":
         return Period(first=pd.Timestamp(first).date(), last=pd.Timestamp(last).date())
+    if first % 1 or last % 1:  # Else these would be two rows' own measurements.
+        digits = 2 - math.floor(math.log10(last - first or abs(last)))
+        first, last = round(float(first), digits), round(float(last), digits)
     return Period(first=float(first), last=float(last))
 
 

@@ -74,20 +74,25 @@ def _carrying(result: "MetricResult", influence: np.ndarray, mean: np.ndarray) -
     return 1 / (1 / result.resampling.effective_units + np.square(influence / mean).sum(axis=0))
 
 
-def _heavy_tailed(result: "MetricResult", squares: np.ndarray) -> np.ndarray:
-    """Normal values spread their squares over a third of the rows, and this allows a sixth."""
+def _heavy_tailed(result: "MetricResult", squares: np.ndarray, strict: bool = False) -> np.ndarray:
+    """Normal values spread their squares over a third of the rows, and this allows a sixth.
+
+    `strict` is for the squares that a metric averages. A few hundred rows can miss all the errors
+    that dominate those, and what is left of the tail then shows only as a mild kurtosis.
+    """
     resampling, overall = result.resampling, len(result.value) == 1
     units = resampling.effective_units
     # Adding outputs up would hide one's tail from a few rows.
     if overall and units >= FEW_ROWS:
         squares = squares.sum(axis=1, keepdims=True)
     carrying = _carrying(result, resampling.influence(squares), squares[0])
-    heavy = carrying < min(10 + units / 6, 2 * units / 3, ENOUGH_LOSSES)
+    fewest = max(10 + units / 6, units**0.75 if strict else 0)
+    heavy = carrying < min(fewest, 2 * units / 3, ENOUGH_LOSSES)
     return np.atleast_1d(heavy.any()) if overall else heavy
 
 
-def _squared_errors(result: "MetricResult") -> Signs:
-    return [(_heavy_tailed(result, pairs(result.sample).squared_error), LARGE_ERRORS)]
+def _squared_errors(result: "MetricResult", strict: bool = True) -> Signs:
+    return [(_heavy_tailed(result, pairs(result.sample).squared_error, strict), LARGE_ERRORS)]
 
 
 def _variances(result: "MetricResult") -> Signs:
@@ -100,7 +105,7 @@ def _variances(result: "MetricResult") -> Signs:
         errors, targets = (each[:, varies] / targets[0, varies] for each in (errors, targets))
         signs = [((hardly_varying(result.sample.predictions) & varies).any(), EXTREME_TARGETS)]
     return [
-        (_heavy_tailed(result, errors), LARGE_ERRORS),
+        (_heavy_tailed(result, errors, strict=True), LARGE_ERRORS),
         (_heavy_tailed(result, targets), EXTREME_TARGETS),
         *signs,
     ]
@@ -115,7 +120,7 @@ def _errors(result: "MetricResult") -> Signs:
     units = result.resampling.effective_units
     signs: Signs = [(_few_losses(result, min(FEWEST_LOSSES, units / 4)), LARGE_ERRORS)]
     # In few rows a heavy tail shows in the squares before it shows in milder losses.
-    return signs + (_squared_errors(result) if units < FEW_ROWS else [])
+    return signs + (_squared_errors(result, strict=False) if units < FEW_ROWS else [])
 
 
 def _log_loss(result: "MetricResult") -> Signs:

@@ -203,14 +203,14 @@ def test_gaps_and_drops_follow_the_metric_s_direction(key, before, after, status
 def test_binary_rounding_does_not_fail_a_drop_that_is_exactly_the_limit():
     report = with_previous("recall", estimate(0.8), estimate(0.75), (0.75 - 0.8, -0.1, 0))
     (ruling,) = verdict(rule('max_drop = 0.05\non = "value"'), report).rules
-    assert (ruling.status, ruling.observed) == ("pass", "5 points (0 to 10)")
+    assert (ruling.status, ruling.observed) == ("pass", "5.0 points (0.0 to 10.0)")
 
 
 def test_a_negative_drop_is_called_a_gain():
     report = with_previous("recall", estimate(0.8), estimate(0.85), (0.05, 0.02, 0.08))
     (ruling,) = verdict(rule("max_drop = 0.01"), report).rules
     assert ruling.requirement == "at most 1 point"
-    assert ruling.observed == "−5 points (−8 to −2), so a gain"
+    assert ruling.observed == "−5.0 points (−8.0 to −2.0), so a gain"
 
 
 @pytest.mark.parametrize(

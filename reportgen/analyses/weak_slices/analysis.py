@@ -9,7 +9,13 @@ from reportgen.analyses.common.levels import is_date
 from reportgen.analyses.common.outcomes import outcome
 from reportgen.analyses.common.privacy import DIGITS_OF_A_CUT, trained_categories
 from reportgen.analyses.common.row_errors import ErrorScale, error_scale
-from reportgen.analyses.common.sampling import generator, groups_of, mean_of, weights_of
+from reportgen.analyses.common.sampling import (
+    choose_rows,
+    generator,
+    groups_of,
+    mean_of,
+    weights_of,
+)
 from reportgen.analyses.common.uncertainty import expected_errors, stated_errors, uncertainty_of
 from reportgen.analyses.evidence import Evidence, Outcome
 from reportgen.analyses.weak_slices.bounds import POINTS_OVER_EXPECTED, TIMES_EXPECTED, Bounds
@@ -32,6 +38,8 @@ SIGNIFICANCE = 0.01
 DOUBT = 0.05
 ALL_DIGITS = 17
 SUSPECT_WEIGHT = 0.1
+MOST_CASES = 20_000
+MOST_CELLS = 4_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,14 +60,13 @@ class SampledErrors:
 
 
 def analyse(evidence: Evidence) -> Outcome[WeakSlices | None] | Skipped:
-    sample = evidence.test.sample
-    sampled = evidence.test.candidate.take(sample.rows)
+    places, sampled = _sampled_cases(evidence)
     if sampled.predicted is None:
         return Skipped(topic=TOPIC, reason=msg("weak.bare_scores"), option="--threshold T")
     if len(sampled) < FEWEST_TEST_ROWS:
         return _too_few(msg("weak.needs_rows", fewest=FEWEST_TEST_ROWS))
     fewest = max(FEWEST_ROWS, round(SMALLEST_SHARE * len(sampled) / 2))
-    columns = _columns(evidence, fewest)
+    columns = _columns(evidence, places, fewest)
     if not columns:
         return Skipped(topic=TOPIC, reason=msg("weak.no_columns"), option="--slice COL")
     groups = groups_of(sampled)
@@ -92,7 +99,7 @@ def analyse(evidence: Evidence) -> Outcome[WeakSlices | None] | Skipped:
         columns_searched=len(columns),
         rows_searched=int((~held_back).sum()),
         rows_confirming=int(held_back.sum()),
-        sampled_rows=len(sampled) if len(sampled) < len(evidence.test) else None,
+        sampled_rows=len(sampled) if len(sampled) < _cases(evidence.test.candidate) else None,
         slices=slices,
     )
     finding = _finding(slices, scale, rows.uncertainty is not None) if slices else None
@@ -104,14 +111,33 @@ def _too_few(reason: str) -> Outcome[WeakSlices | None]:
     return Outcome(None, skipped=(Skipped(topic=TOPIC, reason=reason),), undecided=(undecided,))
 
 
-def _columns(evidence: Evidence, fewest_rows: int) -> list[SearchColumn]:
+def _cases(rows: Predictions) -> int:
+    return int(weights_of(rows).sum()) if rows.counted else len(rows)
+
+
+def _sampled_cases(evidence: Evidence) -> tuple[np.ndarray | slice, Predictions]:
+    """The cases to search, and their places in the sample. A frequency weight is so many cases."""
+    sample = evidence.test.sample
+    rows = evidence.test.candidate.take(sample.rows)
+    if not rows.counted:
+        return slice(None), rows
+    most = min(MOST_CASES, MOST_CELLS // max(sample.features.shape[1], 1))
+    cases = choose_rows(_cases(rows), most, generator(evidence.seed, "weak slice cases"))
+    places = np.searchsorted(weights_of(rows).cumsum(), cases, side="right")
+    return places, replace(rows.take(places), weights=None, counted=False)
+
+
+def _columns(
+    evidence: Evidence, places: np.ndarray | slice, fewest_rows: int
+) -> list[SearchColumn]:
     sample = evidence.test.sample
     named = {name: column.iloc[sample.rows] for name, column in evidence.test.slices.items()}
     inputs = {} if evidence.image else {n: hashable(each) for n, each in sample.features.items()}
     return [
         _with_quotable(evidence, column, values)
         for name, values in (named | inputs).items()
-        if name not in evidence.targets and (column := searchable(name, values, fewest_rows))
+        if name not in evidence.targets
+        and (column := searchable(name, values.iloc[places], fewest_rows))
     ]
 
 
