@@ -21,6 +21,7 @@ from reportgen.analyses.evidence import Evidence, Goal, Outcome
 from reportgen.analyses.examples import analysis as examples
 from reportgen.analyses.examples.pair import chosen_pair
 from reportgen.analyses.generalisation import analysis as generalisation
+from reportgen.analyses.helper import Helper
 from reportgen.analyses.over_time import analysis as over_time
 from reportgen.analyses.over_time.blocks import in_time
 from reportgen.analyses.performance import analysis as performance
@@ -44,24 +45,28 @@ T = TypeVar("T")
 
 
 class Analysis(NamedTuple):
-    """The field of the record that `analyse` fills, and the progress message meanwhile."""
+    """The field of the record that `analyse` fills, and the progress message meanwhile.
+
+    One that may run `aside`, in a second thread, neither calls nor refits a model.
+    """
 
     field: str
     analyse: Callable[[Evidence], Outcome[Any] | Skipped | None]
     doing: str
+    aside: bool = False
 
 
 ANALYSES = (
     Analysis("model_card", model_card.analyse, "Describing the model"),
-    Analysis("trade_off", threshold.analyse, "Weighing thresholds"),
+    Analysis("trade_off", threshold.analyse, "Weighing thresholds", aside=True),
     Analysis("generalisation", generalisation.analyse, "Comparing training and test rows"),
     Analysis("cross_validation", cross_validation.analyse, "Cross-validating"),
     Analysis("leaderboard", comparison.analyse, "Comparing models"),
-    Analysis("risk_scores", risk_scores.analyse, "Ranking by score"),
-    Analysis("calibration", calibration.analyse, "Checking calibration"),
-    Analysis("over_time", over_time.analyse, "Measuring each period"),
-    Analysis("slices", slices.analyse, "Measuring slices"),
-    Analysis("weak_slices", weak_slices.analyse, "Searching for weak slices"),
+    Analysis("risk_scores", risk_scores.analyse, "Ranking by score", aside=True),
+    Analysis("calibration", calibration.analyse, "Checking calibration", aside=True),
+    Analysis("over_time", over_time.analyse, "Measuring each period", aside=True),
+    Analysis("slices", slices.analyse, "Measuring slices", aside=True),
+    Analysis("weak_slices", weak_slices.analyse, "Searching for weak slices", aside=True),
     Analysis("soundness", soundness.analyse, "Checking the test itself"),
     Analysis("importance", importance.analyse, "Shuffling columns"),
     Analysis("robustness", images.analyse, "Shifting images"),
@@ -107,17 +112,29 @@ def assemble(
     evidence = in_time(_evidence(scoring, options, custom))
     ledger = _Ledger()
     progress("Measuring", None)
-    models = [_model(scoring, evidence, at, timed) for at in range(len(scoring.models))]
-    ledger.enter(_versions(scoring))
-    trivial = ledger.enter(baseline.analyse(evidence))
+    with Helper(evidence) as helper:
+        to_beat = helper.start(baseline.measure_trivial)
+        evidence.measured  # noqa: B018 (here, or both threads would work it out)
+        # The helper works from the last analysis, and this thread from the first.
+        aside = {a: helper.start(a.analyse) for a in reversed(ANALYSES) if a.aside}
+        models = [_model(scoring, evidence, at, timed) for at in range(len(scoring.models))]
+        ledger.enter(_versions(scoring))
+        trivial = ledger.enter(baseline.analyse(evidence, to_beat()))
+        del to_beat
+        outcomes = {}
+        for each in reversed(aside):
+            progress(each.doing, len(outcomes) / len(ANALYSES))
+            outcomes[each] = aside[each]()
     ledger.enter(fit_to_model.analyse(evidence, scoring.readings[0]))
     ledger.enter_any(input_mismatch.analyse(evidence))
     sections: dict[str, Any] = {
         "performance": ledger.enter(performance.analyse(evidence, models[0].splits.test, trivial))
     }
-    for done, (field, analyse, doing) in enumerate(ANALYSES):
-        progress(doing, done / len(ANALYSES))
-        sections[field] = ledger.enter_any(analyse(evidence))
+    for each in ANALYSES:
+        if not each.aside:
+            progress(each.doing, len(outcomes) / len(ANALYSES))
+            outcomes[each] = each.analyse(evidence)
+        sections[each.field] = ledger.enter_any(outcomes[each])
     models[0] = models[0].model_copy(
         update={
             "cross_validation": sections.pop("cross_validation"),

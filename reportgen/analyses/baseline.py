@@ -1,5 +1,7 @@
 """Does the candidate beat a model that knows nothing?"""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from reportgen.analyses.common.outcomes import outcome
@@ -20,12 +22,28 @@ _POSSIBLE_LEAD = 0.1
 _CODE = Code.NO_BETTER_THAN_BASELINE
 
 
-def analyse(evidence: Evidence) -> Outcome[Baseline]:
+class Trivial(NamedTuple):
+    """The model to beat, measured. `forecasts` is true of the naive forecast."""
+
+    name: str
+    description: str
+    measured: Measurement
+    forecasts: bool
+
+
+def measure_trivial(evidence: Evidence) -> Trivial:
+    """It needs none of the candidate's figures, so the two can be measured side by side."""
     test = evidence.test.candidate
     constant = evidence.kind.baseline(test, evidence.train.candidate if evidence.train else None)
     forecast = _naive_if_harder(evidence, constant[2])
     name, description, trivial = forecast or constant
-    measured = evidence.measure(trivial, keys=tuple(evidence.measured[0].estimates))
+    keys = tuple(metric.key for metric in (*evidence.kind.metrics, *evidence.custom))
+    return Trivial(name, description, evidence.measure(trivial, keys), forecast is not None)
+
+
+def analyse(evidence: Evidence, trivial: Trivial | None = None) -> Outcome[Baseline]:
+    test = evidence.test.candidate
+    name, description, measured, forecasts = trivial or measure_trivial(evidence)
     section = Baseline(name=name, description=description, metrics=measured.estimates)
     one_class = evidence.kind.is_classification and bool((test.truth == test.truth[0]).all())
     keys = () if one_class else evidence.kind.skill_keys or evidence.headline
@@ -36,7 +54,7 @@ def analyse(evidence: Evidence) -> Outcome[Baseline]:
     # One wild row can leave the squared error in doubt when the typical error is not.
     if least > 0 or (gain > 0 and "mae" in leads and leads["mae"][0] > 0):
         check = _never_varies if evidence.kind.is_classification else _does_not_follow
-        finding = None if forecast else check(evidence, name)
+        finding = None if forecasts else check(evidence, name)
         return outcome(section, _CODE, finding, None)
     finding = _unproven(evidence, measured, name, key, gain)
     level = measured.estimates[key].value or 0

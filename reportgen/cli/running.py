@@ -29,8 +29,10 @@ def evaluate_and_write(
 
     def evaluate(progress: Progress) -> "Report":
         from reportgen import pipeline
+        from reportgen.cli.allocator import reuse_freed_memory
         from reportgen.models.parts.errors import MissingOptionsError
 
+        reuse_freed_memory()
         try:
             with no_silent_exit():
                 return pipeline.run(model, data, options, progress)

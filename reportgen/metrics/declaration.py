@@ -102,7 +102,8 @@ class Figures:
         if not kept.any():
             raise Undefined(self.undefined[0])
         reach = None if self.reach is None else (self.reach * kept).max(keepdims=True) / kept.sum()
-        return Figures(self.series[:, kept].mean(axis=1, keepdims=True), reach=reach)
+        series = self.series if kept.all() else self.series[:, kept]
+        return Figures(series.mean(axis=1, keepdims=True), reach=reach)
 
 
 class MeasuredSample:

@@ -14,6 +14,7 @@ from jinja2.sandbox import SandboxedEnvironment
 from reportgen.errors import InputError
 from reportgen.render.filters import FILTERS
 from reportgen.render.translation import gettext, ngettext
+from reportgen.render.undefined import Undefined
 from reportgen.text.catalogue import current
 
 
@@ -56,7 +57,7 @@ def _environment(templates: Path | None) -> jinja2.Environment:
     result = SandboxedEnvironment(
         loader=jinja2.ChoiceLoader(loaders),
         autoescape=jinja2.select_autoescape(["html", "xml"]),
-        undefined=jinja2.StrictUndefined,
+        undefined=Undefined,
         trim_blocks=True,
         lstrip_blocks=True,
         extensions=["jinja2.ext.i18n"],
@@ -67,11 +68,11 @@ def _environment(templates: Path | None) -> jinja2.Environment:
     return result
 
 
-def compile_all(templates: Path | None) -> None:
-    """Compile the page's templates now, rather than on first use."""
+def compile_all(templates: Path | None, but: tuple[str, ...] = ()) -> None:
+    """Compile the templates now rather than on first use, `but` those whose names start so."""
     with blaming(templates):
         for name in environment(None).list_templates(["html", "css", "js"]):
-            if not name.startswith("default/"):
+            if not name.startswith(("default/", *but)):
                 environment(templates).get_template(name)
 
 

@@ -99,13 +99,20 @@ class Resampling(Totals):
         return twin
 
     def replicates(self, block_sums: np.ndarray) -> np.ndarray:
-        exact, drawn = block_sums.sum(axis=0), self.draws[: self.resamples] @ block_sums
-        return np.vstack([exact, exact, exact + _NUDGE * block_sums, drawn])
+        # Filled in place, as with a thousand classes each copy is tens of megabytes.
+        drawn = 2 + len(block_sums)
+        series = np.empty((drawn + self.resamples, block_sums.shape[1]))
+        series[:2] = block_sums.sum(axis=0)
+        np.multiply(block_sums, _NUDGE, out=series[2:drawn])
+        series[2:drawn] += series[0]
+        np.matmul(self.draws[: self.resamples], block_sums, out=series[drawn:])
+        return series
 
     def linear(self, value: np.ndarray, block_influence: np.ndarray) -> np.ndarray:
         series = self.replicates(block_influence)
         series -= series[0].copy()
-        return series + value
+        series += value
+        return series
 
     def pseudo_counts(self) -> np.ndarray:
         counts = np.zeros((2 + self.block_count + RESAMPLES, 4))

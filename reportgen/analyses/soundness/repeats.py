@@ -9,7 +9,7 @@ import pandas as pd
 from reportgen.analyses.evidence import Evidence
 from reportgen.metrics.predictions import Predictions
 from reportgen.scoring.batches.hashing import hashable, row_hashes
-from reportgen.scoring.batches.traces import fingerprints
+from reportgen.scoring.batches.traces import fingerprint_step, fingerprints
 
 # With this design effect, a 95% interval misses on one side in 5% of runs, not in 2.5%.
 MATERIAL_EFFECT = 1.4
@@ -47,6 +47,8 @@ def _views(evidence: Evidence) -> Iterator[np.ndarray]:
     """Hashes that are equal for rows that look the same to the model."""
     rows, inputs = evidence.test.candidate, evidence.test.traces.fingerprints
     predicted = np.asarray(rows.predicted if rows.scores is None else rows.scores)
+    predicted = predicted.reshape(len(predicted), -1)
+    predicted = predicted[:, :: fingerprint_step(predicted.shape[1])]
     if evidence.probe is not None and predicted.dtype.kind == "f":
         # The last bits of a model's output can depend on the row's place in its batch.
         mantissa, exponent = np.frexp(predicted)
@@ -71,12 +73,13 @@ def _repeats(evidence: Evidence, alike: np.ndarray) -> Repeats | None:
     kept = np.flatnonzero(alike % np.uint64(len(alike) // MOST_ROWS + 1) == 0)
     if len(kept) < FEWEST_SETS:
         kept = np.arange(len(alike))
-    rows, alike = evidence.test.candidate.take(kept), alike[kept]
-    same, copies = group_sizes(_joined(alike, _hashes(rows.truth)))
+    alike = alike[kept]
+    same, copies = group_sizes(_joined(alike, _hashes(evidence.test.candidate.truth[kept])))
     # One stock row that recurs a thousand times says little about the others.
     counted = np.minimum(copies, MOST_COPIES_COUNTED)
     if counted @ counted < MATERIAL_EFFECT * counted.sum():
         return None
+    rows = evidence.test.candidate.take(kept)
     beyond_chance = len(copies) >= FEWEST_SETS and (
         _too_regular(copies)
         or (_has_fine_column(evidence) and _mistakes_are_copied(rows, alike, copies[same]))

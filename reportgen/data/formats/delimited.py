@@ -24,6 +24,9 @@ from reportgen.text.messages import msg
 _HEAD_BLOCK = 1 << 16
 _HEAD_BYTES = 1 << 20
 _FIRST_ROWS = 2_000
+_MOST_OPENING_BYTES = 48 << 20
+# Arrow is quickest on blocks that fit the processor's cache, but pays for each column of each.
+_LEAST_BLOCK, _BLOCK_PER_COLUMN = 1 << 20, 1 << 14
 _SEPARATOR_NAMES = {
     ";": msg("read.semicolons"),
     "\t": msg("read.tabs"),
@@ -36,6 +39,7 @@ class DelimitedSource(TableSource):
     def __init__(self, file: TextFile, options: ReadOptions, expected: Sequence[str]) -> None:
         super().__init__(file.name)
         self._file = file
+        self._opening: dict[int, tuple[bytes, list[pa.Array]]] | None = {}
         head = self._head()
         self._dialect: Dialect = choose_dialect(head, options.separator, expected)
         rows = _below_lone_title(head_rows(self._dialect, head), options.header)
@@ -69,6 +73,9 @@ class DelimitedSource(TableSource):
         for line, row in rows[layout.first :][:2]:
             if len(row) != layout.width and not is_comment(row) and b'"' not in head:
                 raise InputError(f"{self.name}, line {line + 1}: {self._misfit(row)}")
+
+    def __getstate__(self) -> dict[str, object]:
+        return self.__dict__ | {"_opening": None}
 
     def declares_text(self, position: int) -> bool:
         return False
@@ -157,7 +164,7 @@ class DelimitedSource(TableSource):
                 chunk = next(chunks, None)
                 if chunk is None:
                     break
-                columns = self._parse(chunk)
+                columns = self._parse_once(chunk, index, rows)
             index += 1
             if not all(
                 non_data_rows.blank_cells(columns[field]).all() for field in self._layout.spare
@@ -184,16 +191,30 @@ class DelimitedSource(TableSource):
             above = self._lines_above + sum(map(count_lines, islice(self._chunks(), chunk)))
             raise InputError(f"{self.name}, line {above + error.line + 1}: {error}") from None
 
+    def _parse_once(self, chunk: bytes, index: int, rows_above: int) -> list[pa.Array]:
+        """Several callers look at the first rows, so those are kept until one reads on."""
+        if rows_above >= _FIRST_ROWS or index * len(chunk) > _MOST_OPENING_BYTES:
+            self._opening = None
+        if (opening := self._opening) is None:
+            return self._parse(chunk)
+        if index not in opening or opening[index][0] != chunk:
+            opening[index] = chunk, self._parse(chunk)
+        return opening[index][1]
+
     def _parse(self, chunk: bytes) -> list[pa.Array]:
         """Every field of the chunk's rows, as text."""
         names = [str(field) for field in range(self._layout.width)]
+        quoted = b'"' in chunk
+        block = len(chunk) + 1 if quoted else max(_LEAST_BLOCK, _BLOCK_PER_COLUMN * len(names))
         try:
             table = arrow_csv.read_csv(
                 pa.BufferReader(chunk),
                 arrow_csv.ReadOptions(
-                    column_names=names, use_threads=False, block_size=len(chunk) + 1
+                    column_names=names, use_threads=False, block_size=min(block, len(chunk) + 1)
                 ),
-                arrow_csv.ParseOptions(delimiter=self._dialect.separator, newlines_in_values=True),
+                arrow_csv.ParseOptions(
+                    delimiter=self._dialect.separator, newlines_in_values=quoted
+                ),
                 arrow_csv.ConvertOptions(
                     column_types=dict.fromkeys(names, pa.string()), check_utf8=False
                 ),

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 import pandas as pd
 import pyarrow as pa
@@ -24,6 +25,8 @@ from reportgen.data.tables.source import (
     shown,
 )
 from reportgen.errors import InputError
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -111,6 +114,11 @@ class Table:
 
     def read(self, specs: Sequence[ColumnSpec]) -> Iterator[Batch]:
         """Every row, in order, with each column as its spec asks."""
+        batches = self._converted(specs)
+        yield next(batches)  # A caller who only wants a look starts no thread.
+        yield from _read_ahead(batches)
+
+    def _converted(self, specs: Sequence[ColumnSpec]) -> Iterator[Batch]:
         positions = [self.position(spec.name) for spec in specs]
         batches = self.source.batches(sorted(set(positions)))
         cells = next(batches, None)
@@ -196,11 +204,11 @@ class Table:
         return [None if key is None else self._surveys[key] for key in keys]
 
 
-def _read_ahead(batches: Iterator[Cells]) -> Iterator[Cells]:
-    """Parse the next batch while the caller scores this one."""
-    cells = next(batches, None)
+def _read_ahead(batches: Iterator[T]) -> Iterator[T]:
+    """Make the next batch while the caller works on this one."""
+    batch = next(batches, None)
     with ThreadPoolExecutor(max_workers=1) as reader:
-        while cells is not None:
+        while batch is not None:
             following = reader.submit(next, batches, None)
-            yield cells
-            cells = following.result()
+            yield batch
+            batch = following.result()

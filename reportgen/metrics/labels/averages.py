@@ -41,7 +41,9 @@ class _Base:
         empty = bottom[0] == 0
         if empty.all():
             raise Undefined(msg("undefined.no_label", kind=self.lacks))
-        return np.where(empty, 0, top / bottom), empty
+        series = top / bottom
+        series[:, empty] = 0
+        return series, empty
 
     def declare(
         self, average: str, meaning: str, formula: str, compute: Callable[[MeasuredSample], Figures]
@@ -74,7 +76,7 @@ def _macro(base: _Base, noun: str) -> Metric:
         if zeros := [part_names(sample.predictions)[i] for i in np.flatnonzero(empty & kept)]:
             sample.note(msg("note.macro_zeros", metric=declared.info, names=zeros, kind=base.lacks))
         reach = sample.totals.unseen(counts.rows[kept])
-        return Figures(series[:, kept], reach=reach).averaged()
+        return Figures(series if kept.all() else series[:, kept], reach=reach).averaged()
 
     meaning = f"averaged so that every {noun} counts equally, however rare"
     declared = base.declare("macro", meaning, f"mean of each {noun}'s {{}}", compute)

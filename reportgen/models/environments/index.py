@@ -6,7 +6,6 @@ import sys
 import tomllib
 from pathlib import Path
 from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 import platformdirs
 
@@ -58,6 +57,8 @@ def is_on(setting: str) -> bool:
 
 def _places(setting: str, *, must_exist: bool = True) -> list[str]:
     """Addresses, with folders made absolute. pip passes over a missing folder, but uv stops."""
+    from urllib.request import url2pathname  # slow to load, and most builds never come here
+
     places = []
     for word in setting.split():
         url = urlsplit(word)

@@ -49,13 +49,15 @@ def _serve(inbox: SimpleQueue[bytes], replies: IO[bytes]) -> None:
 
 def _warm_up(wants_pdf: bool, templates: Path | None) -> None:
     """Do everything that needs no record: imports, templates, fonts and CSS."""
-    from reportgen.render import page, pdf, templating
+    from reportgen.render import measuring, page, pdf, templating
     from reportgen.render.charts import drawing
     from reportgen.render.charts.plot import Plot
 
-    templating.compile_all(templates)
+    templating.compile_all(templates, but=("history/", "mail"))
     drawing.draw(Plot("", "", lambda axes: axes.set_xlim(0, 1)))
     if wants_pdf:
+        measuring.width("0")
+        measuring.width("0", bold=True)
         with suppress(pdf.NoPangoError):
             sample = "<h2>0</h2><table><tr><th>0<td>0</table>"
             pdf.lay_out(sample, page.print_css(templates)).write_pdf()

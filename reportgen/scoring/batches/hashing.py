@@ -42,5 +42,7 @@ def row_hashes(frame: pd.DataFrame) -> np.ndarray:
 
 def _number_hashes(numbers: np.ndarray) -> np.ndarray:
     whole = (np.abs(numbers) < 2**62) & (numbers == np.floor(numbers))
-    bits = np.where(np.isnan(numbers), np.nan, numbers).view(np.int64)
-    return pd.util.hash_array(np.where(whole, np.where(whole, numbers, 0).astype(np.int64), bits))
+    bits = numbers.copy()
+    bits[np.isnan(numbers)] = np.nan
+    bits.view(np.int64)[whole] = numbers[whole].astype(np.int64)
+    return pd.util.hash_array(bits.view(np.int64))

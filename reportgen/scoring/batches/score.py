@@ -11,6 +11,7 @@ import pandas as pd
 from reportgen.data.columns import ColumnKind, ColumnSpec
 from reportgen.data.tables.table import Table
 from reportgen.errors import InputError
+from reportgen.models.formats.forests import called_plainly
 from reportgen.models.protocol import Prediction
 from reportgen.scoring.batches.hashing import row_hashes, text_hashes
 from reportgen.scoring.batches.job import Job
@@ -109,7 +110,8 @@ def _score(rows: BatchRows, job: Job, positions: np.ndarray, file: str) -> Batch
     outputs = []
     for model_binding, ends in zip_longest(binding.model_bindings, binding.intervals):
         frame, started = rows.frame(model_binding.specs), time.perf_counter()
-        prediction = predict_checked(model_binding, frame, len(binding.targets), rows.place)
+        with called_plainly(len(binding.model_bindings) > 1):
+            prediction = predict_checked(model_binding, frame, len(binding.targets), rows.place)
         seconds = time.perf_counter() - started
         prediction = over_exposures(prediction, model_binding.model, exposures)
         checked = as_model_output(prediction, job.classification, model_binding.name, rows.place)

@@ -74,8 +74,11 @@ def identifier_specs(table: Table, taken: Collection[str | None]) -> tuple[Colum
 
 def fingerprints(features: pd.DataFrame) -> np.ndarray:
     """A hash of each row, from evenly spaced columns if there are many."""
-    step = -(-features.shape[1] // _MOST_HASHED) or 1
-    return row_hashes(features.iloc[:, ::step])
+    return row_hashes(features.iloc[:, :: fingerprint_step(features.shape[1])])
+
+
+def fingerprint_step(columns: int) -> int:
+    return -(-columns // _MOST_HASHED) or 1
 
 
 def leading_columns(table: Table, names: Sequence[str], rows: np.ndarray) -> Traces:

@@ -1,0 +1,39 @@
+"""A second thread for analyses whose time goes to NumPy, which lets another thread run."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Self, TypeVar
+
+from reportgen.analyses.evidence import Evidence
+
+T = TypeVar("T")
+
+# Below the first, two threads only take turns. Above the second, they would need too much memory.
+FEWEST_NUMBERS, MOST_NUMBERS = 200_000, 50_000_000
+
+
+class Helper:
+    """Runs jobs in the order given. Users' own metrics never run in it, nor beside it."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        test = evidence.test.candidate
+        numbers = (test.truth if test.scores is None else test.scores).size
+        helps = FEWEST_NUMBERS <= numbers <= MOST_NUMBERS and not evidence.custom
+        self._evidence = evidence
+        self._pool = ThreadPoolExecutor(max_workers=1) if helps else None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._pool:
+            self._pool.shutdown(cancel_futures=True)
+
+    def start(self, job: Callable[[Evidence], T]) -> Callable[[], T]:
+        """A function to call once for the job's result. It does the job, if that has not begun."""
+        here = partial(job, self._evidence)
+        if self._pool is None:
+            return here
+        future = self._pool.submit(here)
+        return lambda: here() if future.cancel() else future.result()

@@ -1,0 +1,17 @@
+"""Tuning the C allocator for a short process that makes and drops many large arrays."""
+
+import ctypes
+import sys
+from contextlib import suppress
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_MIB = 1 << 20
+
+
+def reuse_freed_memory() -> None:
+    """By default glibc hands large blocks back, and each new one is faulted in page by page."""
+    if sys.platform == "linux":
+        with suppress(AttributeError, OSError):  # another C library
+            mallopt = ctypes.CDLL(None).mallopt
+            mallopt(_M_MMAP_THRESHOLD, 32 * _MIB)  # the most that it takes
+            mallopt(_M_TRIM_THRESHOLD, 128 * _MIB)
