@@ -48,6 +48,16 @@ def _taking_metric(formatter: Callable[..., Any]) -> Callable[..., Any]:
     return apply
 
 
+def _each_time(formatter: Callable[..., str]) -> Callable[..., str]:
+    """Jinja would format a literal, as in 0.05|percent, once and in whichever language it met."""
+
+    @pass_context
+    def apply(context: Context, *args: Any, **options: Any) -> str:
+        return formatter(*args, **options)
+
+    return apply
+
+
 def value(estimate: Estimate, metric: MetricInfo, places: int | None = None) -> str:
     return numbers.value(_in_column(estimate, metric, places), metric)
 
@@ -60,15 +70,18 @@ def interval(
 
 
 def _in_column(estimate: Estimate, metric: MetricInfo, places: int | None) -> Quantity:
-    """To a column's decimals, unless so few would put the figure outside its own interval."""
-    if places is not None and not _stays_inside(estimate, metric, places):
+    """To a column's decimals, unless so few would misstate the figure."""
+    if places is not None and not _is_fair(estimate, metric, places):
         places = max(places, numbers.decimals(estimate, metric))
     return quantity(estimate, metric, places)
 
 
-def _stays_inside(estimate: Estimate, metric: MetricInfo, places: int) -> bool:
+def _is_fair(estimate: Estimate, metric: MetricInfo, places: int) -> bool:
+    """Whether it stays inside its interval and, in the target's unit, keeps two digits."""
     if estimate.value is None or estimate.low is None or estimate.high is None:
         return True
+    if metric.unit == "target" and 0 < abs(estimate.value) < 10.0 ** (1 - places):
+        return False
     return estimate.low <= _rounded(estimate.value, metric, places) <= estimate.high
 
 
@@ -200,14 +213,14 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "with_interval": _taking_metric(numbers.with_interval),
     "change": _taking_metric(numbers.change),
     "change_and_interval": _taking_metric(numbers.change_and_interval),
-    "plain": numbers.plain,
+    "plain": _each_time(numbers.plain),
     "day": day,
     "cards": cards,
     "column_widths": column_widths,
     "status_word": status_word,
     "verdict_label": verdict_label,
-    "percent": numbers.percent,
-    "count": numbers.count,
+    "percent": _each_time(numbers.percent),
+    "count": _each_time(numbers.count),
     "listing": numbers.listing,
     "in_sentence": numbers.in_sentence,
     "p_value": p_value,

@@ -1,5 +1,6 @@
 """The report as PDF/A-3b, with its record inside."""
 
+import atexit
 import io
 import logging
 import re
@@ -101,6 +102,10 @@ def _styles(css: str) -> tuple[list[Any], Any]:
     font_config = weasyprint.text.fonts.FontConfiguration()
     sheet = weasyprint.CSS(string=css, font_config=font_config, url_fetcher=_fetcher())
     return [sheet], font_config
+
+
+# A font configuration deletes its folder when freed, which fails once the modules are gone.
+atexit.register(_styles.cache_clear)
 
 
 @cache

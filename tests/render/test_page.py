@@ -173,3 +173,10 @@ def test_a_fixed_threshold_is_stated_on_page_one():
     provenance = reports.report("binary").provenance.model_dump() | {"options": {"threshold": 0.35}}
     text = shown(page_of(changed(reports.report("binary"), provenance=provenance)), "summary")
     assert "all figures at the threshold 0.35" in text
+
+
+def test_a_literal_number_follows_the_language_of_each_report(tmp_path):
+    (tmp_path / "notes.html").write_text("<p>[{{ 0.055|percent(1) }}]</p>")
+    report = bare(reports.report("binary"))
+    assert "[5.5%]" in shown(page_of(report, tmp_path))
+    assert "[5,5 %]" in shown(page_of(changed(report, look={"language": "fr"}), tmp_path))

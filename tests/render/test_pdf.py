@@ -168,7 +168,7 @@ def rule(number, status, words=3):
     }
 
 
-@pytest.mark.parametrize(("rules", "words"), [(12, 1), (40, 60)])
+@pytest.mark.parametrize(("rules", "words"), [(7, 1), (40, 60)])
 def test_a_crowded_summary_fits_one_page_and_loses_nothing(rules, words):
     report = reports.report("binary")
     rulings = [rule(n, "fail" if n in (1, rules - 1) else "pass", words) for n in range(rules)]

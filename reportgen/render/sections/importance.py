@@ -75,7 +75,7 @@ def _draw(effects: Effects, effect: Effect, axes: Axes) -> None:
         whiskers(axes, places, observed, OBSERVED, vertical=not named)
     if named:
         axes.plot(curve, places, "|", color=series(0).colour, markersize=9, mew=2.2, zorder=5)
-        name_axis(axes.yaxis, [point.name or "" for point in points], 12)
+        name_axis(axes.yaxis, [point.name or "" for point in points], 16)
         axes.set_ylim(-0.5, len(points) - 0.5)
     else:
         axes.plot(places, curve, **series(0).line, zorder=5)

@@ -136,6 +136,8 @@ def _cell(
 
     if estimate is None:
         return Cell("")
+    if estimate.value is None and role == "gap" and beside.value is None:
+        return Cell("–")  # for the reason that the test figure gives
     if estimate.value is None:
         return Cell("–", note=note(estimate.reason))
     if role == "baseline":

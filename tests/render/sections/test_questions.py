@@ -49,7 +49,9 @@ def test_each_section_shows_its_answer_and_figures(task):
 def test_operating_points_are_in_counts_per_thousand():
     report = reports.report("binary")
     text = shown(page_of(report), "threshold")
-    for point in report.trade_off.points:
+    measured = [point for point in report.trade_off.points if point.counts]
+    assert len(measured) >= 3
+    for point in measured:
         counts = point.counts
         rates = (1000 * n / counts.total for n in (counts.tp, counts.fn, counts.fp, counts.tn))
         assert " ".join([spell(point.threshold), *(f"{rate:.0f}" for rate in rates)]) in text
