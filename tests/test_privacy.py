@@ -13,7 +13,8 @@ from pypdf import PdfReader
 from scipy.special import expit
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.linear_model import LogisticRegression
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
@@ -116,6 +117,13 @@ def test_no_mark_reaches_any_document(mode, weak):
     options = "--policy", "policy.toml", "--format", "html,pdf,json,md,junit"
     built = run(*command(mode, 50, weak, strays=mode == "build"), *options)
     assert built.status == 1, built.err
+    texts = documents(built)
+    assert weak in texts["pdf"]
+    assert {name: found for name, text in texts.items() if (found := marks(text))} == {}
+
+
+def documents(built):
+    """The text of every output of a run, and of the mail that sends it."""
     sent = run(
         "send", "report", "--to", "a@example.com", "--from", "b@example.com", "--eml", "a.eml"
     )
@@ -132,8 +140,8 @@ def test_no_mark_reaches_any_document(mode, weak):
             if path.suffix in (".html", ".json", ".md", ".xml")
         },
     }
-    assert len(texts) >= 9 and weak in texts["pdf"]
-    assert {name: found for name, text in texts.items() if (found := marks(text))} == {}
+    assert len(texts) >= 9
+    return texts
 
 
 def test_a_trained_category_and_a_group_of_a_named_column_are_quoted():
@@ -143,3 +151,75 @@ def test_a_trained_category_and_a_group_of_a_named_column_are_quoted():
     wrong = np.where(test.x > 0, "no", "yes")
     test.assign(y=test.y.mask(test.plan == "gold", wrong)).to_csv("test.csv", index=False)
     assert "plan is “gold”" in record(*arguments)["weak_slices"]["answer"]
+
+
+MEASURED = ["x", "income", "amount", "clock"]
+MODELS = {"y": LogisticRegression, "amount": Ridge, "claims": PoissonRegressor}
+
+
+def visits(seed, drift):
+    """Rows in time, whose marked columns drive the outcome and drift. A few are far out."""
+    random = np.random.default_rng(seed)
+    frame = patients(seed).drop(columns=["y", "score", "mrn", "patient_id", "born"])
+    level = random.binomial(5, 0.4 + drift, size=(2, ROWS))
+    frame["postcode"], frame["balance"] = 8_675_300 + level[0], 8_675_340.25 + level[1]
+    frame["plan"] = frame.plan.mask(random.random(ROWS) < drift, "Zqx plan")
+    frame["income"] = random.lognormal(10 + drift, 1, ROWS)
+    frame["clock"] = np.append(random.uniform(0, 100, ROWS - 3), random.uniform(150, 160, 3))
+    signal = frame.x + (level - 2).sum(axis=0) + 0.5 * (frame.plan == "gold")
+    frame["y"] = np.where(random.random(ROWS) < expit(signal), "yes", "no")
+    frame["amount"] = 1000 * (signal + random.standard_t(3, ROWS))
+    frame["claims"] = random.poisson(np.exp(signal / 3))
+    return frame
+
+
+def everything(target):
+    """The command that fills every section for a model of `target`."""
+    train, test = visits(0, 0), visits(1, 0.2)
+    numbers = ["x", "income", "postcode", "balance"]
+    prepare = make_column_transformer(
+        (make_pipeline(SimpleImputer(), StandardScaler()), numbers),
+        (OneHotEncoder(handle_unknown="ignore"), ["plan"]),
+        (CountVectorizer(vocabulary=["zqx", "said"], stop_words=["zqxy"]), "remark"),
+    )
+    inputs = [*numbers, "plan", "remark"]
+    saved(make_pipeline(prepare, MODELS[target]()).fit(train[inputs], train[target]))
+    train.to_csv("train.csv", index=False)
+    test.to_csv("test.csv", index=False)
+    options = "--target", target, "--time", "clock", "--slice", "team"
+    return ["build", "model.pkl", "test.csv", "--train", "train.csv", *options]
+
+
+def leaves(content, path=""):
+    """Each value in the record, with its place."""
+    if isinstance(content, dict | list):
+        for key, each in content.items() if isinstance(content, dict) else enumerate(content):
+            yield from leaves(each, f"{path}.{key}")
+    else:
+        yield path, content
+
+
+@pytest.mark.parametrize("target", MODELS)
+def test_no_section_holds_a_cell_an_extreme_or_the_figures_of_a_few_rows(target):
+    found = record(*everything(target))
+    assert found["importance"]["effects"]["inputs"] and found["model_card"]["files"][0]["period"]
+    assert {"drift", "score-drift"} <= {each["code"] for each in found["findings"]}
+    assert bool(found["risk_scores"]) == (target != "amount")
+    assert not marks(json.dumps(found, ensure_ascii=False))
+
+    cells = pd.concat([pd.read_csv(name)[MEASURED] for name in ("train.csv", "test.csv")])
+    cells = cells.to_numpy().ravel()
+    numbers = [(path, each) for path, each in leaves(found) if isinstance(each, float)]
+    assert len(numbers) > 500
+    assert [path for path, each in numbers if np.isclose(each, cells, 1e-10, 0).any()] == []
+
+    parts = [*found["over_time"]["periods"], *found["slices"]["columns"][0]["groups"]]
+    few = [part for part in parts if 0 < part["rows"] < 10]
+    assert len(few) >= 2
+    figures = (each for part in few for path, each in leaves(part) if not path.endswith("start"))
+    assert not any(isinstance(each, float) for each in figures)
+
+
+def test_no_mark_reaches_a_document_that_has_every_section():
+    texts = documents(run(*everything("y"), "--format", "html,pdf,json,md,junit"))
+    assert {name: found for name, text in texts.items() if (found := marks(text))} == {}

@@ -13,9 +13,12 @@ from reportgen.policy.rules import Policy, Rule
 from reportgen.record.base import Code, Estimate
 from reportgen.record.report import Report
 from reportgen.record.verdict import Ruling, Status, Verdict
+from reportgen.record.worded import Worded
+from reportgen.text.catalogue import ENGLISH, in_language
+from reportgen.text.messages import translate
 
 _FACTS = ("kind", "metric", "finding", "imposed", "part", "group", "against", "waiver")
-_WORDS = ("subject", "requirement", "observed")
+_WORDS = ("subject", "requirement", "observed", "reason")
 
 
 def stored_policy(report: Report) -> Policy | None:
@@ -55,6 +58,8 @@ def _differences(report: Report, due: Verdict) -> Iterator[str]:
     stored = report.verdict
     if stored.status is not due.status:
         yield f"the verdict is {stored.status}, but the rules and figures give {due.status}"
+    elif stored.rules and _is_misworded(stored, due, ("summary",), report):
+        yield "the verdict's summary does not match its rulings"
     checksums = [file.sha256 for file in report.provenance.files if file.role == "policy"]
     if checksums and stored.status is Status.NONE:
         yield "the report was made with a policy, but holds no verdict"
@@ -66,17 +71,20 @@ def _differences(report: Report, due: Verdict) -> Iterator[str]:
         elif said.status is not right.status:
             yield f"rule {number} ({said.subject}) is {said.status}, and should be {right.status}"
         elif not _same_estimate(said.estimate, right.estimate) or _is_misworded(
-            said, right, report
+            said, right, _WORDS, report
         ):
             yield f"rule {number} ({said.subject}) shows other figures than the record holds"
 
 
-def _is_misworded(said: Ruling, right: Ruling, report: Report) -> bool:
+def _is_misworded(said: Worded, right: Worded, keys: tuple[str, ...], report: Report) -> bool:
     """Only the release that wrote the words can tell what they should have been."""
     release = report.provenance.versions.get("reportgen")
     if report.format_version == 1 or release != version("reportgen-ml"):
         return False
-    return any(getattr(said, key) != getattr(right, key) for key in _WORDS)
+    pairs = ((getattr(said, key), getattr(right, key)) for key in keys)
+    # Other languages are worded from the stored facts, so those must say the same.
+    with in_language(ENGLISH):
+        return any(words != due or translate(words) != due for words, due in pairs)
 
 
 def _same_estimate(said: Estimate | None, right: Estimate | None) -> bool:
@@ -129,7 +137,7 @@ def _judge_as_version_1(policy: Policy, report: Report) -> Verdict:
     rulings = judge_rules(policy, report)
     for code, status in statuses.items():
         waiver = None if status is Status.PASS else policy.waivers.get(code)
-        words = dict.fromkeys((*_WORDS, "reason"), str(code))
+        words = dict.fromkeys(_WORDS, str(code))
         facts = {"kind": "forbid", "finding": code, "status": status, "waiver": waiver}
         rulings.append(Ruling.model_validate(words | facts))
     overruled = in_doubt and Code.VERSION_MISMATCH not in policy.waivers
