@@ -52,6 +52,8 @@ def all_rows(predictions: Predictions) -> np.ndarray:
 def _by_class(predictions: Predictions, weights: np.ndarray | None) -> np.ndarray:
     """The rows or weight of each class. Counted in chunks, as bincount copies to 64 bits."""
     truth, size = predictions.truth, len(predictions.classes)
+    if weights is None and size == 2:
+        return np.array([np.count_nonzero(truth == code) for code in range(size)], np.intp)
     counts = (
         np.bincount(truth[rows], None if weights is None else weights[rows], size)
         for rows in chunks(len(truth))

@@ -91,10 +91,9 @@ def _check_finite(
     model_binding: ModelBinding, features: pd.DataFrame, output: np.ndarray, place: Place
 ) -> None:
     bad = ~np.isfinite(output) if output.dtype.kind == "f" else pd.isna(output)
-    rows = np.flatnonzero(bad.reshape(len(output), -1).any(axis=1))
-    if not len(rows):
+    if not bad.any():
         return
-    row = int(rows[0])
+    row = int(bad.reshape(len(output), -1).any(axis=1).argmax())
     cause = _odd_cells(model_binding, features.iloc[row])
     if not model_binding.model.live:
         raise InputError(f"{place(row)}: {cause}. Every row needs a prediction: fill it in.")

@@ -12,7 +12,7 @@ from reportgen.analyses.common.sampling import generator
 from reportgen.analyses.evidence import Evidence
 from reportgen.analyses.over_time.blocks import unblocked
 from reportgen.analyses.soundness.part import Checked
-from reportgen.analyses.soundness.repeats import MATERIAL_EFFECT, find_repeats, group_sizes
+from reportgen.analyses.soundness.repeats import MATERIAL_EFFECT, find_repeats, group_sizes, joined
 from reportgen.metrics.predictions import Predictions
 from reportgen.record.base import Code, Severity, Task
 from reportgen.scoring.batches.traces import names_subjects
@@ -39,30 +39,34 @@ class Sign:
 
 def check_dependence(evidence: Evidence) -> Checked:
     test, code = unblocked(evidence.test.candidate), Code.DEPENDENT_ROWS
-    if test.groups is not None and len(test) >= ROWS_PER_REAL_GROUP * (test.groups.max() + 1):
-        return Checked(TOPIC, code, msg("dependence.grouped"))
+    groups = test.groups
+    if groups is not None and len(test) < ROWS_PER_REAL_GROUP * (groups.max() + 1):
+        groups = None
     traces = evidence.test.traces
     needed = traces.identifiers or traces.codes or traces.dates
     errors = _residuals(test) if needed else np.zeros(0)
-    signs = [*_identifiers(evidence, errors), *_repeats(evidence)]
+    signs = [*_identifiers(evidence, errors, groups), *_repeats(evidence, groups)]
     if evidence.test.times is None:  # With --time, the intervals already allow for the order.
-        signs += _dates(evidence, errors)
+        signs += _dates(evidence, errors, groups)
         signs += [Sign(msg("dependence.unread_dates", column=n)) for n in traces.unread_dates]
     if found := next((sign for sign in signs if sign.remedy), None):
         advice = msg("dependence.advice", remedy=found.remedy)
+        if groups is not None:
+            advice = msg("dependence.across_groups", remedy=found.remedy)
         return Checked(TOPIC, code, found.sentence, Severity.WARNING, advice)
     if signs:
         return Checked(TOPIC, code, signs[0].sentence, undecided=True)
-    return Checked(TOPIC, code, msg("dependence.none"))
+    result = msg("dependence.none") if groups is None else msg("dependence.grouped")
+    return Checked(TOPIC, code, result)
 
 
-def _repeats(evidence: Evidence) -> Iterator[Sign]:
-    repeats = find_repeats(evidence)
+def _repeats(evidence: Evidence, groups: np.ndarray | None) -> Iterator[Sign]:
+    repeats = find_repeats(evidence, groups)
     if repeats is None:
         return
     if repeats.beyond_chance:
         yield Sign(msg("dependence.repeats", share=repeats.share), msg("dependence.remove_repeats"))
-    elif not any(
+    elif groups is None and not any(
         hashes.all() and pd.Series(hashes).is_unique
         for hashes in evidence.test.traces.identifiers.values()
     ):
@@ -84,9 +88,12 @@ def _residuals(rows: Predictions) -> np.ndarray:
     return (errors.clip(low, high) - low) / (high - low) if high > low else np.zeros(len(rows))
 
 
-def _identifiers(evidence: Evidence, errors: np.ndarray) -> Iterator[Sign]:
+def _identifiers(
+    evidence: Evidence, errors: np.ndarray, given_groups: np.ndarray | None
+) -> Iterator[Sign]:
     traces = evidence.test.traces
-    for name, hashes in (traces.identifiers | traces.codes).items():
+    for name, by_row in (traces.identifiers | traces.codes).items():
+        hashes, unit_errors = _once_in_each_group(by_row, errors, given_groups)
         known = np.flatnonzero(hashes)
         groups, sizes = group_sizes(hashes[known])
         if len(sizes) < FEWEST_VALUES and not (names_subjects(name) and len(sizes) > 2):
@@ -96,7 +103,8 @@ def _identifiers(evidence: Evidence, errors: np.ndarray) -> Iterator[Sign]:
             continue
         if name in traces.codes and rows_each > MOST_ROWS_PER_CODE:
             continue
-        repeats = msg("dependence.values", column=name, values=len(sizes), rows=len(known))
+        rows = int(np.count_nonzero(by_row))
+        repeats = msg("dependence.values", column=name, values=len(sizes), rows=rows)
         remedy = msg("dependence.pass_group", column=name)
         # One placeholder for "unknown" on many rows does not make the others repeat.
         widespread = np.delete(sizes, sizes.argmax()).mean() >= ROWS_PER_REAL_GROUP
@@ -104,11 +112,22 @@ def _identifiers(evidence: Evidence, errors: np.ndarray) -> Iterator[Sign]:
         if names_subjects(name) and widespread and many:
             yield Sign(msg("dependence.cases_recur", repeats=repeats), remedy)
             continue
-        effect, p_value, highest = _design_effect(errors[known], groups, sizes)
+        effect, p_value, highest = _design_effect(unit_errors[known], groups, sizes)
         if effect >= MATERIAL_EFFECT and p_value < 0.001:
             yield Sign(msg("dependence.err_alike", repeats=repeats), remedy)
         elif highest >= MATERIAL_EFFECT:
             yield Sign(msg("dependence.may_err_alike", repeats=repeats))
+
+
+def _once_in_each_group(
+    hashes: np.ndarray, errors: np.ndarray, groups: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """A value's rows within one group as a single row, since the intervals allow for those."""
+    if groups is None:
+        return hashes, errors
+    cells, sizes = group_sizes(joined(hashes, groups[: len(hashes)].astype(np.int64)))
+    first = np.unique(cells, return_index=True)[1]
+    return hashes[first], np.bincount(cells, errors[: len(hashes)]) / sizes
 
 
 def _design_effect(
@@ -137,19 +156,22 @@ def _design_effect(
     )
 
 
-def _dates(evidence: Evidence, errors: np.ndarray) -> Iterator[Sign]:
+def _dates(evidence: Evidence, errors: np.ndarray, groups: np.ndarray | None) -> Iterator[Sign]:
     for name, dates in evidence.test.traces.dates.items():
         times = pd.factorize(dates, sort=True)[0]
         # Shuffled first, so that the order of the file counts for nothing within one date.
         rows = generator(evidence.seed, "dates").permutation(np.flatnonzero(times >= 0))
         if times.max() + 1 < FEWEST_DATES or len(rows) < len(times) / 2:
             continue
-        series = errors[rows[np.argsort(times[rows], kind="stable")]]
-        series = series - series.mean()
+        rows = rows[np.argsort(times[rows], kind="stable")]
+        series = errors[rows] - errors[rows].mean()
         if not series.any():
             continue
-        correlation = float(series[1:] @ series[:-1] / (series @ series))
-        error = 1 / math.sqrt(len(series))
+        products = series[1:] * series[:-1]
+        if groups is not None:  # The intervals allow for neighbours within a group.
+            products = products[groups[rows[1:]] != groups[rows[:-1]]]
+        correlation = float(products.sum() / (series @ series))
+        error = math.sqrt(len(products) + 1) / len(series)
         if correlation >= max(MATERIAL_CORRELATION, Z_FOUND * error):
             found = msg("dependence.serial", column=name, correlation=correlation)
             yield Sign(found, msg("dependence.pass_time", column=name))

@@ -1,6 +1,7 @@
 """Has the model seen these test rows, or their groups, in training?"""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from reportgen.analyses.common.outcomes import Z_ONE_SIDED
 from reportgen.analyses.common.sampling import groups_of, mean_of, weights_of
 from reportgen.analyses.evidence import Evidence
 from reportgen.analyses.soundness.part import Checked
+from reportgen.analyses.soundness.repeats import array_hashes, joined
 from reportgen.metrics.predictions import Predictions
 from reportgen.record.base import Code, Estimate, Severity, Skipped
 from reportgen.record.sections.soundness import Overlap
@@ -27,40 +29,105 @@ _ROWS = msg("overlap.rows_topic")
 _GROUPS = msg("overlap.groups_topic")
 
 
+@dataclass(frozen=True, eq=False)
+class Matches:
+    """The test rows `seen` in training, which hold `distinct` different values.
+
+    The other counts are of cases: rows, or their frequency weights. `twins` counts the training
+    cases that equal another one. `same` says that the two files hold the same cases.
+    """
+
+    seen: np.ndarray
+    distinct: int
+    matched: int
+    tested: int
+    twins: int
+    trained: int
+    same: bool
+
+    @property
+    def share(self) -> float:
+        return self.matched / self.tested
+
+    @property
+    def chance(self) -> float:
+        """A new row has a twin in training about as often as a training row has (Good-Turing)."""
+        return self.twins / self.trained
+
+    @property
+    def beyond_chance(self) -> bool:
+        return self.share - self.chance >= SHARE_THAT_MATTERS and _beyond_chance(
+            self.matched, self.tested, self.twins, self.trained
+        )
+
+
 def check_rows(evidence: Evidence, train: Scored) -> Checked | Skipped:
-    hashes = evidence.test.feature_hashes
-    if evidence.probe is None or hashes is None or train.feature_hashes is None:
-        if _same_predictions(evidence.test.candidate, train.candidate):
+    files = evidence.test.candidate, train.candidate
+    hashes, known = evidence.test.feature_hashes, train.feature_hashes
+    if evidence.probe is not None and hashes is not None and known is not None:
+        return _judged(evidence, _matches(hashes, known, *files))
+    # Equal outputs can show that rows were copied, but different ones cannot rule it out.
+    if len(evidence.test) >= FEWEST_ROWS_TO_MATCH:
+        matches = _matches(_output_hashes(files[0]), _output_hashes(files[1]), *files)
+        many = matches.distinct >= FEWEST_ROWS_TO_MATCH
+        if many and matches.beyond_chance and matches.share - matches.chance >= CRITICAL_SHARE:
+            return _judged(evidence, matches)
+        if (many and matches.same) or _same_predictions(*files):
             result, advice = msg("overlap.same_rows"), msg("overlap.use_other_rows")
             return Checked(_ROWS, Code.TRAIN_TEST_OVERLAP, result, Severity.CRITICAL, advice)
-        return Skipped(topic=_ROWS, reason=msg("check.no_inputs"), option="reportgen build")
-    ours, theirs = np.sort(hashes), np.sort(train.feature_hashes)
+    return Skipped(topic=_ROWS, reason=msg("check.no_inputs"), option="reportgen build")
+
+
+def _output_hashes(rows: Predictions) -> np.ndarray:
+    outputs = np.asarray(rows.predicted if rows.scores is None else rows.scores)
+    return joined(array_hashes(rows.truth), array_hashes(outputs))
+
+
+def _matches(
+    hashes: np.ndarray, known: np.ndarray, test: Predictions, train: Predictions
+) -> Matches:
+    ours, theirs = np.sort(hashes), np.sort(known)
     shared, seen = _shared(hashes, ours, theirs)
-    # A new row has a twin in training about as often as a training row has (Good and Turing).
-    twins = _rows_with_twins(theirs)
-    rows, chance = int(seen.sum()), twins / len(theirs)
-    share = rows / len(hashes)
+    same = np.array_equal(ours, theirs)
+    if not test.counted:
+        counts = int(seen.sum()), len(ours), _rows_with_twins(theirs), len(theirs)
+        return Matches(seen, len(shared), *counts, same)
+    weights = weights_of(test)
+    tested = pd.Series(weights).groupby(hashes).sum().to_numpy()
+    trained = pd.Series(weights_of(train)).groupby(known).sum().to_numpy()
+    return Matches(
+        seen,
+        distinct=len(shared),
+        matched=round(weights[seen].sum()),
+        tested=round(weights.sum()),
+        twins=round(trained[trained > 1].sum()),
+        trained=round(trained.sum()),
+        same=same and np.array_equal(tested, trained),
+    )
+
+
+def _judged(evidence: Evidence, matches: Matches) -> Checked:
+    seen, twins, share, chance = matches.seen, matches.twins, matches.share, matches.chance
+    rows = int(seen.sum())
     found = msg("overlap.rows", count=rows, share=share) if rows else msg("overlap.no_row")
     result = msg("overlap.plain", found=found)
 
     undecided = False
     severity, advice = None, msg("overlap.split_again")
-    if np.array_equal(ours, theirs):
+    if matches.same:
         result, severity = msg("overlap.same_rows"), Severity.CRITICAL
-    elif share - chance >= SHARE_THAT_MATTERS and _beyond_chance(
-        rows, len(ours), twins, len(theirs)
-    ):
+    elif matches.beyond_chance:
         result = msg("overlap.beyond_chance", found=found, chance=chance) if twins else result
         severity = _severity((share - chance) / (1 - chance))
     elif (
-        len(shared) >= SHARE_THAT_MATTERS * len(hashes)
+        matches.distinct >= SHARE_THAT_MATTERS * len(seen)
         and _is_fine_grained(evidence.test)
         and ((flatters := _flatters(evidence, seen)) or share >= CRITICAL_SHARE)
     ):
         result = msg("overlap.repeated", found=found)
         severity = Severity.WARNING if flatters else Severity.INFO
         advice = msg("overlap.remove_repeats")
-    elif _most_copied(share, len(ours), chance, len(theirs)) >= CRITICAL_SHARE:
+    elif _most_copied(share, matches.tested, chance, matches.trained) >= CRITICAL_SHARE:
         result, undecided = msg("overlap.undecided", found=found, chance=chance), True
     elif share - chance >= SHARE_THAT_MATTERS or (rows and not twins):
         result = msg("overlap.immaterial", found=found)
@@ -101,10 +168,9 @@ def _same_predictions(test: Predictions, train: Predictions) -> bool:
         (test.truth, train.truth),
         (test.predicted, train.predicted),
         (test.scores, train.scores),
+        *([(test.weights, train.weights)] if test.counted else []),
     )
-    return len(test) >= FEWEST_ROWS_TO_MATCH and all(
-        np.array_equal(np.asarray(ours), np.asarray(theirs)) for ours, theirs in pairs
-    )
+    return all(np.array_equal(np.asarray(ours), np.asarray(theirs)) for ours, theirs in pairs)
 
 
 def _most_copied(share: float, test_rows: int, chance: float, train_rows: int) -> float:

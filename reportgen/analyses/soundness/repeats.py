@@ -35,11 +35,14 @@ def group_sizes(hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return groups, np.bincount(groups)
 
 
-def find_repeats(evidence: Evidence) -> Repeats | None:
-    """The rows that equal others in inputs and target, or None if they are too few to matter."""
+def find_repeats(evidence: Evidence, groups: np.ndarray | None = None) -> Repeats | None:
+    """The rows that equal others in inputs and target, or None if they are too few to matter.
+
+    Copies that lie in one of the `groups` do not matter.
+    """
     if evidence.test.candidate.counted:  # The user has said how many cases each row stands for.
         return None
-    found = [_repeats(evidence, alike) for alike in _views(evidence)]
+    found = [_repeats(evidence, alike, groups) for alike in _views(evidence)]
     return next((each for each in found if each and each.beyond_chance), found[0])
 
 
@@ -53,33 +56,46 @@ def _views(evidence: Evidence) -> Iterator[np.ndarray]:
         # The last bits of a model's output can depend on the row's place in its batch.
         mantissa, exponent = np.frexp(predicted)
         predicted = np.ldexp(mantissa.round(10), exponent)
-    outputs = _hashes(predicted)
-    yield outputs if inputs is None else _joined(outputs, inputs)
+    outputs = array_hashes(predicted)
+    yield outputs if inputs is None else joined(outputs, inputs)
     # A join adds columns that differ between the copies, and a file of predictions may hold them.
     if evidence.probe is None and inputs is not None and evidence.test.sample.features.shape[1]:
         yield outputs
 
 
-def _hashes(values: np.ndarray) -> np.ndarray:
+def array_hashes(values: np.ndarray) -> np.ndarray:
+    """A hash of each row of an array."""
     return fingerprints(pd.DataFrame(values.reshape(len(values), -1), copy=False))
 
 
-def _joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """One hash for each pair of 64-bit values."""
     return row_hashes(pd.DataFrame({0: first.view(np.int64), 1: second.view(np.int64)}))
 
 
-def _repeats(evidence: Evidence, alike: np.ndarray) -> Repeats | None:
+def _repeats(evidence: Evidence, alike: np.ndarray, groups: np.ndarray | None) -> Repeats | None:
     # Thinned by hash, so that all the copies of a row stay or go together.
     kept = np.flatnonzero(alike % np.uint64(len(alike) // MOST_ROWS + 1) == 0)
     if len(kept) < FEWEST_SETS:
         kept = np.arange(len(alike))
-    alike = alike[kept]
-    same, copies = group_sizes(_joined(alike, _hashes(evidence.test.candidate.truth[kept])))
+    rows = evidence.test.candidate
+    if len(kept) < len(alike):
+        rows, alike = rows.take(kept), alike[kept]
+    found = _among(evidence, rows, alike)
+    if groups is None or found is None or not found.beyond_chance:
+        return found
+    cells = joined(joined(alike, array_hashes(rows.truth)), groups[kept].astype(np.int64))
+    first = np.unique(cells, return_index=True)[1]
+    across = _among(evidence, rows.take(first), alike[first])
+    return found if across and across.beyond_chance else None
+
+
+def _among(evidence: Evidence, rows: Predictions, alike: np.ndarray) -> Repeats | None:
+    same, copies = group_sizes(joined(alike, array_hashes(rows.truth)))
     # One stock row that recurs a thousand times says little about the others.
     counted = np.minimum(copies, MOST_COPIES_COUNTED)
     if counted @ counted < MATERIAL_EFFECT * counted.sum():
         return None
-    rows = evidence.test.candidate.take(kept)
     beyond_chance = len(copies) >= FEWEST_SETS and (
         _too_regular(copies)
         or (_has_fine_column(evidence) and _mistakes_are_copied(rows, alike, copies[same]))

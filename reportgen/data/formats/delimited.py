@@ -17,7 +17,14 @@ from reportgen.data.formats.separators import choose_dialect, head_rows
 from reportgen.data.formats.streams import TextFile
 from reportgen.data.parsing.column_names import numbered
 from reportgen.data.tables.options import ReadOptions
-from reportgen.data.tables.source import Cells, TableSource, check_width, rows_per_batch, shown
+from reportgen.data.tables.source import (
+    WIDE,
+    Cells,
+    TableSource,
+    check_width,
+    rows_per_batch,
+    shown,
+)
 from reportgen.errors import InputError
 from reportgen.text.messages import msg
 
@@ -86,6 +93,7 @@ class DelimitedSource(TableSource):
     def batches(self, positions: Sequence[int]) -> Iterator[Cells]:
         fields = [self._fields[position] for position in positions]
         most = rows_per_batch(len(fields))
+        most_bytes = max(2 * limits.MAX_ROW_BYTES, _BLOCK_PER_COLUMN * min(len(fields), 5 * WIDE))
         # Chunks are gathered, as each batch has a fixed cost to convert and to score. The first
         # batch is smaller, for callers that only want a look.
         enough = min(most, _FIRST_ROWS)
@@ -98,7 +106,7 @@ class DelimitedSource(TableSource):
                 size += sum(cells.get_total_buffer_size() for cells in held[-1])
             # At the end of the file, the last chunk is waited for so that it is known as such.
             full = (rows >= enough and self._file.done < 1) or rows >= most
-            if rows and (columns is None or full or size > 2 * limits.MAX_ROW_BYTES):
+            if rows and (columns is None or full or size > most_bytes):
                 joined = held[0]
                 if len(held) > 1:
                     joined = [pa.concat_arrays(parts) for parts in zip(*held, strict=True)]

@@ -79,6 +79,11 @@ class TextFile:
             )
             possible = {name for match in matches for name in match.could_be_from_charset}
             self._detected = next((name for name in _ENCODINGS if name in possible), None)
+            # Windows-1252 text hardly ever holds valid UTF-8 sequences, so this is damaged UTF-8.
+            text = block.decode(errors="ignore")
+            accented = len(text) - len(text.encode("ascii", "ignore"))
+            if accented > len(block) - len(text.encode()) and self._detected != "utf_16":
+                self._detected = "utf_8"
         if self._detected is None:
             unknown = self._undecodable("it is not UTF-8, UTF-16 or Windows-1252")
             raise self._binary() if b"\0\0" in block else unknown

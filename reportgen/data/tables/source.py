@@ -14,6 +14,8 @@ from reportgen.errors import InputError
 
 BATCH_CELLS = 4_000_000
 BATCH_ROWS = 200_000
+# Past this many columns a batch keeps its rows, until it has grown by `_MOST_GROWTH`.
+WIDE, _MOST_GROWTH = 2_000, 5
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,9 @@ class TableSource(ABC):
 
 
 def rows_per_batch(columns: int) -> int:
-    return max(1, min(BATCH_ROWS, BATCH_CELLS // max(columns, 1)))
+    # Each column of each batch has a fixed cost, so ever shorter batches would cost the square.
+    counted = max(min(columns, WIDE), columns // _MOST_GROWTH, 1)
+    return max(1, min(BATCH_ROWS, BATCH_CELLS // counted))
 
 
 def is_text(cells: pa.Array | pa.Field) -> bool:
