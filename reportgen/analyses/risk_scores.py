@@ -33,8 +33,11 @@ class Cases:
     groups: np.ndarray | None
 
     def where(self, chosen: np.ndarray) -> "Cases":
-        groups = None if self.groups is None else self.groups[chosen]
-        return Cases(self.scores[chosen], self.outcomes[chosen], self.weights[chosen], groups)
+        if chosen.all():
+            return self
+        rows = np.flatnonzero(chosen)
+        groups = None if self.groups is None else self.groups[rows]
+        return Cases(self.scores[rows], self.outcomes[rows], self.weights[rows], groups)
 
 
 def analyse(evidence: Evidence) -> Outcome[RiskScores] | Skipped | None:
@@ -95,12 +98,12 @@ def _tenths(cases: Cases, places: np.ndarray, *, predicts: bool) -> list[Tenth]:
     breaks = _breaks(observed)
     cumulative = np.append(0, np.bincount(places, cases.weights).cumsum())
     bounds = cumulative / cumulative[-1]
+    events, held = cases.where(cases.outcomes > 0), places[cases.outcomes > 0].astype(np.int8)
     tenths = []
     for place, part in enumerate(parts):
         start, end = bounds[place : place + 2]
         lift = gain = None
         if binary:
-            events, held = cases.where(cases.outcomes), places[cases.outcomes]
             gain = observed_mean(held <= place, events.weights, events.groups)
             lift = _over(observed_mean(held == place, events.weights, events.groups), end - start)
         tenths.append(
@@ -178,11 +181,13 @@ def _distribution(cases: Cases) -> ScoreDistribution | None:
     power = 10.0 ** math.floor(math.log10((high - low) / MOST_BARS))
     step = next(power * by for by in (1, 2, 5, 10, 20) if power * by * MOST_BARS >= high - low)
     edges = step * np.arange(math.floor(low / step), math.ceil(high / step) + 1)
-    positive, negative = (
-        np.histogram(each.scores.clip(edges[0], edges[-1]), edges, weights=each.weights)[0]
-        / each.weights.sum()
-        for each in classes
-    )
+
+    def shares(own: Cases) -> np.ndarray:
+        weights = None if (own.weights == 1).all() else own.weights  # far quicker without
+        within = own.scores.clip(edges[0], edges[-1])
+        return np.histogram(within, edges, weights=weights)[0] / own.weights.sum()
+
+    positive, negative = map(shares, classes)
     return ScoreDistribution(
         edges=edges.tolist(), positive=positive.tolist(), negative=negative.tolist()
     )
