@@ -9,7 +9,9 @@ from reportgen.analyses.evidence import Evidence, Outcome
 from reportgen.data.binding.bind import ModelBinding
 from reportgen.errors import InputError
 from reportgen.metrics.predictions import Predictions
-from reportgen.models.parts.ranges import Fit, fit_to_ranges, is_linear
+from reportgen.models.inspection.structure import attribute
+from reportgen.models.parts.ranges import Fit, fit_to_ranges, is_linear, leading_scaler
+from reportgen.models.quiet import QUIET
 from reportgen.record.base import Code, Finding, Severity, Task, Undecided
 from reportgen.record.message import Text
 from reportgen.scoring.predict import model_frame
@@ -19,7 +21,10 @@ from reportgen.text.messages import msg
 _MOST_ROWS, _FEWEST_ROWS = 1000, 10
 # Log-odds, or margins, that no row near the training rows gets.
 _SATURATED = 20
-_LEAST_SCORE_SPREAD = 0.05
+_LEAST_SCORE_SPREAD, _MOST_SCORE_SPREAD = 0.05, 300
+_LARGE_SPREAD = 10
+# Times the log loss of the classes' shares. A model of noise stays near 1.
+_CALM, _WILD = 1.5, 3
 
 
 def analyse(evidence: Evidence) -> Outcome[None] | None:
@@ -36,10 +41,13 @@ def analyse(evidence: Evidence) -> Outcome[None] | None:
         judged |= at == 0 and (fit is not None or bool(_measurements(own)))
         predictor = evidence.probe.predictors[at]
         given = evidence.test.predictions[at].take(sample.rows[::step])
+        linear = is_linear(model_binding.model)
         cause = (
-            (None if fit and fit.large else _better_scaled(predictor, own, given))
+            (None if fit and fit.large else _better_scaled(predictor, own, given, linear))
             or _outside(fit, model_binding)
-            or (_saturated(own, given) if is_linear(model_binding.model) and not fit else None)
+            or (_saturated(own, given) if linear and not fit else None)
+            or (None if fit else _overconfident(predictor, own, given))
+            or _better_unscaled(predictor, model_binding, own, given)
         )
         if cause:
             model = evidence.names[at] if at else msg("mismatch.the_model")
@@ -88,20 +96,26 @@ def _rescaled(features: pd.DataFrame) -> Iterator[tuple[Text, pd.DataFrame]]:
         )
 
 
-def _better_scaled(predictor: Predictor, features: pd.DataFrame, given: Predictions) -> Text | None:
+def _better_scaled(
+    predictor: Predictor, features: pd.DataFrame, given: Predictions, linear: bool
+) -> Text | None:
     """The cause, if the model errs far less on scaled rows, and so was fitted to such rows."""
     if given.predicted is None or not _measurements(features):
         return None
     errors, trivial = _errors(given), _trivial_error(given)
-    if errors.mean() <= 0.2 * trivial:
+    if errors.mean() <= 0.2 * trivial or (linear and _calm(features, given)):
         return None
     for way, rows in _rescaled(features):
         try:
             other = predictor.predict(rows, given)
         except InputError:  # A model may read a number as a category, or refuse a negative one.
             continue
-        # Weights that were fitted to large raw values hardly tell scaled rows apart.
-        if other.scores is not None and other.scores.std(axis=0).max() < _LEAST_SCORE_SPREAD:
+        # Weights that were fitted to large raw values hardly tell scaled rows apart or, where
+        # they grow with the inputs as a perceptron's do, give them huge margins.
+        spread = 1 if other.scores is None else other.scores.std(axis=0).max()
+        if spread > _MOST_SCORE_SPREAD:
+            return None
+        if spread < _LEAST_SCORE_SPREAD:
             continue
         gains = errors - _errors(other)
         left = _errors(other).mean()
@@ -114,6 +128,85 @@ def _better_scaled(predictor: Predictor, features: pd.DataFrame, given: Predicti
                 change = msg("mismatch.by", share=min(gains.mean() / errors.mean(), 0.99))
             return msg("mismatch.better", change=change, way=way, likely=msg("mismatch.no_scaler"))
     return None
+
+
+def _overconfident(predictor: Predictor, features: pd.DataFrame, given: Predictions) -> Text | None:
+    """The cause, if its probabilities are wild on these rows, and useful on scaled ones.
+
+    Where one class is rare, the error rate hardly shows that.
+    """
+    if not (_has_log_loss(given) and _measurements(features)):
+        return None
+    trivial = _trivial_log_losses(given)
+    if _log_losses(given).mean() < _WILD * trivial.mean():
+        return None
+    for _way, rows in _rescaled(features):
+        try:
+            gains = trivial - _log_losses(predictor.predict(rows, given))
+        except InputError:
+            continue
+        if gains.mean() > max(2 * gains.std() / np.sqrt(len(gains)), 0.05 * trivial.mean()):
+            return msg("mismatch.overconfident", likely=msg("mismatch.no_scaler"))
+    return None
+
+
+def _better_unscaled(
+    predictor: Predictor, model_binding: ModelBinding, features: pd.DataFrame, given: Predictions
+) -> Text | None:
+    """The cause, if the model does better with its scaler undone.
+
+    Either the rows are scaled twice, or the scaler was saved with a model that never used it.
+    """
+    scaler = leading_scaler(model_binding.model)
+    if scaler is None or given.predicted is None:
+        return None
+    own = dict(zip(model_binding.known_as, model_binding.columns, strict=True))
+    fitted_on = attribute(scaler, "feature_names_in_")
+    names = list(features) if fitted_on is None else [own.get(name, name) for name in fitted_on]
+    losses, trivial = _errors, _trivial_error(given)
+    if _has_log_loss(given):
+        losses, trivial = _brier_scores, 1 - np.exp(-_trivial_log_losses(given)).mean()
+    try:
+        with QUIET:
+            undone = scaler.inverse_transform(features[names].to_numpy(dtype=float))
+        rows = features.assign(**dict(zip(names, undone.T, strict=True)))
+        left = losses(predictor.predict(rows, given))
+    except (InputError, KeyError, TypeError, ValueError):  # It takes other columns than these.
+        return None
+    gains, root = losses(given) - left, np.sqrt(len(left))
+    clear = gains.mean() > max(3 * gains.std() / root, 0.1 * trivial)
+    return msg("mismatch.twice") if clear and left.mean() + left.std() / root < trivial else None
+
+
+def _calm(features: pd.DataFrame, given: Predictions) -> bool:
+    """Whether large values get ordinary probabilities, which weights for scaled ones do not."""
+    if not _has_log_loss(given) or features[_measurements(features)].std().max() < _LARGE_SPREAD:
+        return False
+    return bool(_log_losses(given).mean() < _CALM * _trivial_log_losses(given).mean())
+
+
+def _has_log_loss(given: Predictions) -> bool:
+    single = given.task in (Task.BINARY, Task.MULTICLASS)
+    return single and given.scores is not None and given.probabilities
+
+
+def _trivial_log_losses(given: Predictions) -> np.ndarray:
+    return -np.log(np.bincount(given.truth)[given.truth] / len(given))
+
+
+def _probabilities(predictions: Predictions) -> np.ndarray:
+    scores = np.asarray(predictions.scores)
+    return np.column_stack([1 - scores, scores]) if scores.ndim == 1 else scores
+
+
+def _brier_scores(predictions: Predictions) -> np.ndarray:
+    table = _probabilities(predictions)
+    return (table**2).sum(axis=1) - 2 * table[np.arange(len(table)), predictions.truth] + 1
+
+
+def _log_losses(predictions: Predictions) -> np.ndarray:
+    table = _probabilities(predictions)
+    return -np.log(np.clip(table[np.arange(len(table)), predictions.truth], 1e-15, 1))
 
 
 def _errors(predictions: Predictions) -> np.ndarray:

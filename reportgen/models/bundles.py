@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import pairwise, permutations
 from numbers import Real
 from typing import Any
 
@@ -32,6 +33,11 @@ _ADJUSTMENT = re.compile(
     r"|(target|y)_(log|transform(ed)?)"
 )
 _PIPELINE_REMEDY = "Save one Pipeline that takes the file's columns and gives the final prediction."
+_STEPS_REMEDY = (
+    "Save the model and each part in a file of its own, and name the parts with --preprocess, in "
+    f"order, --label-encoder or --target-transform. Or: {_PIPELINE_REMEDY}"
+)
+_MOST_STEPS = 4
 
 
 @dataclass(frozen=True)
@@ -180,35 +186,65 @@ def _may_adjust(key: str, part: object) -> bool:
 def _unclear(key: str) -> ModelError:
     return ModelError(
         f"holds '{key}' beside the model, and does not say how it is applied. Ignoring it could "
-        f"give wrong figures. {_PIPELINE_REMEDY}"
+        f"give wrong figures. {_STEPS_REMEDY}"
     )
 
 
 def _prepend(preparers: dict[str, Any], predictor: Any) -> Any:
-    """Put a separate scaler or preprocessor in front, if that is the only place it can go."""
+    """Put the separate steps in front, if there is only one way in which they can go."""
     if not preparers:
         return predictor
-    if len(preparers) > 1:
+    for key, preparer in preparers.items():
+        if (
+            _ON_TARGET.search(key)
+            or is_a(preparer, "LabelEncoder", "LabelBinarizer", "MultiLabelBinarizer")
+            or is_a(predictor, "Pipeline")
+            or not hasattr(predictor, "fit")
+        ):
+            raise _unclear(key)
+    order = list(preparers) if len(preparers) == 1 else _only_order(preparers, predictor)
+    if not _feeds(preparers[order[-1]], predictor):
+        raise _unclear(order[-1])
+    names = ["prepare", *(f"prepare_{place}" for place in range(2, len(order) + 1))]
+    before = [(name, preparers[key]) for name, key in zip(names, order, strict=True)]
+    return module_for(predictor, "sklearn.pipeline").Pipeline([*before, ("model", predictor)])
+
+
+def _only_order(preparers: dict[str, Any], predictor: Any) -> list[str]:
+    """The one order in which each step gives just what the next was fitted on."""
+
+    def joins_up(order: tuple[str, ...]) -> bool:
+        line = [*(preparers[key] for key in order), predictor]
+        return all(_feeds(*pair) and _gives(pair[0]) == _takes(pair[1]) for pair in pairwise(line))
+
+    # Of two scalers, one may be a rival that was not used.
+    scalers = [part for part in preparers.values() if type(part).__name__.endswith("Scaler")]
+    plain = len(preparers) <= _MOST_STEPS and len(scalers) < 2
+    known = plain and all(map(_gives, preparers.values()))
+    orders = list(filter(joins_up, permutations(preparers))) if known else []
+    if len(orders) != 1:
         raise ModelError(
             f"holds several steps beside the model ({', '.join(preparers)}), and does not say "
-            f"in which order or to which columns they apply. {_PIPELINE_REMEDY}"
+            f"in which order or to which columns they apply. {_STEPS_REMEDY}"
         )
-    ((key, preparer),) = preparers.items()
-    takes = attribute(predictor, "n_features_in_")
+    return list(orders[0])
+
+
+def _feeds(step: Any, taker: Any) -> bool:
+    """Whether nothing shows that `taker` was fitted on something other than the step's output."""
+    # What knows its columns' names was not fitted on the bare array that a step gives.
+    if recorded_names(taker) and not attribute(step, "_sklearn_output_config"):
+        return False
+    takes, gives = _takes(taker), _gives(step)
+    return not (takes and gives and takes != gives)
+
+
+def _takes(step: Any) -> int | None:
+    return attribute(step, "n_features_in_")
+
+
+def _gives(step: Any) -> int | None:
     try:
-        gives = len(preparer.get_feature_names_out())
+        return len(step.get_feature_names_out())
     except (AttributeError, ValueError):
-        gives = None
-    if (
-        _ON_TARGET.search(key)
-        or is_a(preparer, "LabelEncoder", "LabelBinarizer", "MultiLabelBinarizer")
-        or is_a(predictor, "Pipeline")
-        or not hasattr(predictor, "fit")
-        # A model that knows its columns' names was not fitted on the bare array this step gives.
-        or (recorded_names(predictor) and not attribute(preparer, "_sklearn_output_config"))
-        or (takes and gives and takes != gives)
-    ):
-        raise _unclear(key)
-    return module_for(predictor, "sklearn.pipeline").Pipeline(
-        [("prepare", preparer), ("model", predictor)]
-    )
+        return None

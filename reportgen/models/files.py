@@ -7,6 +7,7 @@ import gzip
 import hashlib
 import io
 import lzma
+import zipfile
 import zlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -73,9 +74,13 @@ _OPENERS: dict[bytes | tuple[bytes, ...], Callable[[io.BytesIO], Any]] = {
 }
 
 
+def _opener(data: bytes) -> Callable[[io.BytesIO], Any] | None:
+    return next((opener for magic, opener in _OPENERS.items() if data.startswith(magic)), None)
+
+
 def unpack(data: bytes) -> bytes:
     """Undo any of the compressions that joblib offers."""
-    opener = next((opener for magic, opener in _OPENERS.items() if data.startswith(magic)), None)
+    opener = _opener(data)
     if opener is None:
         return data
     try:
@@ -93,6 +98,18 @@ def unpack(data: bytes) -> bytes:
             return stream.read()
     except (EOFError, OSError, RuntimeError, lzma.LZMAError, zlib.error) as error:
         raise damaged(error) from error
+
+
+def unpacks_within(data: bytes, limit: int) -> bool:
+    """Whether a file's contents take at most `limit` bytes. No more than that is unpacked."""
+    if data.startswith(b"PK"):
+        return sum(each.file_size for each in zipfile.ZipFile(io.BytesIO(data)).infolist()) <= limit
+    opener = _opener(data)
+    if opener is None:
+        return len(data) <= limit
+    with opener(io.BytesIO(data)) as stream:
+        inside = stream.read(limit + 1)
+    return len(inside) <= limit and (not inside.startswith(b"PK") or unpacks_within(inside, limit))
 
 
 def check_unpacked_size(size: int) -> None:

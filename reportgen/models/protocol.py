@@ -36,11 +36,13 @@ class Offset:
     """How a log-link model takes the logarithm of an exposure.
 
     `required` says that it was fitted with one. `intercept` is a factor in its plain predictions
-    that the offset replaces, as a base margin does XGBoost's base score.
+    that the offset replaces, as a base margin does XGBoost's base score. Where the model leaves
+    that in doubt, `rival` is the factor under the other reading.
     """
 
     required: bool = False
     intercept: float = 1.0
+    rival: float | None = None
 
 
 @dataclass(frozen=True)

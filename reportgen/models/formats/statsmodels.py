@@ -28,6 +28,9 @@ _SUPPORTED = """GLM GLS Logit MNLogit NegativeBinomial OLS Poisson Probit QuantR
     WLS""".split()  # noqa: SIM905
 _COUNTS = ("NegativeBinomial", "Poisson")
 _POWERS = {"Poisson": 1.0, "Gamma": 2.0, "InverseGaussian": 3.0}
+# Terms that learn from the rows, and that patsy and formulaic may compute differently.
+_FITTED_TERMS = ("bs", "cc", "cr", "scale", "standardize")
+_CHECKED_ROWS = 50
 _SCORE_REMEDY = "Save its predictions to a file and use `reportgen score`."
 
 
@@ -66,6 +69,8 @@ class StatsmodelsModel(NumericModel):
             left, right = factors(self._formula)
             self.inputs = _formula_inputs(right, model.data.frame)
             self._column_order = _column_order(model.data)
+            if any(called(node) in _FITTED_TERMS for each in right for node in ast.walk(each)):
+                self._check_design(model)
             name = _target_name(left)
             target = model.data.frame[name]
         outputs = loss.onto(self._find_outputs(model, target))
@@ -89,6 +94,21 @@ class StatsmodelsModel(NumericModel):
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._results = unpickle(state["_results"], Guard(self._code, trust=True))
+
+    def _check_design(self, model: Any) -> None:
+        """Refuse a design that was rebuilt with other values, if the file keeps the first ones."""
+        frame, fitted = model.data.frame, model.exog
+        if fitted is None or len(fitted) != len(frame):
+            return
+        rows = frame.iloc[:_CHECKED_ROWS].reset_index(drop=True)
+        design = self._results._transform_predict_exog(rows)[0][
+            :, self._column_order or slice(None)
+        ]
+        if not np.allclose(design, fitted[:_CHECKED_ROWS], rtol=1e-9):
+            raise ModelError(
+                "has a formula that gives other values here than those it was fitted to, as when "
+                f"formulaic built them. {_SCORE_REMEDY}"
+            )
 
     def _array_inputs(self, data: Any, listed: Sequence[str] | None) -> Inputs:
         count = len(self._results.params) - getattr(self._results.model, "k_extra", 0)

@@ -21,7 +21,7 @@ def matched(model: Model, table: Table, options: ColumnOptions) -> Model:
     aside = set(columns(table, names(options.target), "--target"))
     aside.update(columns(table, names(options.ignore), "--ignore"))
     usable = [name for name in table.columns if name not in aside]
-    model = _rebuilt(model, lambda prepared: _placed(prepared, table, usable))
+    model = with_preparation(model, lambda prepared: _placed(prepared, table, usable))
     inputs = model.inputs
     if not (inputs.named and table.has_header):
         return model
@@ -57,14 +57,15 @@ def _letters(text: str) -> str:
     return re.sub(r"[\W_]+", "", text).casefold()
 
 
-def _rebuilt(model: Model, change: Callable[[Prepared], Prepared]) -> Model:
+def with_preparation(model: Model, change: Callable[[Prepared], Prepared]) -> Model:
+    """The model, with `change` made to the layer that holds its preprocessing."""
     if isinstance(model, Prepared):
         changed = change(model)
         changed.origin = model.origin
         return changed
     if not isinstance(model, Adjusted):
         return model
-    inner = _rebuilt(model.inner, change)
+    inner = with_preparation(model.inner, change)
     return model if inner is model.inner else model.around(inner)
 
 

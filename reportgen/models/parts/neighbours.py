@@ -9,12 +9,13 @@ import pandas as pd
 
 from reportgen.errors import InputError
 from reportgen.models.adjusted import Adjusted
+from reportgen.models.files import unpacks_within
 from reportgen.models.loading import NEIGHBOUR_BYTES, Loader
 from reportgen.models.parts.reading import read_json
 from reportgen.models.protocol import Model, Prediction
 
 MOST_NEIGHBOURS = 30
-_TOTAL_BYTES = 4 * NEIGHBOUR_BYTES
+_TOTAL_BYTES = _UNPACKED_BYTES = 4 * NEIGHBOUR_BYTES
 _JSON_BYTES = 2**17
 _SUFFIXES = {
     *(".pkl", ".pickle", ".pk", ".pck", ".p", ".joblib", ".jbl", ".jl", ".sav", ".save", ".skops"),
@@ -52,9 +53,18 @@ def read_neighbours(loader: Loader, model: Path | None, used: Sequence[Path]) ->
     for size, path in _small_files(model, used)[:MOST_NEIGHBOURS] if model else ():
         if (total := total + size) > _TOTAL_BYTES:
             break
+        if not _unpacks_small(path):
+            continue
         with suppress(InputError):
             found[path] = read_json(path)[0] if path.suffix == ".json" else loader.neighbour(path)
     return {path: found[path] for path in sorted(found) if found[path] is not None}
+
+
+def _unpacks_small(path: Path) -> bool:
+    try:
+        return unpacks_within(path.read_bytes(), _UNPACKED_BYTES)
+    except Exception:  # Each compression has errors of its own, and none matters here.
+        return False
 
 
 def _small_files(model: Path, used: Sequence[Path]) -> list[tuple[int, Path]]:

@@ -76,6 +76,20 @@ def estimator_of(model: Model) -> Any:
     return next((each for each in found if each is not None), None)
 
 
+def leading_scaler(model: Model) -> Any:
+    """The scaler that the rows meet first, if it is the first step of all. Otherwise None."""
+    for layer in unwrapped(model):
+        if isinstance(layer, WithDummies):
+            return None
+        if isinstance(layer, Prepared) and layer.stages:
+            first = layer.stages[0].step.part
+            break
+    else:
+        first = estimator_of(model)
+    first = None if first is None else chain(first)[0]
+    return first if is_a(first, "StandardScaler", "MinMaxScaler", "RobustScaler") else None
+
+
 def is_linear(model: Model) -> bool:
     """Whether it is linear, and fitted by a method that copes with raw rows, as SGD does not."""
     estimator = estimator_of(model)

@@ -12,7 +12,7 @@ from reportgen.models.files import ModelError
 from reportgen.models.inspection.structure import is_a
 from reportgen.models.safety import allowed
 from reportgen.models.safety.imports import require
-from reportgen.models.safety.stand_ins import StandIn, distribution
+from reportgen.models.safety.stand_ins import FormulaicPart, StandIn, distribution, plain_matrix
 from reportgen.models.safety.user_code import UserCode
 
 TRUST_REMEDY = "If you trust whoever made the file, pass --trust."
@@ -50,6 +50,8 @@ class Guard:
             return _dill_array
         if (module, name) == ("numpy.core", "_ufunc_reconstruct"):
             return _old_ufunc
+        if module.partition(".")[0] == "formulaic":
+            return plain_matrix if name == "ModelMatrix" else FormulaicPart
         if module in ("joblib.memory", "joblib._store_backends"):
             return StandIn
         if module in allowed.DISTRIBUTION_MODULES and name.endswith("_gen"):

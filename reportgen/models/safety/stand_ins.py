@@ -13,6 +13,18 @@ class StandIn:
         pass
 
 
+class FormulaicPart(StandIn):
+    """Any part of formulaic's record of a design, which is rebuilt from the checked formula."""
+
+    def __init__(self, *arguments: object) -> None:
+        pass
+
+
+def plain_matrix(values: object, design: object = None) -> object:
+    """For formulaic's ModelMatrix, which only ties a design to a frame."""
+    return values
+
+
 def distribution(name: str) -> type[StandIn]:
     """For a SciPy distribution in a search's settings, whose saved state includes source code.
 

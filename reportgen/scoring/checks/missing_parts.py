@@ -18,12 +18,14 @@ from reportgen.data.columns import ColumnKind
 from reportgen.data.dataset import Dataset
 from reportgen.data.selection import quoted
 from reportgen.errors import InputError
+from reportgen.models.exposure import check_reading
 from reportgen.models.parts.errors import MissingOptionsError
 from reportgen.models.parts.matching import matched
 from reportgen.models.parts.neighbours import Opened
 from reportgen.models.protocol import Model
 from reportgen.options import TableOptions
 from reportgen.scoring.batches.results import BatchResult, Outputs
+from reportgen.scoring.checks.chain_gaps import find_gap
 from reportgen.scoring.checks.part_search import FoundSteps, find_steps
 from reportgen.scoring.checks.target_scale import scale_options
 from reportgen.scoring.checks.trials import DryRun, try_on_rows
@@ -110,6 +112,8 @@ def check_predictions(
     ):
         if not isinstance(opened, Opened) or model_output.predicted is None:
             continue
+        if isinstance(rows.truth, np.ndarray) and isinstance(model_output.predicted, np.ndarray):
+            check_reading(opened, rows.truth, model_output.predicted)
         advice = _advice(
             opened, model_binding.model, rows.truth, model_output.predicted, opened.neighbours
         )
@@ -126,7 +130,10 @@ def _check_steps(
 
     Returns those that suit it, if it fails even with them.
     """
-    if not isinstance(model, Opened) or model.steps_stated:
+    if not isinstance(model, Opened):
+        return None
+    if model.steps_stated:
+        _check_chain(test, model, options, slices)
         return None
     neighbours = cache(model.neighbours)
     found = find_steps(model.inner, neighbours(), test, options, slices)
@@ -151,6 +158,27 @@ def _check_steps(
     none = "use --no-preprocess" if candidate else "write preprocess = []"
     cautions.append(f"If the model takes the rows as they are, {none}.")
     raise _refusal(model, cause, arguments, " ".join(filter(None, cautions)), candidate=candidate)
+
+
+def _check_chain(
+    test: Dataset, model: Opened, options: TableOptions, slices: Sequence[str]
+) -> None:
+    """Refuse a --preprocess chain that lacks a step. A description's list is taken as whole."""
+    if model.origin.description is not None:
+        return
+    if (gap := find_gap(model.inner, model.neighbours, test, options, slices)) is None:
+        return
+    path, following = gap
+    cause = (
+        f"{path.name} also lies beside {model.origin.file}, and the rows of {test.name} look as "
+        "if they have yet to go through it."
+    )
+    otherwise = "If the model does without it, list its steps in a model description."
+    if following is None:
+        raise MissingOptionsError(cause, _preprocessing([path]), otherwise)
+    raise InputError(
+        f"{cause} Give {shlex.join(_preprocessing([path]))} before {following}. {otherwise}"
+    )
 
 
 def _check_columns(

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import rel_entr
 
 from reportgen.data.binding.column_search import value_counts
 from reportgen.data.dataset import Dataset
@@ -60,12 +61,12 @@ def find_steps(
 ) -> FoundSteps | None:
     """None if no neighbour is needed, as far as the rows show."""
     with QUIET:
-        steps = _steps_among(neighbours, test)
+        steps = steps_among(neighbours, test)
         if not steps:
             return None
         tried = try_on_rows(model, test, options, slices)
         direct = tried if isinstance(tried, DryRun) else None
-        if direct is not None and _scales_itself(model):
+        if direct is not None and scales_itself(model):
             return None
         found: list[tuple[list[Path], DryRun]] = []
         near, longest = None, 0
@@ -73,14 +74,14 @@ def find_steps(
             if size < longest:
                 break
             tried = try_on_rows(prepared, test, options, slices)
-            if isinstance(tried, DryRun) and _is_needed(tried, direct, paths):
+            if isinstance(tried, DryRun) and is_needed(tried, direct, paths):
                 found.append((paths, tried))
                 longest = size
             elif isinstance(tried, InputError) and size and not direct:
                 near = near or FoundSteps(paths, failure=tried)
     if not found:
         return near
-    paths, trial = max(found, key=lambda each: (not each[1].guesses, _agreement(each[1])))
+    paths, trial = max(found, key=lambda each: (not each[1].guesses, agreement(each[1])))
     others = {path for other, _ in found for path in other if _is_transformer(steps[path])}
     return FoundSteps(paths, trial, sorted(others - set(paths)))
 
@@ -89,7 +90,7 @@ def _is_transformer(steps: Sequence[PreprocessingStep]) -> bool:
     return steps[0].kind is StepKind.TRANSFORMER
 
 
-def _steps_among(neighbours: dict[Path, Any], test: Dataset) -> dict[Path, list[PreprocessingStep]]:
+def steps_among(neighbours: dict[Path, Any], test: Dataset) -> dict[Path, list[PreprocessingStep]]:
     """The steps in each neighbour that has any, in the usual order of applying them."""
     found: dict[Path, list[PreprocessingStep]] = {}
     for path, part in neighbours.items():
@@ -102,7 +103,12 @@ def _steps_among(neighbours: dict[Path, Any], test: Dataset) -> dict[Path, list[
         for path in loose:
             if not columns_coded_by(found[path][0], values):
                 del found[path]
-    return dict(sorted(found.items(), key=lambda item: _rank(item[1][0])))
+    ranks = {path: _rank(own[0]) for path, own in found.items()}
+    # A selector or PCA that alone knows the columns' names saw them before any scaler did.
+    named = [path for path, own in found.items() if _is_transformer(own) and own[0].inputs.named]
+    if len(named) == 1 and ranks[named[0]][0] == len(_USUAL_ORDER):
+        ranks[named[0]] = (len(_USUAL_ORDER) - 2, True)
+    return {path: found[path] for path in sorted(found, key=ranks.__getitem__)}
 
 
 def _rank(step: PreprocessingStep) -> tuple[int, bool]:
@@ -147,12 +153,12 @@ def _adds_nothing(model: Prepared) -> bool:
     return len(set(scaled)) < len(scaled) or ("*" in scaled and len(scaled) > 2)
 
 
-def _scales_itself(model: Model) -> bool:
+def scales_itself(model: Model) -> bool:
     estimator = estimator_of(model)
     return estimator is not None and holds_scaler(estimator)
 
 
-def _is_needed(trial: DryRun, direct: DryRun | None, paths: Sequence[Path]) -> bool:
+def is_needed(trial: DryRun, direct: DryRun | None, paths: Sequence[Path]) -> bool:
     """Whether each file has a use, the rows are raw, and the model was not fitted to raw rows."""
     try:
         verdicts = _verdicts(trial)
@@ -191,11 +197,13 @@ def _verdicts(trial: DryRun) -> dict[str, bool | None]:
     return verdicts
 
 
-def _agreement(trial: DryRun) -> float:
+def agreement(trial: DryRun) -> float:
     """How well the predictions follow the target, to choose between rival files."""
     truth, predicted = trial.truth[:, 0], trial.predicted[:, 0]
     if trial.model.outputs.classes:
-        return float(pd.crosstab(predicted, truth).max(axis=1).sum() / len(truth))
+        # Mutual information needs no pairing of codes and labels, and sees a rare class.
+        joint = pd.crosstab(predicted, truth).to_numpy() / len(truth)
+        return float(rel_entr(joint, np.outer(joint.sum(axis=1), joint.sum(axis=0))).sum())
     with suppress(TypeError, ValueError):
         return -float(np.abs(truth.astype(float) - predicted.astype(float)).mean())
     return 0.0

@@ -166,5 +166,24 @@ def test_a_boolean_target_with_either_engine(engine, make, terms, remove_data, t
     finally:
         options.formula_engine = default
     expected = smf.logit(f"churn ~ {terms}", DATA).fit().predict(DATA)
-    found = output(tmp_path, load_model(tmp_path / "m.pkl", trust=True), DATA)
+    found = output(tmp_path, load_model(tmp_path / "m.pkl"), DATA)
     np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("engine", ["patsy", "formulaic"])
+@pytest.mark.parametrize("term", ["center(age)", "scale(age)"])
+def test_a_term_that_the_engines_compute_differently(engine, term, tmp_path, monkeypatch):
+    pytest.importorskip("statsmodels", "0.15")
+    pytest.importorskip(engine)
+    from statsmodels.formula import options
+
+    with monkeypatch.context() as patch:
+        patch.setattr(options, "formula_engine", engine)
+        fit = smf.ols(f"churn ~ {term} + C(region)", DATA).fit()
+        fit.save(tmp_path / "m.pkl")
+    if (engine, term) == ("formulaic", "scale(age)"):
+        with pytest.raises(InputError, match="other values"):
+            load_model(tmp_path / "m.pkl")
+    else:
+        found = output(tmp_path, load_model(tmp_path / "m.pkl"), DATA)
+        np.testing.assert_allclose(found, fit.fittedvalues)

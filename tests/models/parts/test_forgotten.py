@@ -5,11 +5,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.decomposition import PCA
 from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, Perceptron, Ridge
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
@@ -236,3 +237,37 @@ def test_a_mismatch_reaches_the_report():
     )
     (finding,) = [found for found in report.findings if found.code == "input-mismatch"]
     assert "tree splits" in str(finding.message)
+
+
+def test_a_missing_scaler_shows_in_the_probabilities_of_a_rare_class():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.normal([30, 60], 8, (1000, 2)), columns=NUMBERS)
+    rare = (rng.logistic(size=1000) < (rows.age - rows.fee / 3 - 10) / 8 - 2.5).astype(int)
+    sound = LogisticRegression().fit(rows, rare)
+    assert not mismatches(scoring(rows.assign(y=rare), sound))
+    unscaled = LogisticRegression().fit(StandardScaler().fit_transform(rows), rare)
+    (message,) = mismatches(scoring(rows.assign(y=rare), unscaled))
+    assert "probabilities are far worse" in message
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(
+    ("load", "model", "seed"),
+    [(load_wine, LogisticRegression(), 4), (load_breast_cancer, Perceptron(), 2)],
+)
+def test_weights_of_noise_that_happen_to_suit_scaled_rows(load, model, seed):
+    rows, y = load(return_X_y=True, as_frame=True)
+    rng = np.random.default_rng(seed)
+    train, held = np.split(rng.permutation(len(y)), [len(y) * 2 // 3])
+    model.fit(rows.iloc[train], rng.permutation(y[train]))
+    assert not mismatches(scoring(rows.assign(y=y).iloc[held], model))
+
+
+def test_a_scaler_too_many_is_a_mismatch():
+    scaler = StandardScaler().fit(x.to_numpy())
+    model = LogisticRegression().fit(scaler.transform(x.to_numpy()), Y)
+    scaled = pd.DataFrame(scaler.transform(test.to_numpy()), columns=NUMBERS).assign(y=TEST_Y)
+    assert not mismatches(scoring(ROWS, model, preprocess=scaler))
+    assert "scaled already" in mismatches(scoring(scaled, model, preprocess=scaler))[0]
+    save({"model": FOREST.fit(x.to_numpy(), Y), "scaler": scaler})
+    assert "scaled already" in mismatches(scoring(ROWS))[0]
