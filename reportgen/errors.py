@@ -17,5 +17,6 @@ def missing_extra(need: str, extra: str) -> InputError:
     """The error for an optional library that is not installed."""
     return InputError(
         f"{need} needs the '{extra}' extra. In reportgen's source folder, run:\n"
-        f'  pip install ".[{extra}]"'
+        f'  pip install ".[{extra}]"\n'
+        'or, if you installed it as a tool:\n  uv tool install --reinstall ".[all]"'
     )

@@ -112,5 +112,13 @@ def _never_varies(evidence: Evidence, name: str) -> Finding | None:
     test = evidence.test.candidate
     if test.scores is None or test.predicted is None or np.any(test.predicted != test.predicted[0]):
         return None
+    stated = evidence.binding and evidence.binding.model_bindings[0].model.threshold is not None
+    if (
+        test.probabilities
+        and test.scores.ndim == 1
+        and evidence.goal.threshold is None
+        and not stated
+    ):
+        return None  # A risk score, which nobody meant to cut at a half.
     message = msg("baseline.never_varies", name=name)
     return Finding(code=_CODE, severity=Severity.WARNING, message=message)

@@ -166,6 +166,11 @@ def day(moment: datetime) -> str:
     return format_date(moment.astimezone(UTC), "long", current().locale)
 
 
+def letter(number: int) -> str:
+    """A note's mark, as a raised digit beside a figure reads as part of it: a, b, …, z, aa."""
+    return chr(ord("a") + (number - 1) % 26) * (1 + (number - 1) // 26)
+
+
 def setting(given: object) -> str:
     """The value of an option, as it might be typed."""
     if isinstance(given, list):
@@ -215,6 +220,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "change_and_interval": _taking_metric(numbers.change_and_interval),
     "plain": _each_time(numbers.plain),
     "day": day,
+    "letter": letter,
     "cards": cards,
     "column_widths": column_widths,
     "status_word": status_word,

@@ -21,8 +21,9 @@ def task_name(task: Task) -> str:
 
 
 def moot_findings(report: Report) -> tuple[Code, ...]:
-    """The findings that cannot arise: those about classes, where the target is a quantity."""
-    return _OF_CLASSES if report.performance.residuals else ()
+    """The findings that cannot arise: those about images or classes, where there are none."""
+    of_images = () if "image" in report.provenance.options else (Code.SHIFT_SENSITIVE,)
+    return (*of_images, *(_OF_CLASSES if report.performance.residuals else ()))
 
 
 def part_noun(report: Report) -> str | None:

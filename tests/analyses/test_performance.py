@@ -206,3 +206,12 @@ def test_one_error_alone_is_called_the_usual_one():
     report = scored(truth, truth + RANDOM.normal(size=300))
     assert "on average" in report.performance.answer
     assert "typical" not in report.definitions["rmse"].meaning
+
+
+def test_a_risk_score_that_never_reaches_a_half_is_not_blamed_for_a_cut_that_nobody_chose():
+    random = np.random.default_rng(0)
+    chance = random.uniform(0.01, 0.3, 3000)
+    rows = pd.DataFrame({"y": (random.random(3000) < chance).astype(int), "score": chance})
+    assert "no-better-than-baseline" not in severities(reportgen.score(rows))
+    chosen = reportgen.score(rows, threshold=0.5)
+    assert severities(chosen)["no-better-than-baseline"] == "warning"
