@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +11,7 @@ import pandas as pd
 from scipy.special import expit
 
 from reportgen.errors import InputError
+from reportgen.models.formats.forests import find_forest, has_shortcut, predict_forest
 from reportgen.models.formats.objectives import find_quirks
 from reportgen.models.inspection.cloning import find_obstacle, fresh_copy
 from reportgen.models.inspection.describing import describe
@@ -58,8 +59,11 @@ class EstimatorModel(Model):
         self.refit_obstacle = find_obstacle(estimator)
         self.fits_training_rows_by_design = memorises(estimator)
         self._score_method = self._find_score_method()
+        self._forest = find_forest(estimator)
 
     def predict(self, features: pd.DataFrame, *, scores: bool = True) -> Prediction:
+        if has_shortcut(self._forest) and (found := self._from_forest(features, scores)):
+            return found
         features = self._complete(features)
         try:
             with QUIET, self._settings():
@@ -96,6 +100,7 @@ class EstimatorModel(Model):
             outputs = self._loss.onto(find_outputs(twin._estimator))
             twin.outputs = replace(outputs, names=self.outputs.names)
             twin._score_method = twin._find_score_method()
+        twin._forest = None  # Refits already run side by side.
         return twin
 
     def recorded_steps(self) -> list[Step]:
@@ -109,6 +114,19 @@ class EstimatorModel(Model):
             while is_a(last, "Pipeline"):
                 last, rows = last[-1], last[:-1].transform(rows) if len(last) > 1 else rows
         return last, rows
+
+    def _from_forest(self, features: pd.DataFrame, scores: bool) -> Prediction | None:
+        """None if this fails. The usual way then tries other containers, or says what is wrong."""
+        with suppress(Exception), QUIET:
+            last, rows = self.last_step(features)
+            if last is self._forest:
+                predicted, raw = predict_forest(last, rows)
+                if len(predicted) == len(features):
+                    if raw is None or not scores or self._score_method is None:
+                        return Prediction(predicted)
+                    return Prediction(predicted, self._arrange(raw, probabilities=True), True)
+        self._forest = None
+        return None
 
     def _from_margins(self, margins: np.ndarray) -> Prediction:
         table = self._arrange(margins, probabilities=False)
