@@ -121,7 +121,7 @@ def assemble(
         ledger.enter(_versions(scoring))
         trivial = ledger.enter(baseline.analyse(evidence, to_beat()))
         del to_beat
-        outcomes = {}
+        outcomes: dict[Analysis, Any] = {}
         for each in reversed(aside):
             progress(each.doing, len(outcomes) / len(ANALYSES))
             outcomes[each] = aside[each]()

@@ -84,6 +84,10 @@ def _exposure(rows: Predictions) -> np.ndarray:
     return np.ones(len(rows)) if rows.exposure is None else rows.exposure
 
 
+def _is_exposure(column: pd.Series, exposure: np.ndarray | None) -> bool:
+    return exposure is not None and np.array_equal(column, exposure)
+
+
 def _output(rows: Predictions) -> np.ndarray:
     """Each row's score, or else its prediction, for one unit of exposure."""
     return np.asarray(rows.predicted if rows.scores is None else rows.scores, float) / _exposure(
@@ -102,7 +106,7 @@ def _grids(
             continue
         if spec and spec.kind is ColumnKind.CATEGORY:
             grid = _category_grid(column, spec.categories, _output(sampled))
-        elif column.dtype.kind in "iufb" and not np.array_equal(column, sampled.exposure):
+        elif column.dtype.kind in "iufb" and not _is_exposure(column, sampled.exposure):
             grid = _number_grid(column)
         if grid:
             yield grid

@@ -34,7 +34,7 @@ def split(predictions: Predictions, measured: Measurement, seed: int, *, in_deta
         confusion=confusion(predictions, predictions.classes),
         curves=overall,
         parts=parts,
-        notes=notes,
+        notes=[*notes],
     )
 
 

@@ -64,10 +64,3 @@ def _typed_as(each: Declared) -> Any:
     if each.takes_several and not each.option.commas:
         return list[str]
     return next((kind for kind in (bool, int, float) if each.type in (kind, kind | None)), str)
-
-
-OUTPUT, DOCUMENTS = "", ()
-
-
-def option(*given: object) -> Command:
-    return "render"

@@ -188,7 +188,7 @@ def _with_predictions_named(data: Dataset, options: Options) -> Options:
     namesakes = [table.find(predicted_name(name)) for name in data.targets]
     if not usual and len(left) == len(data.targets):
         if set(left) == set(namesakes):
-            return replace(options, prediction=namesakes)
+            return replace(options, prediction=[str(name) for name in namesakes])
         if all(name.isdigit() for name in left):
             return replace(options, prediction=left)
     return options

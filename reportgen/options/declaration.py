@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from itertools import count
 from typing import Any, Literal, TypeVar, dataclass_transform
 
@@ -89,10 +89,7 @@ class Group:
     """Options that one layer uses. Each subclass is a frozen dataclass."""
 
     def __init_subclass__(cls) -> None:
-        dataclass(cls, frozen=True, kw_only=True, eq=False, repr=False)  # type: ignore[call-overload]
-
-    def model_copy(self: G, update: Mapping[str, Any]) -> G:
-        return replace(self, **update)
+        dataclass(cls, frozen=True, kw_only=True, eq=False, repr=False)
 
     def only(self, group: type[G]) -> G:
         """The options of `group`, without the others."""

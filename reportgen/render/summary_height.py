@@ -87,7 +87,7 @@ def _headline(summary: Summary) -> float:
 
 def _findings(summary: Summary) -> float:
     report = summary.report
-    total = _RUBRIC + 18 * (not summary.findings) + 16 * bool(summary.other_findings)
+    total: float = _RUBRIC + 18 * (not summary.findings) + 16 * bool(summary.other_findings)
     for found in summary.findings:
         title = plain_rules.title(found.code)
         total += 3 + _LINE * lines(440, (title, 9.5), (summary.message(found), _BODY))

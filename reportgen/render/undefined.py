@@ -9,7 +9,7 @@ class Undefined(jinja2.StrictUndefined):
     Such a table may know only "higher", "lower" and "zero". Any other direction has no sign.
     """
 
-    def __str__(self) -> str:
+    def __str__(self) -> str:  # type: ignore[override]
         table = self._undefined_obj
         is_direction = self._undefined_name in ("target", "none")
         if is_direction and isinstance(table, dict) and "higher" in table:

@@ -34,7 +34,7 @@ def spread(groups: Sequence[Estimate], info: MetricInfo, among: int = 1) -> Esti
     return Estimate(
         value=value,
         low=max(low, 0),
-        high=min(high, 1) if info.unit == "share" else high,
+        high=min(high, info.highest) if info.unit == "share" and info.highest else high,
         method=N_("newcombe, all pairs"),
         unreliable=_unreliable(groups),
     )

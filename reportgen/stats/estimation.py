@@ -157,7 +157,7 @@ def _wilson(result: MetricResult) -> _Limits:
     if resampling.is_plain:
         low, high = confidence_intervals.modified_wilson(result.value, among[0])
         unmodified = confidence_intervals.wilson(result.value, among[0])
-        usual = np.equal((low, high), unmodified).all(axis=0)
+        usual = (low == unmodified[0]) & (high == unmodified[1])
         return low, high, [N_("Wilson") if each else N_("modified Wilson") for each in usual]
     rows = among[0]
     if resampling.weights is not None:

@@ -40,7 +40,7 @@ class Measurement:
     ways: tuple["Measurement", ...] = field(default=(), repr=False)
 
     @cached_property
-    def caution(self) -> Text | None:
+    def caution(self) -> str | None:
         """A sentence, when the sample is too small for the intervals to hold."""
         kind = kind_for(self.predictions)
         few = (_few_units(way.resampling) for way in self.ways[:2] or (self,))

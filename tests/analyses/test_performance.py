@@ -47,7 +47,7 @@ def test_a_regression_worse_than_the_mean_is_critical():
 
 def test_good_scores_behind_one_constant_answer_are_pointed_out():
     truth = RANDOM.random(500) < 0.3
-    report = reportgen.score(pd.DataFrame({"y": truth, "score": truth * 0.2 + 0.1}))
+    report = reportgen.score(pd.DataFrame({"y": truth, "score": truth * 0.2 + 0.1}), threshold=0.5)
     assert any("same answer" in finding.message for finding in report.findings)
 
 

@@ -58,7 +58,7 @@ def test_without_training_rows_overlap_and_drift_are_not_claimed():
 def test_a_file_of_predictions_makes_no_claim_from_its_other_columns():
     features, truth = world(500, 0)
     both = file_of(features.assign(copy=truth), truth)
-    outcome = analyse(evidence(both, train=file_of(features.assign(copy=truth), truth[::-1])))
+    outcome = analyse(evidence(both, train=file_of(features.assign(copy=truth)[1:], truth[:0:-1])))
     assert not outcome.findings
     assert set(outcome.checked) == {Code.SMALL_SAMPLE, Code.DEPENDENT_ROWS, Code.SCORE_DRIFT}
     assert state(outcome, Code.DRIFT) == "cannot tell"

@@ -85,7 +85,7 @@ def _by_confused_pair(rows: Predictions, worst: np.ndarray) -> list[tuple[str, l
     assert rows.predicted is not None
     if rows.truth.ndim > 1 or not rows.classes:
         return [(msg("gallery.worst"), worst.tolist())]
-    pairs = defaultdict(list)
+    pairs: dict[str, list[int]] = defaultdict(list)
     for place in worst.tolist():
         actual, predicted = rows.classes[rows.truth[place]], rows.classes[rows.predicted[place]]
         pairs[msg("gallery.pair", actual=actual, predicted=predicted)].append(place)

@@ -1,6 +1,6 @@
 """Do the test rows come from the same population as the training rows?"""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -161,7 +161,7 @@ def _named(column: DriftedColumn | Shift) -> str:
 def _conclude(
     shifts: list[Shift],
     samples: tuple[int, int] | None,
-    left_out: list[str],
+    left_out: Sequence[str],
     bins: Callable[[Shift], list[ShareBin]],
 ) -> Checked:
     adjusted = holm([shift.p_value for shift in shifts])

@@ -14,6 +14,7 @@ from reportgen.analyses.soundness.part import Checked
 from reportgen.analyses.soundness.repeats import array_hashes, joined
 from reportgen.metrics.predictions import Predictions
 from reportgen.record.base import Code, Estimate, Severity, Skipped
+from reportgen.record.message import Text
 from reportgen.record.sections.soundness import Overlap
 from reportgen.scoring.scored import Scored
 from reportgen.text.messages import msg, quantity
@@ -232,7 +233,9 @@ def _severity(share: float) -> Severity:
     return Severity.CRITICAL if share >= CRITICAL_SHARE else Severity.WARNING
 
 
-def _without(evidence: Evidence, seen: np.ndarray, result: str) -> tuple[dict[str, Estimate], str]:
+def _without(
+    evidence: Evidence, seen: np.ndarray, result: Text
+) -> tuple[dict[str, Estimate], Text]:
     """The headline metrics on the rows not `seen`, and `result` followed by the first of them."""
     if seen.all():
         return {}, result

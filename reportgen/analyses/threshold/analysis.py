@@ -87,7 +87,7 @@ class _Rows:
     def of(cls, evidence: Evidence) -> "_Rows":
         test = as_cases(evidence.test.candidate)
         likely = [0.5 if test.probabilities else 0.0]
-        model = evidence.probe.predictors[0].model_binding.model if evidence.probe else None
+        model = evidence.binding.model_bindings[0].model if evidence.binding else None
         if model and (stated := model.threshold) is not None:
             # The model may state it for the class that the report takes as negative.
             likely[:0] = stated, round(2 * likely[0] - stated, 15)

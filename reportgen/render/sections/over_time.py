@@ -67,8 +67,8 @@ def _metric(section: OverTime, key: str, info: MetricInfo) -> Plot:
         lows, highs = _gapped(e.low for e in estimates), _gapped(e.high for e in estimates)
         # A band of steps, so that a period between two empty ones still has its own.
         edges = [at + side for at in range(len(estimates)) for side in (0, 1)]
-        ends = ([end for end in each for side in (0, 1)] for each in (lows, highs))
-        axes.fill_between(edges, *ends, color=PALE_BLUE, linewidth=0)
+        below, above = ([end for end in each for side in (0, 1)] for each in (lows, highs))
+        axes.fill_between(edges, below, above, color=PALE_BLUE, linewidth=0)
         _line(axes, _middles(section), (each.value for each in estimates), _MODEL)
         if section.decay_start is not None:
             axes.axvline(section.decay_start, **LIMIT.line)
@@ -137,8 +137,7 @@ def _gapped(values: Iterable[float | None]) -> list[float]:
 
 def _line(axes: Axes, places: list[float], values: Iterable[float | None], style: Style) -> None:
     size = 2.6 if len(places) <= 24 else 0
-    dots = {"marker": "o", "markersize": size, "markeredgewidth": 0, "clip_on": False}
-    axes.plot(places, _gapped(values), **style.line, **dots)
+    axes.plot(places, _gapped(values), **style.line, marker="o", ms=size, mew=0, clip_on=False)
 
 
 def _time_axis(axes: Axes, section: OverTime, width: float) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from reportgen.record.base import Estimate, MetricInfo
+from reportgen.record.message import Unit
 from reportgen.record.report import Report
 from reportgen.record.sections.risk_scores import RiskScores, ScoreDistribution
 from reportgen.render.charts.plot import Key, Plot, percent_axis, shorten, unit_square, whiskers
@@ -21,7 +22,7 @@ OBSERVED = Style(INK)
 
 def context(report: Report) -> dict[str, Any]:
     """`rate` says how to round and write the predicted and observed figures."""
-    unit = "share" if report.positive is not None else "target"
+    unit: Unit = "share" if report.positive is not None else "target"
     return {"rate": MetricInfo(label="", meaning="", direction="none", unit=unit)}
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 
 from reportgen.data.binding.rebind import rebind
 from reportgen.data.dataset import Dataset, file_checksum
@@ -63,7 +62,3 @@ class Local:
         from joblib import Parallel, delayed
 
         return Parallel(n_jobs=-1, return_as="generator")(delayed(function)(i) for i in items)
-
-
-def workers(scheduler: None) -> nullcontext[Local]:
-    return nullcontext(Local())
