@@ -21,7 +21,7 @@ from reportgen.text.messages import msg
 _MOST_ROWS, _FEWEST_ROWS = 1000, 10
 # Log-odds, or margins, that no row near the training rows gets.
 _SATURATED = 20
-_LEAST_SCORE_SPREAD, _MOST_SCORE_SPREAD = 0.05, 300
+_LEAST_SCORE_SPREAD, _MOST_SCORE_SPREAD = 0.05, 150
 _LARGE_SPREAD = 10
 # Times the log loss of the classes' shares. A model of noise stays near 1.
 _CALM, _WILD = 1.5, 3
@@ -179,15 +179,22 @@ def _better_unscaled(
 
 
 def _calm(features: pd.DataFrame, given: Predictions) -> bool:
-    """Whether large values get ordinary probabilities, which weights for scaled ones do not."""
-    if not _has_log_loss(given) or features[_measurements(features)].std().max() < _LARGE_SPREAD:
+    """Whether large values get ordinary scores, which weights for scaled ones do not."""
+    if given.scores is None or features[_measurements(features)].std().max() < _LARGE_SPREAD:
+        return False
+    if not given.probabilities:
+        return bool(np.median(np.abs(given.scores)) < _CALM)
+    if not _has_log_loss(given):
         return False
     return bool(_log_losses(given).mean() < _CALM * _trivial_log_losses(given).mean())
 
 
 def _has_log_loss(given: Predictions) -> bool:
     single = given.task in (Task.BINARY, Task.MULTICLASS)
-    return single and given.scores is not None and given.probabilities
+    if not single or given.scores is None or not given.probabilities:
+        return False
+    # Rows of a class that the model does not know would outweigh the rest.
+    return bool(given.truth.max() < (2 if given.scores.ndim == 1 else given.scores.shape[1]))
 
 
 def _trivial_log_losses(given: Predictions) -> np.ndarray:

@@ -36,7 +36,6 @@ from reportgen.text.numbers import listing
 
 Advice = tuple[str, list[str], str]
 _OF_COLUMNS = (UnknownTargetError, MissingOptionsError)
-_GUESSED = "The columns are a guess: check them, or name the inputs in order with --feature."
 
 
 def bind_with_parts(
@@ -150,7 +149,7 @@ def _check_steps(
     cautions = [f"{path.name} would fit too: check which was used." for path in rivals]
     if trial.guesses and candidate:
         arguments += trial.guesses
-        cautions.append(_GUESSED)
+        cautions.append(_guessed(trial))
     if advice := _trial_advice(model, trial, neighbours):
         cause += f" Also, {trial.binding.targets[0]!r} {advice[0]}"
         arguments += advice[1]
@@ -189,12 +188,18 @@ def _check_columns(
     if not isinstance(trial, DryRun) or not trial.guesses:
         return
     cause = error.cause if isinstance(error, MissingOptionsError) else str(error)
-    arguments, otherwise = list(trial.guesses), _GUESSED
+    arguments, otherwise = list(trial.guesses), _guessed(trial)
     if advice := _trial_advice(model, trial, model.neighbours):
         cause += f" {trial.binding.targets[0]!r} {advice[0]}"
         arguments += advice[1]
         otherwise += f" {advice[2]}"
     raise MissingOptionsError(cause, arguments, otherwise)
+
+
+def _guessed(trial: DryRun) -> str:
+    if trial.model.inputs.named:
+        return "The target is a guess: check it."
+    return "The columns are a guess: check them, or name the inputs in order with --feature."
 
 
 def _trial_advice(

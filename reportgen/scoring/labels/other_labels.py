@@ -15,7 +15,9 @@ from reportgen.scoring.labels.classes import Classes
 from reportgen.scoring.labels.labels import LabelColumn, text
 from reportgen.tasks.registry import kind_of
 
-_FEWEST_ROWS = 50
+_FEWEST_ROWS, _MOST_STRAY_ROWS = 50, 9
+# A longer number may identify someone.
+_CODE_DIGITS = 4
 
 
 def labels(outputs: Outputs | None, at: int) -> list[LabelColumn]:
@@ -70,7 +72,7 @@ def with_unquoted(
     at: int,
     named: Sequence[str],
 ) -> Classes:
-    """Hide the name of a class that no model lists or predicts, and that one row has."""
+    """Hide the name of a class that no model lists or predicts, and that few rows have."""
     model = binding.model_bindings[0].model
     if model.outputs.classes or len(files[0][1].positions) < _FEWEST_ROWS:
         return classes
@@ -87,8 +89,12 @@ def with_unquoted(
             for v in c.values
         ]
     public = {classes.find(label) for label in vouched}
-    once = [v for code, v in enumerate(classes.values) if rows[code] == 1 and code not in public]
-    return replace(classes, unquoted=tuple(v for v in once if isinstance(v, str)))
+    most = min(max(rows.total() // 100, 1), _MOST_STRAY_ROWS)
+    rare = [v for code, v in enumerate(classes.values) if rows[code] <= most and code not in public]
+    if len(classes) - len(rare) < 2:  # The rare one of two classes is the event, and no stray.
+        rare = [v for v in rare if rows[classes.find(v)] == 1]
+    telling = (v for v in rare if isinstance(v, str) or len(text(v)) > _CODE_DIGITS)
+    return replace(classes, unquoted=tuple(telling))
 
 
 def check_two_each(
