@@ -23,7 +23,7 @@ def test_edges_reached_is_searchsorted(dtype, power):
 
 @pytest.mark.parametrize("places", [0, 1, 8])
 def test_unweighted_rows_get_the_bins_of_equally_weighted_ones(places):
-    values = np.random.default_rng(0).normal(size=5000).round(places)
+    values = np.random.default_rng(0).normal(size=5003).round(places)
     ones = np.ones(len(values))
     np.testing.assert_array_equal(quantile_bins(values, ones), quantile_bins(values, 2 * ones))
 

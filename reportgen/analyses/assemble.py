@@ -67,7 +67,7 @@ ANALYSES = (
     Analysis("over_time", over_time.analyse, "Measuring each period", aside=True),
     Analysis("slices", slices.analyse, "Measuring slices", aside=True),
     Analysis("weak_slices", weak_slices.analyse, "Searching for weak slices", aside=True),
-    Analysis("soundness", soundness.analyse, "Checking the test itself"),
+    Analysis("soundness", soundness.analyse, "Checking the test itself", aside=True),
     Analysis("importance", importance.analyse, "Shuffling columns"),
     Analysis("robustness", images.analyse, "Shifting images"),
     Analysis("examples", examples.analyse, "Picking examples"),
@@ -116,7 +116,7 @@ def assemble(
         to_beat = helper.start(baseline.measure_trivial)
         evidence.measured  # noqa: B018 (here, or both threads would work it out)
         # The helper works from the last analysis, and this thread from the first.
-        aside = {a: helper.start(a.analyse) for a in reversed(ANALYSES) if a.aside}
+        aside = {a: helper.start(a.analyse) for a in reversed(ANALYSES) if _is_aside(a, evidence)}
         models = [_model(scoring, evidence, at, timed) for at in range(len(scoring.models))]
         ledger.enter(_versions(scoring))
         trivial = ledger.enter(baseline.analyse(evidence, to_beat()))
@@ -131,7 +131,7 @@ def assemble(
         "performance": ledger.enter(performance.analyse(evidence, models[0].splits.test, trivial))
     }
     for each in ANALYSES:
-        if not each.aside:
+        if each not in outcomes:
             progress(each.doing, len(outcomes) / len(ANALYSES))
             outcomes[each] = each.analyse(evidence)
         sections[each.field] = ledger.enter_any(outcomes[each])
@@ -167,6 +167,11 @@ def assemble(
         look=theme.model_copy(update={"class_names": display}),
         **sections,
     )
+
+
+def _is_aside(analysis: Analysis, evidence: Evidence) -> bool:
+    # With training rows, the check for drift asks a forest for its out-of-bag predictions.
+    return analysis.aside and not (analysis.field == "soundness" and evidence.train)
 
 
 def _evidence(scoring: Scoring, options: AnalysisOptions, custom: Sequence[Metric]) -> Evidence:

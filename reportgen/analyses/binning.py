@@ -3,6 +3,7 @@
 import numpy as np
 
 from reportgen.analyses.common.sampling import mean_of
+from reportgen.metrics.searching import edges_reached
 from reportgen.record.base import Estimate
 from reportgen.stats.means import share
 
@@ -14,10 +15,22 @@ def quantile_bins(values: np.ndarray, weights: np.ndarray, bins: int = 10) -> np
 
     Equal values share a bin, so that the order of the rows plays no part.
     """
+    if len(values) and (weights == 1).all() and not np.isnan(values).any():
+        return pooled(_unweighted_bins(values, bins))
     distinct = np.unique(values, return_inverse=True)[1]
     mass = np.bincount(distinct, weights)
     middle = (mass.cumsum() - mass / 2) / mass.sum()
     return pooled(np.minimum((middle * bins).astype(np.intp), bins - 1)[distinct])
+
+
+def _unweighted_bins(values: np.ndarray, bins: int) -> np.ndarray:
+    """The same, from the only values that can open a bin: those at a quantile, and the next."""
+    ordered = np.sort(values)
+    at = ordered[np.arange(bins) * len(values) // bins]
+    opening = np.union1d(at, ordered.take(ordered.searchsorted(at, "right"), mode="clip"))
+    middle = (ordered.searchsorted(opening) + ordered.searchsorted(opening, "right")) / 2
+    own = np.minimum((middle / len(values) * bins).astype(np.intp), bins - 1)
+    return own[edges_reached(opening[1:], values)]
 
 
 def pooled(codes: np.ndarray) -> np.ndarray:

@@ -9,8 +9,11 @@ from reportgen.analyses.evidence import Evidence
 
 T = TypeVar("T")
 
-# Below the first, two threads only take turns. Above the second, they would need too much memory.
-FEWEST_NUMBERS, MOST_NUMBERS = 200_000, 50_000_000
+# On fewer predicted numbers, two threads only take turns.
+FEWEST_NUMBERS = 200_000
+# The most working memory that a second thread may add, and roughly what makes it up.
+_MOST_BYTES = 500_000_000
+_PER_ROW, _PER_NUMBER, _PER_COLUMN = 100, 8, 300_000
 
 
 class Helper:
@@ -19,7 +22,9 @@ class Helper:
     def __init__(self, evidence: Evidence) -> None:
         test = evidence.test.candidate
         numbers = (test.truth if test.scores is None else test.scores).size
-        helps = FEWEST_NUMBERS <= numbers <= MOST_NUMBERS and not evidence.custom
+        columns = numbers // max(len(test), 1)
+        memory = _PER_ROW * len(test) + _PER_NUMBER * numbers + _PER_COLUMN * columns
+        helps = numbers >= FEWEST_NUMBERS and memory <= _MOST_BYTES and not evidence.custom
         self._evidence = evidence
         self._pool = ThreadPoolExecutor(max_workers=1) if helps else None
 

@@ -29,8 +29,8 @@ def evaluate_and_write(
 
     def evaluate(progress: Progress) -> "Report":
         from reportgen import pipeline
-        from reportgen.cli.allocator import reuse_freed_memory
         from reportgen.models.parts.errors import MissingOptionsError
+        from reportgen.scoring.allocator import reuse_freed_memory
 
         reuse_freed_memory()
         try:

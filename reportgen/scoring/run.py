@@ -18,6 +18,7 @@ from reportgen.models.protocol import Model
 from reportgen.options import ScoringOptions, names
 from reportgen.progress import Progress
 from reportgen.record.provenance import InputFile, Reading, Role
+from reportgen.scoring.allocator import release_freed_memory
 from reportgen.scoring.batches import sampling
 from reportgen.scoring.batches.job import Job
 from reportgen.scoring.batches.reading import describe_reading
@@ -45,6 +46,7 @@ from reportgen.scoring.times import are_months, as_months, time_kind
 from reportgen.tasks.registry import kind_of
 
 _MOST_EXTRA_COLUMNS = 100
+_MANY_ROWS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -98,6 +100,8 @@ def score_all(
         draws[role] = result.sample
         files += dataset.input_files(role, result.checksums)
         del result
+        if rows[role].rows_read > _MANY_ROWS:
+            release_freed_memory()
         if role == "test":
             check_predictions(opened, binding, rows[role], dataset.name)
 

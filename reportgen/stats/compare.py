@@ -189,7 +189,9 @@ def _delong(a: Measurement, b: Measurement) -> tuple[float, float]:
 
     def influence(measurement: Measurement) -> np.ndarray:
         assert measurement.predictions.scores is not None
-        ranked = RankedScores(positive, measurement.predictions.scores, resampling.weights)
+        ranked = RankedScores(
+            positive, measurement.predictions.scores, resampling.weights, measurement.placing
+        )
         return ranked.roc_auc()[1][ranked.cell]
 
     gap = influence(a)

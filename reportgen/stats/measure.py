@@ -9,6 +9,8 @@ from reportgen.errors import InputError
 from reportgen.metrics.declaration import MeasuredSample, Metric
 from reportgen.metrics.frequency_weights import as_cases
 from reportgen.metrics.predictions import Predictions
+from reportgen.metrics.scores.ranked_scores import Placing
+from reportgen.metrics.scores.ranking import placing
 from reportgen.metrics.shape import informative, part_names
 from reportgen.record.base import Estimate
 from reportgen.record.message import Text
@@ -38,6 +40,8 @@ class Measurement:
     resamples: dict[str, Resamples | None] = field(repr=False)
     # Where groups cross blocks of time: the same by group, by block, and by both.
     ways: tuple["Measurement", ...] = field(default=(), repr=False)
+    # Of `predictions`, for the curves and DeLong's test, which would otherwise sort them again.
+    placing: Placing | None = field(default=None, repr=False)
 
     @cached_property
     def caution(self) -> str | None:
@@ -93,7 +97,10 @@ def _one_way(
         estimates[key] = result.estimates()[0] if isinstance(result, MetricResult) else result
         if isinstance(result, MetricResult) and estimates[key].low is not None:
             resamples[key] = result.resamples()
-    return Measurement(estimates, parts, sample.notes, predictions, resampling, metrics, resamples)
+    measured = Measurement(
+        estimates, parts, sample.notes, predictions, resampling, metrics, resamples
+    )
+    return replace(measured, placing=placing(sample)) if with_parts else measured
 
 
 def values(

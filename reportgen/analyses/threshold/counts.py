@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from reportgen.metrics.predictions import Predictions
+from reportgen.metrics.searching import edges_reached
 from reportgen.metrics.totals import Z
 from reportgen.record.sections.threshold import Counts
 from reportgen.stats.confidence_intervals import student, wilson
@@ -14,8 +15,6 @@ from reportgen.stats.confidence_intervals import student, wilson
 Outcomes = tuple[int, int, int, int]
 TP, FP, FN, EVERY = (1, 0, 0, 0), (0, 1, 0, 0), (0, 0, 1, 0), (1, 1, 1, 1)
 FLAGGED, ACTUAL, EITHER = (1, 1, 0, 0), (1, 0, 1, 0), (1, 1, 1, 0)
-
-_ROWS_AT_ONCE = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,11 +53,7 @@ class Cases:
 
     def bins(self, thresholds: np.ndarray) -> np.ndarray:
         """For each row, how many of the rising thresholds flag it."""
-        bins = np.empty(len(self.scores), dtype=np.int32)
-        for start in range(0, len(bins), _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
-            bins[rows] = np.searchsorted(thresholds, self.scores[rows], side="right")
-        return bins
+        return edges_reached(thresholds, self.scores)
 
     def flags(self, threshold: float) -> np.ndarray:
         # An array on the right keeps NumPy from rounding the threshold to 32 bits.

@@ -6,7 +6,8 @@ import numpy as np
 
 from reportgen.metrics.declaration import Figures, Interval, MeasuredSample, metric, proportion
 from reportgen.metrics.labels import classification
-from reportgen.metrics.totals import chunks
+
+_CELLS_AT_ONCE = 1 << 16
 
 
 def _wrong(sample: MeasuredSample) -> np.ndarray:
@@ -80,10 +81,10 @@ mean_balanced_accuracy = replace(
 
 def _label_ranks(sample: MeasuredSample) -> np.ndarray:
     """The means of ranking loss, coverage and ranked precision, as three columns."""
-    width = sample.truth.shape[1]
-    parts = [
-        _ranks(sample.truth[rows], sample.scores[rows]) for rows in chunks(len(sample.truth), width)
-    ]
+    truth, scores = sample.truth, sample.scores
+    step = max(_CELLS_AT_ONCE // truth.shape[1], 1)
+    runs = (slice(start, start + step) for start in range(0, len(truth), step))
+    parts = [_ranks(truth[rows], scores[rows]) for rows in runs]
     return sample.totals.mean(np.concatenate(parts).__getitem__, 3)
 
 

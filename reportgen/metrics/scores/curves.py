@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reportgen.metrics.scores.ranked_scores import RankedScores
+from reportgen.metrics.scores.ranked_scores import Placing, RankedScores
 from reportgen.record.base import Curve
 from reportgen.record.sections.performance import Curves
 
@@ -11,19 +11,25 @@ _MOST_THRESHOLDS = 20_000
 
 
 def curves(
-    truth01: np.ndarray, scores: np.ndarray, weights: np.ndarray | None = None, points: int = 200
+    truth01: np.ndarray,
+    scores: np.ndarray,
+    weights: np.ndarray | None = None,
+    points: int = 200,
+    placing: Placing | None = None,
 ) -> Curves | None:
     """Both curves with at most `points` points each, or None without both classes.
 
-    Points run from the highest threshold to the lowest, and straight lines join them.
+    Points run from the highest threshold to the lowest, and straight lines join them. `placing`, if
+    given, is that of these very rows.
     """
     positive = truth01 == 1
     if weights is not None and not weights.all():
         kept = weights > 0
         positive, scores, weights = positive[kept], scores[kept], weights[kept]
+        placing = None
     if positive.all() or not positive.any():
         return None
-    ranked = RankedScores(positive, np.ascontiguousarray(scores), weights)
+    ranked = RankedScores(positive, np.ascontiguousarray(scores), weights, placing)
     thresholds = _drawn_thresholds(ranked.size)
     true_positives = ranked.true_positives()[thresholds]
     false_positives = ranked.false_positives()[thresholds]

@@ -1,5 +1,7 @@
 """One column of scores, reduced to what every ranking metric and curve needs."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from reportgen.metrics.totals import chunks
@@ -7,6 +9,13 @@ from reportgen.metrics.totals import chunks
 _CACHED_THRESHOLDS = 256
 _SORTED_RUN = 1 << 19
 _KEYS_AT_ONCE = 1 << 12
+
+
+class Placing(NamedTuple):
+    """The number of thresholds and each row's cell: what takes a sort, and is worth keeping."""
+
+    size: int
+    cell: np.ndarray
 
 
 class RankedScores:
@@ -18,10 +27,18 @@ class RankedScores:
     influence is the metric's derivative with respect to the row's weight.
     """
 
-    def __init__(self, positive: np.ndarray, scores: np.ndarray, weights: np.ndarray | None):
-        thresholds = np.unique(scores[positive])
-        self.size = len(thresholds)
-        self.cell = _cells(positive, scores, thresholds)
+    def __init__(
+        self,
+        positive: np.ndarray,
+        scores: np.ndarray,
+        weights: np.ndarray | None,
+        placing: Placing | None = None,
+    ) -> None:
+        if placing is None:
+            thresholds = np.unique(scores[positive])
+            placing = Placing(len(thresholds), _cells(positive, scores, thresholds))
+        self.placing = placing
+        self.size, self.cell = placing
         self.positive_rows = int(np.count_nonzero(positive))
         self.negative_rows = len(positive) - self.positive_rows
         self.mass = self.weigh(weights)
@@ -126,18 +143,28 @@ class RankedScores:
         the rate of positives within `window` of `share` says what that does to the gain.
         """
         # From the top down, negatives between thresholds alternate with the rows tied at one.
-        weight, hits = np.zeros((2, 2 * self.size + 2))
-        weight[1::2], weight[2::2] = self.between[::-1], (self.level + self.hits)[::-1]
-        hits[2::2] = self.hits[::-1]
-        reached, found = np.cumsum(weight), np.cumsum(hits, out=hits)
+        reached, found = np.zeros((2, 2 * self.size + 2))
+        reached[1::2], found[2::2] = self.between[::-1], self.hits[::-1]
+        np.add(self.level[::-1], self.hits[::-1], out=reached[2::2])
+        np.cumsum(reached, out=reached)
+        np.cumsum(found, out=found)
         marks = np.array([share - window, share, share + window]) * reached[-1]
         before, within, after = np.interp(marks, reached, found)
         value, rate = float(within / found[-1]), (after - before) / (marks[2] - marks[0])
-        inside = np.clip((marks[1] - reached[:-1]) / np.where(weight > 0, weight, 1)[1:], 0, 1)
-        tied = inside[1::2][::-1]
-        table = (share - np.concatenate([inside[::2][::-1], tied, tied])) * rate
-        table[-self.size :] += tied - value
-        return value, table / self.positives
+        cut = int(reached[:-1].searchsorted(marks[1], "right")) - 1
+        part = (marks[1] - reached[cut]) / (reached[cut + 1] - reached[cut])
+        del reached, found
+        # First, the share of each cell that lies above the cut-off.
+        table = np.zeros(len(self.mass))
+        for_between, for_level, for_hits = self.split(table)
+        for_between[::-1][: (cut + 1) // 2] = for_level[::-1][: cut // 2] = 1
+        (for_level if cut % 2 else for_between)[::-1][cut // 2] = part
+        np.multiply(for_level, 1 - rate, out=for_hits)
+        for_hits -= value
+        table[: -self.size] *= -rate
+        table += share * rate
+        table /= self.positives
+        return value, table
 
 
 def _bessel(rows: int) -> float:

@@ -13,7 +13,7 @@ from reportgen.metrics.declaration import (
     Undefined,
     metric,
 )
-from reportgen.metrics.scores.ranked_scores import RankedScores
+from reportgen.metrics.scores.ranked_scores import Placing, RankedScores
 from reportgen.metrics.shape import part_names, true_rows
 from reportgen.metrics.totals import rows_behind
 from reportgen.text.messages import msg
@@ -34,6 +34,14 @@ def _positive_rows(sample: MeasuredSample) -> np.ndarray:
 
 def _only_ranking(sample: MeasuredSample) -> RankedScores:
     return RankedScores(sample.truth == 1, sample.scores, sample.totals.weights)
+
+
+def placing(sample: MeasuredSample) -> Placing | None:
+    """How the rows fall among a binary task's thresholds, if they have scores and both classes."""
+    scores = sample.predictions.scores
+    if scores is None or scores.ndim > 1 or not rankable(sample)[0]:
+        return None
+    return sample.shared(_only_ranking).placing
 
 
 def ranked_columns(sample: MeasuredSample) -> Iterator[tuple[int, RankedScores]]:

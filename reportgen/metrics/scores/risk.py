@@ -44,7 +44,8 @@ def top_decile_lift(sample: MeasuredSample) -> Figures:
     window = min(2 * Z * np.sqrt(share * (1 - share) / totals.effective_units), share)
     for column, ranked in ranked_columns(sample):
         gain, influences = ranked.gain(share, window)
-        lifts.add(column, ranked, gain * _DECILES, influences * _DECILES)
+        influences *= _DECILES
+        lifts.add(column, ranked, gain * _DECILES, influences)
     support = np.minimum(lifts.rows, totals.rows * share)
     stake = np.where(lifts.values > 0, lifts.values, _DECILES)
     return replace(lifts.figures(support, stake), variance=None)

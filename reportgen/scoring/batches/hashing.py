@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
+_ROWS_AT_ONCE = 200_000
 
 
 def hashable(column: pd.Series) -> pd.Series:
@@ -34,6 +35,9 @@ def text_hashes(column: pd.Series) -> np.ndarray:
 
 
 def row_hashes(frame: pd.DataFrame) -> np.ndarray:
+    if len(frame) > _ROWS_AT_ONCE:
+        starts = range(0, len(frame), _ROWS_AT_ONCE)
+        return np.concatenate([row_hashes(frame.iloc[at : at + _ROWS_AT_ONCE]) for at in starts])
     hashes = np.zeros(len(frame), dtype=np.uint64)
     for _, column in frame.items():
         hashes = pd.util.hash_array(hashes * _MIXER + value_hashes(column))

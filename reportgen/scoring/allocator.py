@@ -4,6 +4,8 @@ import ctypes
 import sys
 from contextlib import suppress
 
+import pyarrow as pa
+
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _MIB = 1 << 20
 
@@ -15,3 +17,11 @@ def reuse_freed_memory() -> None:
             mallopt = ctypes.CDLL(None).mallopt
             mallopt(_M_MMAP_THRESHOLD, 32 * _MIB)  # the most that it takes
             mallopt(_M_TRIM_THRESHOLD, 128 * _MIB)
+
+
+def release_freed_memory() -> None:
+    """Hand back what the batches held. Arrays of all rows are too large to be put in its place."""
+    pa.default_memory_pool().release_unused()
+    if sys.platform == "linux":
+        with suppress(AttributeError, OSError):
+            ctypes.CDLL(None).malloc_trim(0)
