@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.signal import lfilter
 from scipy.special import expit
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 
 import reportgen
 from reportgen.record.base import Code
@@ -89,3 +89,19 @@ def test_predictions_that_agree_by_chance_are_no_overlap(decimals):
     train, test = (scores(1_000, seed, decimals) for seed in (0, 1))
     report = reportgen.score(test, target="y", train=train)
     assert Code.TRAIN_TEST_OVERLAP not in {each.code for each in report.findings}
+
+
+@pytest.mark.parametrize("saved", [lambda rows: rows.astype("float32"), lambda rows: rows.round(4)])
+def test_training_rows_saved_with_fewer_digits(saved):
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(1_000, 4)), columns=list("abcy"))
+    rows["y"] += rows.a
+    train, model = rows[:700], Ridge().fit(rows[list("abc")][:700], rows.y[:700])
+    for test, expected in (rows[600:], "found"), (rows[700:], "ruled out"):
+        report = reportgen.evaluate(model, saved(test), target="y", train=train)
+        assert state(report, Code.TRAIN_TEST_OVERLAP) == expected
+
+
+@pytest.mark.parametrize("name", ["acct_no", "PolicyNumber"])
+def test_a_number_that_names_a_case(name):
+    rows = scores(100).assign(**{name: np.arange(100)}).loc[np.repeat(np.arange(100), 6)]
+    assert dependence(rows.assign(score=rows.score * np.linspace(0.99, 1, 600))) == "found"

@@ -12,6 +12,7 @@ from reportgen.analyses.common.sampling import groups_of, mean_of, weights_of
 from reportgen.analyses.evidence import Evidence
 from reportgen.analyses.soundness.part import Checked
 from reportgen.analyses.soundness.repeats import array_hashes, joined
+from reportgen.analyses.soundness.rounded import rounded_hashes
 from reportgen.metrics.predictions import Predictions
 from reportgen.record.base import Code, Estimate, Severity, Skipped
 from reportgen.record.message import Text
@@ -66,7 +67,9 @@ def check_rows(evidence: Evidence, train: Scored) -> Checked | Skipped:
     files = evidence.test.candidate, train.candidate
     hashes, known = evidence.test.feature_hashes, train.feature_hashes
     if evidence.probe is not None and hashes is not None and known is not None:
-        return _judged(evidence, _matches(hashes, known, *files))
+        matches = _matches(hashes, known, *files)
+        few = matches.share < CRITICAL_SHARE
+        return (few and _rounded_copies(evidence.test, train)) or _judged(evidence, matches)
     # Equal outputs can show that rows were copied, but different ones cannot rule it out.
     if len(evidence.test) >= FEWEST_ROWS_TO_MATCH:
         matches = _matches(_output_hashes(files[0]), _output_hashes(files[1]), *files)
@@ -77,6 +80,22 @@ def check_rows(evidence: Evidence, train: Scored) -> Checked | Skipped:
             result, advice = msg("overlap.same_rows"), msg("overlap.use_other_rows")
             return Checked(_ROWS, Code.TRAIN_TEST_OVERLAP, result, Severity.CRITICAL, advice)
     return Skipped(topic=_ROWS, reason=msg("check.no_inputs"), option="reportgen build")
+
+
+def _rounded_copies(test: Scored, train: Scored) -> Checked | None:
+    """A finding, if many sampled rows are copies that one file holds with fewer digits."""
+    ours, theirs = test.sample.features, train.sample.features
+    if test.candidate.counted or list(ours) != list(theirs) or not _is_fine_grained(test):
+        return None
+    hashes = rounded_hashes(ours, theirs)
+    if hashes is None:
+        return None
+    found = _matches(*hashes, test.candidate, train.candidate)
+    # Where rounding makes rows alike, a match says little.
+    if not (found.beyond_chance and found.chance < CRITICAL_SHARE <= found.share - found.chance):
+        return None
+    result, advice = msg("overlap.rounded", share=found.share), msg("overlap.split_again")
+    return Checked(_ROWS, Code.TRAIN_TEST_OVERLAP, result, Severity.CRITICAL, advice)
 
 
 def _output_hashes(rows: Predictions) -> np.ndarray:

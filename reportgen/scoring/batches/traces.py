@@ -21,14 +21,16 @@ _ROWS_INSPECTED = 200
 
 PERSON = (
     "user|customer|cust|client|patient|member|employee|student|person|account|applicant|subject"
-    "|participant|respondent|household"
+    "|participant|respondent|household|acct|borrower|policyholder"
 )
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SUBJECT = re.compile(
     rf" ({PERSON}) ?(id|no|nbr|num|number|ref|key) $| (mrn|ssn) $"
     rf"|^ (id|uuid|guid|e ?mail|{PERSON}) $"
 )
-_KEY = re.compile(r" (id|uuid|guid) ")
+_KEY = re.compile(
+    r" (id|uuid|guid) | (loan|policy|claim|contract|order|case) ?(no|nbr|num|number|ref|key) $"
+)
 _TIME = re.compile(r" (date|day|time|timestamp|datetime|month|week|period|ds) ")
 _DATE = re.compile(
     r"\s*([a-z]+,? +)?(\d{1,4}[-/. ]\w{1,9}[-/. ,]+\d{1,4}|[a-z]{3,9}\.? \d\d?,? \d{4}"
