@@ -48,6 +48,9 @@ class Hazard(Enum):
     LOSS_RATIO = auto()  # a very heavy tail in the model's loss, or in a constant's
     TOTAL = auto()  # a total that a few rows make
     MISSES = auto()  # few rows outside their prediction interval
+    LEVEL = auto()  # few positives, or few rows on which the probabilities are wrong
+    FAR_MISSES = auto()  # too few rows to hold the rare misses by several classes
+    QUANTILE = auto()  # few rows beyond the quantile, or a very heavy tail of errors
     ERRORS = auto()  # a very heavy tail of errors
     SQUARED_ERRORS = auto()  # any heavy tail of errors
     VARIANCES = auto()  # a heavy tail of errors or of targets, in any output

@@ -44,6 +44,7 @@ CONFIDENT_MISTAKES = msg("unreliable.confident_mistakes")
 SMALL_DECILE = msg("unreliable.small_decile", fewest=FEWEST_OF_A_SHARE)
 LITTLE_OVERLAP = msg("unreliable.little_overlap")
 CERTAIN_MISTAKES = msg("unreliable.certain_mistakes")
+FEW_MISTAKES = msg("unreliable.few_mistakes")
 FEW_MISSES = msg("unreliable.few_misses", fewest=FEWEST_MISSES)
 
 # Each sign of trouble, for all columns or for each, with its reason.
@@ -196,6 +197,27 @@ def _misses(result: "MetricResult") -> Signs:
     return [*_errors(result), (misses < FEWEST_MISSES - 0.5, FEW_MISSES)]
 
 
+def _level(result: "MetricResult") -> Signs:
+    pulls = np.abs(result.influence)
+    carrying = pulls.sum(axis=0) ** 2 / np.square(pulls).sum(axis=0)
+    return [*_one_class(result), (~(carrying >= FEWEST_LOSSES), FEW_MISTAKES)]
+
+
+def _needing(result: "MetricResult", fewest: int) -> Signs:
+    few = result.resampling.effective_rows < fewest - 0.5
+    return [(few, msg("unreliable.few_units", fewest=fewest))]
+
+
+def _far_misses(result: "MetricResult") -> Signs:
+    rare = true_rows(result.sample.predictions).min() < FEWEST_OF_A_CLASS
+    return _needing(result, 2 * FEW_ROWS if rare else FEW_ROWS)
+
+
+def _quantile(result: "MetricResult") -> Signs:
+    quantile = result.sample.predictions.quantile or 0.5
+    return [*_errors(result), *_needing(result, round(FEWEST_MISSES / min(quantile, 1 - quantile)))]
+
+
 _CHECKS: dict[Hazard, Callable[["MetricResult"], Signs]] = {
     Hazard.ONE_CLASS: _one_class,
     Hazard.RARE_CLASSES: _rare_classes,
@@ -205,6 +227,9 @@ _CHECKS: dict[Hazard, Callable[["MetricResult"], Signs]] = {
     Hazard.LOSS_RATIO: _loss_ratio,
     Hazard.TOTAL: _total,
     Hazard.MISSES: _misses,
+    Hazard.LEVEL: _level,
+    Hazard.FAR_MISSES: _far_misses,
+    Hazard.QUANTILE: _quantile,
     Hazard.ERRORS: _errors,
     Hazard.SQUARED_ERRORS: _squared_errors,
     Hazard.VARIANCES: _variances,

@@ -3,7 +3,14 @@
 import numpy as np
 
 from reportgen.metrics import parameters
-from reportgen.metrics.declaration import Figures, Interval, MeasuredSample, metric, proportion
+from reportgen.metrics.declaration import (
+    Figures,
+    Hazard,
+    Interval,
+    MeasuredSample,
+    metric,
+    proportion,
+)
 from reportgen.text.messages import msg
 
 
@@ -23,6 +30,7 @@ def _steps(sample: MeasuredSample) -> np.ndarray:
     "1 − mean of (steps from true to predicted class)² / Σ tⱼ pₖ (j − k)²",
     interval=Interval.LOSS,
     lowest=-1,
+    hazard=Hazard.FAR_MISSES,
     parameter=parameters.ORDINAL,
 )
 def weighted_kappa(sample: MeasuredSample) -> Figures:

@@ -29,6 +29,7 @@ def pinball(actual: np.ndarray, predicted: np.ndarray, quantile: float) -> np.nd
     "Pinball loss",
     "The mean error, with misses above and below weighted so that the true quantile does best.",
     "mean of max(q (y − ŷ), (q − 1)(y − ŷ))",
+    hazard=Hazard.QUANTILE,
     parameter=parameters.QUANTILE,
 )
 def pinball_loss(sample: MeasuredSample) -> Figures:

@@ -31,7 +31,7 @@ _LAST_STEP = 1e-6
     direction="target",
     target=1,
     highest=None,
-    hazard=Hazard.ONE_CLASS,
+    hazard=Hazard.LEVEL,
 )
 def observed_expected(sample: MeasuredSample) -> Figures:
     totals = sample.totals
