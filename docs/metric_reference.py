@@ -3,6 +3,7 @@
 Usage: python docs/metric_reference.py
 """
 
+import textwrap
 from pathlib import Path
 
 from reportgen.metrics.declaration import Metric
@@ -24,17 +25,17 @@ OPENING = """\
 
 <!-- Written by docs/metric_reference.py. Edit the declarations in reportgen/metrics/. -->
 
-Each key below names a metric in report.json and in policy rules. [Methods](methods.md) covers
-their intervals and tests, and says when a metric is undefined or its interval unreliable.
+Each key names a metric in report.json and in policy rules. Each task has a table of formulas, and
+[a glossary](#names-and-meanings) says what the metrics mean. [Methods](methods.md) covers their
+intervals and tests, and says when a metric is undefined or its interval unreliable.
 
 TP, FP, FN and TN count true and false positives and negatives. tₖ and pₖ are the shares of rows
 that truly are class k and are predicted to be. s⁺ and s⁻ are the scores of a positive and a
 negative row. y is the true amount and ŷ the prediction. q is the model's quantile, and l and u are
 the ends of a prediction interval. With weights, every count, sum and mean is weighted.
 
-A metric that needs ordered classes, a quantile, a Tweedie power, prediction intervals or rows in
-time is reported only where there are such. Where the better value is "nearer" a target, `max_gap`
-and `max_drop` limit how much the distance from that target grows.
+A metric with an entry under "Needs" is reported only where there are such. Where the better value
+is "nearer" a target, `max_gap` and `max_drop` limit how much the distance from that target grows.
 """
 CLOSING = '''\
 ## Your own metric
@@ -72,30 +73,54 @@ The function is called again on each of up to 400 resamples, so its speed matter
 '''
 
 
-def row(metric: Metric) -> str:
+def metrics_of(task: Task) -> list[Metric]:
+    kind = kind_of(task)
+    optional = [metric for setting in kind.settings for metric in setting.metrics]
+    return list(dict.fromkeys([*kind.metrics, *optional]))
+
+
+def table(headings: tuple[str, ...], rows: list[tuple[str, ...]]) -> str:
+    head, *body = (f"| {' | '.join(cells)} |" for cells in (headings, *rows))
+    return "\n".join([head, "|---" * len(headings) + "|", *body])
+
+
+def row(metric: Metric) -> tuple[str, ...]:
     info = metric.info
     lowest, highest = (f"{end:g}".replace("inf", "∞").replace("-", "−") for end in metric.bounds)
-    needs = "predictions" if metric.needs == "labels" else metric.needs
+    needs = "" if metric.needs == "labels" else metric.needs
     needs = metric.parameter.name if metric.parameter else needs
     target = "the stated share" if info.target is None else f"{info.target:g}"
     better = BETTER.get(info.direction, f"nearer {target}")
-    cells = (f"`{metric.key}`", info.label, info.meaning, metric.formula)
-    cells += (f"{lowest} to {highest}", better, needs)
-    return f"| {' | '.join(cells)} |"
+    return f"`{metric.key}`", metric.formula, f"{lowest} to {highest}", better, needs
 
 
 def section(task: Task) -> str:
-    kind = kind_of(task)
-    lines = [f"## {TITLES[task]}", ""]
-    lines += ["| Key | Name | Meaning | Formula | Range | Better | Needs |", "|---" * 7 + "|"]
-    optional = [metric for setting in kind.settings for metric in setting.metrics]
-    lines += map(row, dict.fromkeys([*kind.metrics, *optional]))
+    kind, metrics = kind_of(task), metrics_of(task)
+    averaged = {f"mean over outputs of {each.formula}" for each in metrics_of(Task.REGRESSION)}
+    own = [row(metric) for metric in metrics if metric.formula not in averaged]
+    notes = []
+    if means := [metric.key for metric in metrics if metric.formula in averaged]:
+        notes.append(f"The mean over outputs of a [regression](#regression)'s: {listed(means)}.")
     if kind.parts:
         keys = [metric.key for metric in kind.part_metrics]
-        lines += ["", f"For each {kind.parts.noun}: {listed(keys)}."]
+        notes.append(f"For each {kind.parts.noun}: {listed(keys)}.")
         if kind.parts.brief_keys and len(kind.parts.brief_keys) < len(keys):
-            lines[-1] += f" With more than 50, only {listed(kind.parts.brief_keys)}."
-    return "\n".join(lines) + "\n"
+            notes[-1] += f" With more than 50, only {listed(kind.parts.brief_keys)}."
+    formulas = table(("Key", "Formula", "Range", "Better", "Needs"), own)
+    paragraphs = [f"## {TITLES[task]}", formulas, *(textwrap.fill(note, 100) for note in notes)]
+    return "\n\n".join(paragraphs) + "\n"
+
+
+def glossary() -> str:
+    of_classes = {metric.key for metric in metrics_of(Task.MULTICLASS)}
+    rows = {
+        (f"`{metric.key}`", metric.info.label, metric.info.meaning)
+        for task in Task
+        for metric in metrics_of(task)
+        if task is not Task.MULTILABEL or metric.key not in of_classes
+    }
+    opening = '## Names and meanings\n\nIn a multilabel task, read "label" for "class".'
+    return f"{opening}\n\n{table(('Key', 'Name', 'Meaning'), sorted(rows))}\n"
 
 
 def listed(keys: list[str] | tuple[str, ...]) -> str:
@@ -103,7 +128,7 @@ def listed(keys: list[str] | tuple[str, ...]) -> str:
 
 
 def page() -> str:
-    return "\n".join([OPENING, *map(section, Task), CLOSING])
+    return "\n".join([OPENING, *map(section, Task), glossary(), CLOSING])
 
 
 if __name__ == "__main__":
