@@ -46,7 +46,7 @@ def _common(
 def main() -> None:
     # Imports make millions of objects that stay. Searching them for cycles, as we go and again at
     # exit, would take a fifth of a small build.
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
     # Idle BLAS threads otherwise spin for a long while, on the cores that read and render.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from reportgen.data.tables.source import counted_width
 from reportgen.errors import InputError
 from reportgen.metrics.predictions import Predictions
 from reportgen.scoring.batches.frames import side_by_side, values_of
@@ -28,7 +29,7 @@ def predict_shuffled(
     scores: bool,
 ) -> Iterator[Predictions]:
     """For each block of columns, predictions for `rows` with that block taken from `donors`."""
-    width = max(features.shape[1], prediction_width(like))
+    width = counted_width(max(features.shape[1], prediction_width(like)))
     per_call = max(CELLS_PER_CALL // (len(rows) * width), 1)
     columns = [values_of(column) for _, column in features.items()]
     for start in range(0, len(blocks), per_call):

@@ -8,9 +8,9 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from babel import Locale
+from babel.messages.pofile import read_po
 
 from reportgen.errors import InputError
-from reportgen.text.po_files import read_entries
 
 ENGLISH = "en"
 FOLDER = Path(__file__).with_name("locales")
@@ -29,14 +29,16 @@ class Catalogue:
             )
         self.entries: dict[tuple[str | None, str], tuple[str, ...]] = {}
         for path in sorted(FOLDER.glob(f"{language}*.po"), key=lambda each: -len(each.name)):
-            for context, name, forms in read_entries(path):
-                if all(forms):
-                    self.entries[context, name] = forms
-        (header,) = self.entries.pop((None, ""))
-        fields = dict(line.split(": ", 1) for line in header.splitlines())
-        self.locale = Locale.parse(fields["Language"])
-        self.plural_forms = fields["Plural-Forms"]
-        self._plural_form = gettext.c2py(self.plural_forms.partition("plural=")[2].rstrip("; "))
+            with path.open("rb") as file:
+                parsed = read_po(file, abort_invalid=True)
+            for entry in parsed:
+                forms = _forms(entry.string or "")
+                if entry.id and all(forms):
+                    self.entries[entry.context, _forms(entry.id)[0]] = forms
+        assert parsed.locale is not None
+        self.locale: Locale = parsed.locale
+        self.plural_forms = parsed.plural_forms
+        self._plural_form = gettext.c2py(parsed.plural_expr)
 
     @property
     def tag(self) -> str:
@@ -58,6 +60,10 @@ class Catalogue:
     def _english(self) -> dict[str, str]:
         inflected = (name for context, name in self.entries if context)
         return {self.find(name) or name: name for name in inflected}
+
+
+def _forms(text: str | tuple[str, ...] | list[str]) -> tuple[str, ...]:
+    return (text,) if isinstance(text, str) else tuple(text)
 
 
 def languages() -> list[str]:

@@ -113,9 +113,13 @@ class TableSource(ABC):
 
 
 def rows_per_batch(columns: int) -> int:
-    # Each column of each batch has a fixed cost, so ever shorter batches would cost the square.
-    counted = max(min(columns, WIDE), columns // _MOST_GROWTH, 1)
-    return max(1, min(BATCH_ROWS, BATCH_CELLS // counted))
+    return max(1, min(BATCH_ROWS, BATCH_CELLS // counted_width(columns)))
+
+
+def counted_width(columns: int) -> int:
+    """The width to size a batch by. Each column of each batch has a fixed cost, so batches that
+    only grew shorter would take time with the square of the columns."""
+    return max(min(columns, WIDE), columns // _MOST_GROWTH, 1)
 
 
 def is_text(cells: pa.Array | pa.Field) -> bool:
