@@ -11,6 +11,7 @@ report on a tenth of the columns, outputs or labels. In both, a ratio over the l
 """
 
 import argparse
+import compileall
 import json
 import os
 import statistics
@@ -19,6 +20,7 @@ import sys
 import time
 from contextlib import suppress
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
@@ -131,6 +133,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     given = parser.parse_args()
     given.workdir.mkdir(parents=True, exist_ok=True)
+    # As pip does on installing. An editable install may have no bytecode, and write none.
+    compileall.compile_dir(Path(find_spec("reportgen").origin).parent, quiet=1)
 
     print("| workload | command | seconds | over the floor | peak MiB |\n|---|---|---|---|---|")
     too_slow = []
