@@ -11,6 +11,7 @@ from reportgen.errors import InputError
 from reportgen.metrics.predictions import Predictions
 from reportgen.models.inspection.structure import attribute
 from reportgen.models.parts.ranges import Fit, fit_to_ranges, is_linear, leading_scaler
+from reportgen.models.parts.rawness import looks_raw
 from reportgen.models.quiet import QUIET
 from reportgen.record.base import Code, Finding, Severity, Task, Undecided
 from reportgen.record.message import Text
@@ -42,8 +43,10 @@ def analyse(evidence: Evidence) -> Outcome[None] | None:
         predictor = evidence.probe.predictors[at]
         given = evidence.test.predictions[at].take(sample.rows[::step])
         linear = is_linear(model_binding.model)
+        # Neither a model that knows large values nor one with its own scaler lacks a scaler.
+        takes_raw = (fit and fit.large) or leading_scaler(model_binding.model) is not None
         cause = (
-            (None if fit and fit.large else _better_scaled(predictor, own, given, linear))
+            (None if takes_raw else _better_scaled(predictor, own, given, linear))
             or _outside(fit, model_binding)
             or (_saturated(own, given) if linear and not fit else None)
             or (None if fit else _overconfident(predictor, own, given))
@@ -168,7 +171,11 @@ def _better_unscaled(
         losses, trivial = _brier_scores, 1 - np.exp(-_trivial_log_losses(given)).mean()
     try:
         with QUIET:
-            undone = scaler.inverse_transform(features[names].to_numpy(dtype=float))
+            values = features[names].to_numpy(dtype=float)
+            # A poor classifier's labels may improve by luck, so the rows must look scaled too.
+            if given.classes and losses is _errors and looks_raw(scaler, values):
+                return None
+            undone = scaler.inverse_transform(values)
         rows = features.assign(**dict(zip(names, undone.T, strict=True)))
         left = losses(predictor.predict(rows, given))
     except (InputError, KeyError, TypeError, ValueError):  # It takes other columns than these.

@@ -17,10 +17,15 @@ def test_images_behind_a_scaler():
     pixels.assign(label=digits)[300:].to_csv("test.csv", index=False)
     here, there = (
         reportgen.evaluate(
-            "model.pkl", "test.csv", preprocess="scaler.pkl", image="8x8", examples=2, python=python
+            "model.pkl",
+            "test.csv",
+            preprocess="scaler.pkl",
+            image="8x8",
+            examples=True,
+            python=python,
         )
         for python in ("current", sys.executable)
     )
     assert there.provenance.environments and not here.provenance.environments
-    assert here.images is not None
-    assert there.images == here.images
+    assert here.robustness is not None
+    assert there.robustness == here.robustness
