@@ -20,7 +20,10 @@ def split(predictions: Predictions, measured: Measurement, seed: int, *, in_deta
     parts, notes = list(measured.parts), list(measured.notes)
     overall = None
     if predictions.scores is not None and predictions.scores.ndim == 1:
-        overall = curves(predictions.truth == 1, predictions.scores, predictions.weights)
+        known = measured.placing if measured.predictions.scores is predictions.scores else None
+        overall = curves(
+            predictions.truth == 1, predictions.scores, predictions.weights, placing=known
+        )
     elif predictions.scores is not None:
         rows = max(_MOST_POOLED_SCORES // predictions.scores.shape[1], 1000)
         overall = _pooled(at_most(predictions, rows, seed))
