@@ -223,3 +223,16 @@ def test_no_section_holds_a_cell_an_extreme_or_the_figures_of_a_few_rows(target)
 def test_no_mark_reaches_a_document_that_has_every_section():
     texts = documents(run(*everything("y"), "--format", "html,pdf,json,md,junit"))
     assert {name: found for name, text in texts.items() if (found := marks(text))} == {}
+
+
+def test_stray_labels_in_a_file_of_predictions_are_not_quoted():
+    random = np.random.default_rng(0)
+    said = random.choice(["low", "middle", "high"], ROWS)
+    frame = pd.DataFrame(
+        {"y": np.where(random.random(ROWS) < 0.8, said, "low"), "prediction": said}
+    )
+    frame.loc[:5, "y"] = [*["Zqx unsure"] * 3, "8675399", "8675399", "1931-12-01"]
+    frame.to_csv("test.csv", index=False)
+    found = record("score", "test.csv", "--target", "y")
+    assert {"low", "middle", "high"} <= set(found["classes"])
+    assert not marks(json.dumps(found, ensure_ascii=False))
