@@ -15,6 +15,7 @@ from reportgen.metrics.declaration import (
     metric,
 )
 from reportgen.metrics.parameters import Parameter
+from reportgen.metrics.regression.rank_variance import spearman_variance
 from reportgen.metrics.regression.residuals import (
     Pairwise,
     largest_errors,
@@ -309,6 +310,9 @@ def _correlation(sample: MeasuredSample, of_ranks: bool) -> Figures:
         series = (ranked(values) if of_ranks else values).correlation()
     # On Fisher's scale, for normal data. For ranks it is Bonett and Wright's.
     variance = (1 + of_ranks * series[0] ** 2 / 2) / max(sample.totals.effective_units - 3, 1)
+    if of_ranks and values.width == 1:
+        each_row = spearman_variance(sample.truth.ravel(), sample.predicted.ravel())
+        variance = np.maximum(variance, each_row / max(sample.totals.effective_units - 3, 1))
     figures = Figures(series, variance=variance).unless(values.constant_actual, CONSTANT_TARGET)
     return figures.unless(values.constant_predicted, msg("undefined.constant_prediction"))
 
