@@ -123,7 +123,7 @@ def test_users_set_the_order_and_no_figure_changes():
     ordered = reportgen.evaluate(fitted(sizes), rows, class_order="small,medium,large")
     assert ordered.candidate.splits.test.confusion.labels == sizes != plain.classes
     for key, estimate in plain.metrics.items():
-        assert ordered.metrics[key].model_dump() == pytest.approx(estimate.model_dump()), key
+        assert dict(ordered.metrics[key]) == pytest.approx(dict(estimate)), key
 
 
 def test_mape_is_undefined_with_the_count_of_zero_targets():

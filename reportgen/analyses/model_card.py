@@ -10,7 +10,7 @@ from reportgen.metrics.predictions import Predictions
 from reportgen.record.base import Task
 from reportgen.record.message import Text
 from reportgen.record.provenance import Reading, Role
-from reportgen.record.sections.model_card import Card, FileSummary, ModelCard, Period
+from reportgen.record.sections.model_card import Card, FileSummary, ModelCard, TimeSpan
 from reportgen.scoring.scored import Scored
 from reportgen.text.messages import msg
 
@@ -58,16 +58,16 @@ def _summary(reading: Reading, scored: Scored) -> FileSummary:
     )
 
 
-def _period(times: np.ndarray | None) -> Period | None:
+def _period(times: np.ndarray | None) -> TimeSpan | None:
     if times is None:
         return None
     first, last = times.min(), times.max()
     if times.dtype.kind == "M":
-        return Period(first=pd.Timestamp(first).date(), last=pd.Timestamp(last).date())
+        return TimeSpan(first=pd.Timestamp(first).date(), last=pd.Timestamp(last).date())
     if first % 1 or last % 1:  # Else these would be two rows' own measurements.
         digits = 2 - math.floor(math.log10(last - first or abs(last)))
         first, last = round(float(first), digits), round(float(last), digits)
-    return Period(first=float(first), last=float(last))
+    return TimeSpan(first=float(first), last=float(last))
 
 
 def _outcome(rows: Predictions) -> float | None:
@@ -90,6 +90,6 @@ def _answer(test: FileSummary, rows: Predictions) -> Text:
     return msg("card.answer_with_rate", tested=tested, rate=test.outcome, name=rows.classes[1])
 
 
-def _ends(period: Period) -> dict[str, object]:
+def _ends(period: TimeSpan) -> dict[str, object]:
     """A number such as a year takes no thousands separator."""
     return {end: f"{at:.10g}" if isinstance(at, float) else at for end, at in period}

@@ -24,7 +24,7 @@ _Z = NormalDist().inv_cdf
 
 
 @dataclass(frozen=True)
-class Cases:
+class ScoredCases:
     """Each row's score and outcome: a boolean, or an amount for one unit of exposure."""
 
     scores: np.ndarray
@@ -32,12 +32,12 @@ class Cases:
     weights: np.ndarray
     groups: np.ndarray | None
 
-    def where(self, chosen: np.ndarray) -> "Cases":
+    def where(self, chosen: np.ndarray) -> "ScoredCases":
         if chosen.all():
             return self
         rows = np.flatnonzero(chosen)
         groups = None if self.groups is None else self.groups[rows]
-        return Cases(self.scores[rows], self.outcomes[rows], self.weights[rows], groups)
+        return ScoredCases(self.scores[rows], self.outcomes[rows], self.weights[rows], groups)
 
 
 def analyse(evidence: Evidence) -> Outcome[RiskScores] | Skipped | None:
@@ -66,11 +66,11 @@ def analyse(evidence: Evidence) -> Outcome[RiskScores] | Skipped | None:
     return Outcome(section)
 
 
-def _cases(candidate: Predictions) -> Cases | None:
+def _cases(candidate: Predictions) -> ScoredCases | None:
     """The rows that have weight, if the model gives a binary score or a Tweedie mean."""
     if candidate.task is Task.BINARY and candidate.scores is not None:
         rows = as_cases(candidate)
-        cases = Cases(
+        cases = ScoredCases(
             np.asarray(rows.scores, float), rows.truth == 1, weights_of(rows), groups_of(rows)
         )
     elif candidate.task is Task.REGRESSION and (candidate.tweedie_power or 0) >= 1:
@@ -82,13 +82,13 @@ def _cases(candidate: Predictions) -> Cases | None:
         # Dividing by the exposure leaves equal rates differing in their last digits.
         rates = (np.asarray(rows.predicted) / unit).astype(np.float32).astype(float)
         scores = np.asarray(rows.predicted, float) if rows.exposure is None else rates
-        cases = Cases(scores, rows.truth / unit, weights_of(rows) * exposure, groups_of(rows))
+        cases = ScoredCases(scores, rows.truth / unit, weights_of(rows) * exposure, groups_of(rows))
     else:
         return None
     return cases.where(cases.weights > 0)
 
 
-def _tenths(cases: Cases, places: np.ndarray, *, predicts: bool) -> list[Tenth]:
+def _tenths(cases: ScoredCases, places: np.ndarray, *, predicts: bool) -> list[Tenth]:
     binary = cases.outcomes.dtype == bool
     parts = [cases.where(places == place) for place in range(places.max() + 1)]
     observed = [
@@ -128,7 +128,7 @@ def _over(estimate: Estimate, divisor: float) -> Estimate:
     )
 
 
-def _amount(part: Cases, everything: Cases) -> Estimate:
+def _amount(part: ScoredCases, everything: ScoredCases) -> Estimate:
     """A mean of amounts from 0 up, with the exact Poisson interval on its effective count.
 
     A t interval would run below zero, and cover too little, where a few claims make the sum.
@@ -169,7 +169,7 @@ def _breaks(observed: list[Estimate]) -> set[int]:
     return found
 
 
-def _distribution(cases: Cases) -> ScoreDistribution | None:
+def _distribution(cases: ScoredCases) -> ScoreDistribution | None:
     """Histograms on round edges, which span the middle 98% of each class."""
     classes = cases.where(cases.outcomes), cases.where(~cases.outcomes)
     if min(len(each.scores) for each in classes) < FEWEST_ROWS:
@@ -182,7 +182,7 @@ def _distribution(cases: Cases) -> ScoreDistribution | None:
     step = next(power * by for by in (1, 2, 5, 10, 20) if power * by * MOST_BARS >= high - low)
     edges = step * np.arange(math.floor(low / step), math.ceil(high / step) + 1)
 
-    def shares(own: Cases) -> np.ndarray:
+    def shares(own: ScoredCases) -> np.ndarray:
         weights = None if (own.weights == 1).all() else own.weights  # far quicker without
         within = own.scores.clip(edges[0], edges[-1])
         return np.histogram(within, edges, weights=weights)[0] / own.weights.sum()

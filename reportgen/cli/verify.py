@@ -13,7 +13,7 @@ from reportgen.errors import InputError
 
 if TYPE_CHECKING:
     from reportgen.delivery.verification.input_files import GivenFiles
-    from reportgen.delivery.verification.verify import Check
+    from reportgen.delivery.verification.verify import VerificationStep
     from reportgen.record.report import Report
 
 _SIGNERS = "Who must have signed"
@@ -81,7 +81,7 @@ def verify(
     from reportgen.delivery.artefact import UnreadablePdf, open_artefact
     from reportgen.delivery.verification import verify as verification
     from reportgen.delivery.verification.input_files import GivenFiles
-    from reportgen.delivery.verification.verify import Check
+    from reportgen.delivery.verification.verify import VerificationStep
     from reportgen.history.record import History
 
     if figures_only and signers:
@@ -89,7 +89,7 @@ def verify(
     try:
         artefact = open_artefact(report)
     except UnreadablePdf as error:
-        _conclude([Check("failed", str(error))], vouched=False)
+        _conclude([VerificationStep("failed", str(error))], vouched=False)
         return
     record = artefact.record
     files = {
@@ -124,9 +124,13 @@ def verify(
     if recompute:
         given.require_test_and_model()
     if not recompute:
-        checks.append(Check("not checked", "The figures. Give --recompute to evaluate again."))
+        checks.append(
+            VerificationStep("not checked", "The figures. Give --recompute to evaluate again.")
+        )
     elif _any_failed(checks):
-        checks.append(Check("not checked", "The figures: no model is run once a check has failed."))
+        checks.append(
+            VerificationStep("not checked", "The figures: no model is run once a check has failed.")
+        )
     else:
         checks += _recompute(record, given, trust, python)
     show(heading(record))
@@ -135,7 +139,7 @@ def verify(
 
 def _recompute(
     record: "Report", given: "GivenFiles", trust: bool, python: str | None
-) -> list["Check"]:
+) -> list["VerificationStep"]:
     from reportgen import pipeline
     from reportgen.delivery.verification.earlier_readings import evaluate_as_made
     from reportgen.delivery.verification.recomputation import compare_reports
@@ -149,11 +153,11 @@ def _recompute(
     return [*notes, *compare_reports(record, fresh)]
 
 
-def _any_failed(checks: Sequence["Check"]) -> bool:
+def _any_failed(checks: Sequence["VerificationStep"]) -> bool:
     return any(each.outcome == "failed" for each in checks)
 
 
-def _conclude(checks: Sequence["Check"], *, vouched: bool) -> None:
+def _conclude(checks: Sequence["VerificationStep"], *, vouched: bool) -> None:
     from reportgen.render.summaries.terminal import labelled, line
     from reportgen.text.numbers import count
 

@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 from reportgen.errors import InputError
 from reportgen.history.changes import changes, files_of
-from reportgen.history.record import History, Likeness, Limit, Release, Signer
+from reportgen.history.record import History, Likeness, PolicyLimit, Release, Signer
 from reportgen.policy.audit import stored_policy
 from reportgen.policy.judging import judge_rules
 from reportgen.record.report import Report
@@ -143,16 +143,16 @@ def _release(source: Source, previous: Report | None, test_set: int) -> Release:
     )
 
 
-def limit_of(rule: Ruling, positive: str | None) -> Limit | None:
+def limit_of(rule: Ruling, positive: str | None) -> PolicyLimit | None:
     """None for a rule on a slice, a gap or another class, which limits some other figure."""
     if rule.metric is None or rule.limit is None or rule.slice or rule.part not in (None, positive):
         return None
     if rule.kind != "min" and rule.kind != "max":
         return None
-    return Limit(metric=rule.metric, kind=rule.kind, value=rule.limit)
+    return PolicyLimit(metric=rule.metric, kind=rule.kind, value=rule.limit)
 
 
-def _limits(report: Report) -> list[Limit]:
+def _limits(report: Report) -> list[PolicyLimit]:
     limits = (limit_of(rule, report.positive) for rule in report.verdict.rules)
     return [each for each in limits if each and each.metric in report.candidate.splits.test.metrics]
 

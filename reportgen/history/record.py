@@ -40,7 +40,7 @@ class Change(Worded):
     after: Words | None
 
 
-class Limit(Record):
+class PolicyLimit(Record):
     """A policy's limit on a metric of the whole test set."""
 
     metric: str
@@ -61,7 +61,7 @@ class Release(Record):
     report_format_version: int
     created: datetime
     metrics: dict[str, Estimate]
-    limits: list[Limit]
+    limits: list[PolicyLimit]
     verdict: Verdict
     signers: list[Signer] | None
     findings: list[Finding]

@@ -12,7 +12,7 @@ from reportgen.models.exposure import with_exposure
 from reportgen.models.formats.views import with_missing
 from reportgen.models.loading import Loader
 from reportgen.models.parts.description import (
-    Card,
+    CardTable,
     function_in,
     is_description,
     read_card,
@@ -43,7 +43,7 @@ class Recipe:
     code: tuple[str, ...] = ()
     python: FilePath | None = None
     description: Origin | None = None
-    card: Card | None = None
+    card: CardTable | None = None
     settings_card: Mapping[str, Any] | None = None
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from reportgen.models.files import ModelError
-from reportgen.models.formats.views import View
+from reportgen.models.formats.views import ModelView
 from reportgen.models.protocol import Model, Prediction
 from reportgen.record.base import Task
 from reportgen.record.report import Step
@@ -50,7 +50,7 @@ class Adjusted(Model):
 def unwrapped(model: Model) -> Iterator[Model]:
     """The model, then each one inside it."""
     yield model
-    if isinstance(model, Adjusted | View):
+    if isinstance(model, Adjusted | ModelView):
         yield from unwrapped(model.inner)
 
 

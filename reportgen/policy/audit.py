@@ -63,34 +63,34 @@ def _differences(report: Report, due: Verdict) -> Iterator[str]:
     checksums = [file.sha256 for file in report.provenance.files if file.role == "policy"]
     if checksums and stored.status is Status.NONE:
         yield "the report was made with a policy, but holds no verdict"
-    for number, (said, right) in enumerate(zip_longest(stored.rules, due.rules), start=1):
-        if said is None:
+    for number, (kept, right) in enumerate(zip_longest(stored.rules, due.rules), start=1):
+        if kept is None:
             yield f"the ruling on {right.subject} is missing"
-        elif right is None or any(getattr(said, key) != getattr(right, key) for key in _FACTS):
-            yield f"rule {number} ({said.subject}) does not match the record"
-        elif said.status is not right.status:
-            yield f"rule {number} ({said.subject}) is {said.status}, and should be {right.status}"
-        elif not _same_estimate(said.estimate, right.estimate) or _is_misworded(
-            said, right, _WORDS, report
+        elif right is None or any(getattr(kept, key) != getattr(right, key) for key in _FACTS):
+            yield f"rule {number} ({kept.subject}) does not match the record"
+        elif kept.status is not right.status:
+            yield f"rule {number} ({kept.subject}) is {kept.status}, and should be {right.status}"
+        elif not _same_estimate(kept.estimate, right.estimate) or _is_misworded(
+            kept, right, _WORDS, report
         ):
-            yield f"rule {number} ({said.subject}) shows other figures than the record holds"
+            yield f"rule {number} ({kept.subject}) shows other figures than the record holds"
 
 
-def _is_misworded(said: Worded, right: Worded, keys: tuple[str, ...], report: Report) -> bool:
+def _is_misworded(kept: Worded, right: Worded, keys: tuple[str, ...], report: Report) -> bool:
     """Only the release that wrote the words can tell what they should have been."""
     release = report.provenance.versions.get("reportgen")
     if report.format_version == 1 or release != version("reportgen-ml"):
         return False
-    pairs = ((getattr(said, key), getattr(right, key)) for key in keys)
+    pairs = ((getattr(kept, key), getattr(right, key)) for key in keys)
     # Other languages are worded from the stored facts, so those must say the same.
     with in_language(ENGLISH):
         return any(words != due or translate(words) != due for words, due in pairs)
 
 
-def _same_estimate(said: Estimate | None, right: Estimate | None) -> bool:
-    if said is None or right is None:
-        return said is right
-    pairs = ((said.value, right.value), (said.low, right.low), (said.high, right.high))
+def _same_estimate(kept: Estimate | None, right: Estimate | None) -> bool:
+    if kept is None or right is None:
+        return kept is right
+    pairs = ((kept.value, right.value), (kept.low, right.low), (kept.high, right.high))
     return all(a is b if a is None or b is None else math.isclose(a, b) for a, b in pairs)
 
 

@@ -70,7 +70,7 @@ class Rule(Record):
         return self
 
 
-class _Contents(Record):
+class _PolicyFile(Record):
     forbid: list[Code] = Field(default_factory=list)
     rule: list[Rule] = Field(default_factory=list)
     waiver: list[FindingWaiver] = Field(default_factory=list)
@@ -112,7 +112,7 @@ def load_policy(path: Path | str) -> Policy:
     path = Path(path)
     try:
         data = path.read_bytes()
-        contents = _Contents.model_validate(tomllib.loads(data.decode("utf-8-sig")))
+        contents = _PolicyFile.model_validate(tomllib.loads(data.decode("utf-8-sig")))
     except OSError as error:
         raise InputError(f"Cannot read the policy {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
@@ -173,6 +173,6 @@ def _explain(problem: Mapping[str, Any]) -> str:
 def _advise_on_key(key: str, parents: list[str]) -> str:
     if key == "forbid":
         return "Move the forbid line to the top of the file, above every [[rule]] and [[waiver]]."
-    tables: dict[str, type[Record]] = {"": _Contents, "rule": Rule, "waiver": FindingWaiver}
+    tables: dict[str, type[Record]] = {"": _PolicyFile, "rule": Rule, "waiver": FindingWaiver}
     fields = tables.get(".".join(parents), RuleWaiver).model_fields
     return suggest(key, (field.alias or name for name, field in fields.items()))

@@ -3,7 +3,7 @@
 from reportgen.record.base import Code, Task
 from reportgen.record.message import Message
 from reportgen.record.report import Report
-from reportgen.render.charts.parts import Parts
+from reportgen.render.charts.parts import PartFigures
 from reportgen.text.messages import gettext as _
 from reportgen.text.placeholders import words
 
@@ -36,7 +36,7 @@ def part_noun(report: Report) -> str | None:
     return "output" if measured else None
 
 
-def parts(report: Report) -> Parts:
+def parts(report: Report) -> PartFigures:
     nouns = {"class": (_("class"), _("classes")), "label": (_("label"), _("labels"))}
     one, many = nouns.get(part_noun(report) or "", (_("output"), _("outputs")))
-    return Parts(report, one, many, LEADING_PART_METRICS)
+    return PartFigures(report, one, many, LEADING_PART_METRICS)

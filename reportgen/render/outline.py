@@ -63,7 +63,7 @@ _APPENDICES = (
 
 
 @dataclass(frozen=True)
-class Section:
+class PageSection:
     """templates/sections/NAME.html, shown if the record holds any of `fields`, or always."""
 
     name: str
@@ -82,12 +82,12 @@ class Section:
 
 
 SECTIONS = tuple(
-    Section(topic.name, topic.title, fields, _VIEWS.get(topic.name, View()))
+    PageSection(topic.name, topic.title, fields, _VIEWS.get(topic.name, View()))
     for topic, fields in (topics() | dict.fromkeys(_APPENDICES, ())).items()
 )
 
 
-def sections(report: Report) -> list[Section]:
+def sections(report: Report) -> list[PageSection]:
     return [s for s in SECTIONS if not s.fields or s.answer(report) is not None]
 
 

@@ -14,7 +14,7 @@ from jinja2.sandbox import SandboxedEnvironment
 from reportgen.errors import InputError
 from reportgen.render.filters import FILTERS
 from reportgen.render.translation import gettext, ngettext
-from reportgen.render.undefined import Undefined
+from reportgen.render.undefined import TemplateUndefined
 from reportgen.text.catalogue import current
 
 
@@ -57,7 +57,7 @@ def _environment(templates: Path | None) -> jinja2.Environment:
     result = SandboxedEnvironment(
         loader=jinja2.ChoiceLoader(loaders),
         autoescape=jinja2.select_autoescape(["html", "xml"]),
-        undefined=Undefined,
+        undefined=TemplateUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         extensions=["jinja2.ext.i18n"],

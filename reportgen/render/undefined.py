@@ -3,7 +3,7 @@
 import jinja2
 
 
-class Undefined(jinja2.StrictUndefined):
+class TemplateUndefined(jinja2.StrictUndefined):
     """An error, but for one case: a team's own table of signs for `MetricInfo.direction`.
 
     Such a table may know only "higher", "lower" and "zero". Any other direction has no sign.

@@ -27,14 +27,13 @@ class Catalogue:
                 f"This reportgen cannot write the language '{language}'. Upgrade it, or render "
                 "the report with --language en."
             )
-        self.entries: dict[tuple[str | None, str], tuple[str, ...]] = {}
-        for path in sorted(FOLDER.glob(f"{language}*.po"), key=lambda each: -len(each.name)):
-            with path.open("rb") as file:
-                parsed = read_po(file, abort_invalid=True)
-            for entry in parsed:
-                forms = _forms(entry.string or "")
-                if entry.id and all(forms):
-                    self.entries[entry.context, _forms(entry.id)[0]] = forms
+        with (FOLDER / f"{language}.po").open("rb") as file:
+            parsed = read_po(file, abort_invalid=True)
+        self.entries: dict[tuple[str | None, str], tuple[str, ...]] = {
+            (entry.context, _forms(entry.id)[0]): forms
+            for entry in parsed
+            if entry.id and all(forms := _forms(entry.string or ""))
+        }
         assert parsed.locale is not None
         self.locale: Locale = parsed.locale
         self.plural_forms = parsed.plural_forms
@@ -67,7 +66,7 @@ def _forms(text: str | tuple[str, ...] | list[str]) -> tuple[str, ...]:
 
 
 def languages() -> list[str]:
-    return sorted({path.name.partition(".")[0] for path in FOLDER.glob("*.po")})
+    return sorted(path.stem for path in FOLDER.glob("*.po"))
 
 
 def find_language(given: str) -> str:

@@ -88,4 +88,4 @@ def test_examples_show_identifiers_and_texts_only_on_request():
     (mistake,) = report.examples.mistakes
     assert (mistake.row, mistake.id, mistake.text) == (10, IDS[9], texts[9][:299] + "…")
     page = report.save("page.html")[0].read_text(encoding="utf-8")
-    assert f"<td>{IDS[9]}</td>" in page and "<td>&lt;b&gt;good" in page
+    assert f">{IDS[9]}</td>" in page and ">&lt;b&gt;good" in page

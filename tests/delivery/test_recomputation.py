@@ -162,11 +162,12 @@ def test_sentences_may_be_worded_otherwise():
 
 
 @pytest.mark.parametrize(
-    "change", [{"verdict.rules": lambda rules: rules[1:]}, {"verdict.rules": rewaived}]
+    ("change", "alone"),
+    [({"verdict.rules": lambda rules: rules[1:]}, 1), ({"verdict.rules": rewaived}, 0)],
 )
-def test_the_stored_rules_must_be_those_of_the_policy_file(change):
+def test_the_stored_rules_must_be_those_of_the_policy_file(change, alone):
     forged = edited("report.pdf", change)
-    run(f"verify {forged} --figures-only")
+    run(f"verify {forged} --figures-only", alone)
     assert "are not those of" in run(f"verify {forged} --figures-only --policy policy.toml", 1)
 
 

@@ -1,9 +1,12 @@
 """The record of a history: its order, its test sets, its limits and its changes."""
 
+import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import reportgen
 from reportgen.errors import InputError
 from reportgen.history import record
 from reportgen.history.assemble import Source, assemble
@@ -78,7 +81,8 @@ def test_a_renamed_class_or_reordered_targets_are_the_same_problem():
 
 
 def test_a_release_of_predictions_goes_by_its_given_name_and_not_by_its_column():
-    assert history_of(release("score", command="score", options={"name": "r1"})).latest.name == "r1"
+    rows = pd.DataFrame({"y": [0, 1] * 20, "score": np.linspace(0.1, 0.9, 40)})
+    assert history_of(reportgen.score(rows, name="r1")).latest.name == "r1"
 
 
 def test_a_report_given_twice_counts_once_and_keeps_its_signer():

@@ -180,7 +180,7 @@ def test_a_missing_library_gives_its_install_line(library, data, line, tmp_path,
     monkeypatch.setitem(sys.modules, library, None)
     with pytest.raises(InputError) as refusal:
         load_model(saved(tmp_path, data, dumps=bytes))
-    assert str(refusal.value).endswith(line)
+    assert f"\n  {line}" in str(refusal.value)
 
 
 OTHER_VERSION = "1.6.1" if sklearn.__version__.startswith("1.5") else "1.5.2"

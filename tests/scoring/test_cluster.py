@@ -55,6 +55,8 @@ def figures(report):
     dumped = report.model_dump(exclude={"id", "provenance", "readings"})
     for model in dumped["models"]:
         del model["seconds_per_1000_rows"]
+    for file in dumped["model_card"]["files"]:
+        del file["file"]
     return dumped
 
 

@@ -17,7 +17,7 @@ Condition = Callable[[Pair, Report, Report], object]
 
 
 @dataclass(frozen=True)
-class Change:
+class RuleChange:
     """`paths` is searched for in a figure's path. `when` takes it and the old and new reports."""
 
     text: str
@@ -117,81 +117,83 @@ _OTHER_METHOD = "Some intervals have another method"
 _GOALS = "A goal's threshold holds on new rows 95% of the time"
 _EVIDENCE = "Findings have new tests, and are ruled out only on evidence"
 
-CHANGES: dict[str, tuple[Change, ...]] = {
+CHANGES: dict[str, tuple[RuleChange, ...]] = {
     "0.2.0": (
-        Change("A booster stops at its best round", "", _described_as("at its best round")),
-        Change("Outputs on a log scale are exponentiated", "", _described_as("exponentiated")),
-        Change("A confidence is turned into a score", "", _described_as("as the confidence")),
-        Change(
+        RuleChange("A booster stops at its best round", "", _described_as("at its best round")),
+        RuleChange("Outputs on a log scale are exponentiated", "", _described_as("exponentiated")),
+        RuleChange("A confidence is turned into a score", "", _described_as("as the confidence")),
+        RuleChange(
             "Scores that are no probabilities are not measured as such",
             r"\.scores$|log_loss|brier|\.ece\b|^(calibration|headline|importance)",
             _lost_probabilities,
         ),
-        Change("Labels that the model does not know are one class", "", _pools_labels),
-        Change(
+        RuleChange("Labels that the model does not know are one class", "", _pools_labels),
+        RuleChange(
             "Rows of weight zero are left out",
             r"^(?!models\.\d+\.splits\.\w+\.metrics\.\w+\.value$|comparisons\..*\.difference$)",
             lambda pair, old, new: any(each.rows_without_weight for each in new.readings),
         ),
-        Change(
+        RuleChange(
             "The largest error of several outputs is their largest, not the mean of their largest",
             r"\.max_error\b",
             lambda pair, old, new: len(new.targets) > 1 and ".parts." not in pair.path,
         ),
-        Change(_HEADLINES, r"^headline\b", _leads_with_new_metrics),
-        Change(
+        RuleChange(_HEADLINES, r"^headline\b", _leads_with_new_metrics),
+        RuleChange(
             _HEADLINES,
             r"^(soundness\.row_overlap\.metrics_without|slices\..*\.gaps)\.\w+$",
             _chosen_by_headline,
         ),
-        Change(
+        RuleChange(
             _HEADLINES,
             r"^leaderboard.*\.(metric|ranking|conclusion|better_on|worse_on)\b",
             _ranks_by_new_headline,
         ),
-        Change(
+        RuleChange(
             _HEADLINES, r"\.cross_validation\.(metric|learning_curve)\b", _folds_by_new_headline
         ),
-        Change(
+        RuleChange(
             "A quantile model's baseline is that quantile, not the mean",
             r"^baseline\.metrics\.",
             lambda pair, old, new: "pinball_loss" in new.headline,
         ),
-        Change(_OTHER_METHOD, _ENDS, lambda pair, old, new: pair.other_method),
-        Change(_OTHER_METHOD, rf"\.(gaps|cross_validation)\..*{_ENDS}"),
-        Change(_OTHER_METHOD, rf"\.median_ae{_ENDS}"),
-        Change(
+        RuleChange(_OTHER_METHOD, _ENDS, lambda pair, old, new: pair.other_method),
+        RuleChange(_OTHER_METHOD, rf"\.(gaps|cross_validation)\..*{_ENDS}"),
+        RuleChange(_OTHER_METHOD, rf"\.median_ae{_ENDS}"),
+        RuleChange(
             _OTHER_METHOD,
             r"^comparisons\..*\.(low|high|p_value|p_adjusted)$",
             _rests_on_other_method,
         ),
-        Change(
+        RuleChange(
             _OTHER_METHOD, r"^leaderboard.*\.(conclusion|better_on|worse_on)", _comparisons_moved
         ),
-        Change(_GOALS, r"^trade_off\.(points\.min_(precision|recall)|(parts\..*\.)?sweep)\b"),
-        Change(_GOALS, r"^trade_off\.(chosen|parts)\b|\.operating_point\b", _has_goal),
-        Change(
+        RuleChange(_GOALS, r"^trade_off\.(points\.min_(precision|recall)|(parts\..*\.)?sweep)\b"),
+        RuleChange(_GOALS, r"^trade_off\.(chosen|parts)\b|\.operating_point\b", _has_goal),
+        RuleChange(
             "A model's own threshold is the one that it states",
             r"(^trade_off\.(points\.own|chosen)|\.operating_point)\.threshold$",
             lambda pair, old, new: new.candidate.threshold is not None,
         ),
-        Change(_EVIDENCE, rf"^(findings|checked|soundness\.checks)\.({_FINDINGS})|^undecided"),
-        Change(_EVIDENCE, r"^(weak_slices|soundness\.drift|generalisation\.(metric|conclusion))"),
-        Change("A group of under 10 rows gets no figures", r"^slices", _is_small_group),
-        Change(
+        RuleChange(_EVIDENCE, rf"^(findings|checked|soundness\.checks)\.({_FINDINGS})|^undecided"),
+        RuleChange(
+            _EVIDENCE, r"^(weak_slices|soundness\.drift|generalisation\.(metric|conclusion))"
+        ),
+        RuleChange("A group of under 10 rows gets no figures", r"^slices", _is_small_group),
+        RuleChange(
             "Slices count the rows that have no target",
             r"^slices",
             lambda pair, old, new: new.readings[0].rows_without_target,
         ),
-        Change("The reliability diagram's bins hold rows", r"^calibration\.(bins|binning)"),
-        Change(
+        RuleChange("The reliability diagram's bins hold rows", r"^calibration\.(bins|binning)"),
+        RuleChange(
             "Importance uses the model's own loss",
             r"^importance",
             lambda pair, old, new: "d2" in new.definitions,
         ),
-        Change("A pass needs more evidence", r"^verdict\b"),
-        Change("More is measured", r"^comparisons\.", _compares_new_metric),
-        Change("More is measured", "", lambda pair, old, new: pair.added),
+        RuleChange("A pass needs more evidence", r"^verdict\b"),
+        RuleChange("More is measured", r"^comparisons\.", _compares_new_metric),
+        RuleChange("More is measured", "", lambda pair, old, new: pair.added),
     ),
 }
 
@@ -202,7 +204,7 @@ def release_of(report: Report) -> str:
     )
 
 
-def changes_since(release: str) -> list[Change]:
+def changes_since(release: str) -> list[RuleChange]:
     """Those of every later release. An unknown release gets none."""
     made = _numbered(release)
     return [row for later, rows in CHANGES.items() if () < made < _numbered(later) for row in rows]

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from reportgen.data.binding.recorded import SCORE_NAMES
-from reportgen.delivery.verification.verify import Check
+from reportgen.delivery.verification.verify import VerificationStep
 from reportgen.errors import InputError
 from reportgen.options import names
 from reportgen.record.base import Task
@@ -16,7 +16,7 @@ _REGRESSIONS = (Task.REGRESSION, Task.MULTIOUTPUT_REGRESSION)
 
 def evaluate_as_made(
     report: Report, evaluate: Callable[[Mapping[str, Any]], Report]
-) -> tuple[Report, list[Check]]:
+) -> tuple[Report, list[VerificationStep]]:
     """A fresh evaluation and, if today's rules refuse the inputs, a check that says so.
 
     `evaluate` recomputes the report with further options.
@@ -38,7 +38,7 @@ def evaluate_as_made(
             "Since reportgen 0.1.0: These inputs are refused, so they were read as 0.1.0 read "
             f"them. A new report would stop with: {' '.join(str(refusal).split())}"
         )
-        return fresh, [Check("changed", text)]
+        return fresh, [VerificationStep("changed", text)]
 
 
 def _old_reading(report: Report) -> Iterator[tuple[str, Any]]:

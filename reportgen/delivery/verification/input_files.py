@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from reportgen.delivery.verification.verify import Check
+from reportgen.delivery.verification.verify import VerificationStep
 from reportgen.errors import InputError
 from reportgen.options import NAMED_TRANSFORMS, flag, many
 from reportgen.record.provenance import InputFile
@@ -61,13 +61,15 @@ class GivenFiles:
         }
         self._all = list(dict.fromkeys(file for each in self._files.values() for file in each))
 
-    def checks(self) -> Iterator[Check]:
+    def checks(self) -> Iterator[VerificationStep]:
         for file in self._all:
             yield self._check(file)
         for role, noun in NOUNS.items():
             if left := [file for file in self._lacking() if file.role == role]:
                 names = numbers.listing([file.name for file in left])
-                yield Check("not checked", f"The {noun} ({names}). {self._remedy(left[0])}")
+                yield VerificationStep(
+                    "not checked", f"The {noun} ({names}). {self._remedy(left[0])}"
+                )
 
     def require_test_and_model(self) -> None:
         """Refuse to recompute without a file that would only make the figures differ."""
@@ -118,17 +120,19 @@ class GivenFiles:
             if source.exists():
                 yield _read_file(source, role, option)
 
-    def _check(self, file: _File) -> Check:
+    def _check(self, file: _File) -> VerificationStep:
         noun, recorded = NOUNS[file.role], list(filter(file.could_be, self._recorded))
         known = [each.sha256 for each in recorded if each.sha256]
         begins = file.sha256[:16]
         if file.sha256 in known:
-            return Check("ok", f"{file.path} is the {noun} reported on (SHA-256 {begins}).")
+            return VerificationStep(
+                "ok", f"{file.path} is the {noun} reported on (SHA-256 {begins})."
+            )
         if known:
             why = f"its SHA-256 begins {begins}, not {' or '.join(each[:16] for each in known)}"
-            return Check("failed", f"{file.path} is not the {noun} reported on: {why}.")
+            return VerificationStep("failed", f"{file.path} is not the {noun} reported on: {why}.")
         why = "it came from Python, with no checksum" if recorded else "the report names none"
-        return Check("failed", f"{file.path} cannot be confirmed as the {noun}: {why}.")
+        return VerificationStep("failed", f"{file.path} cannot be confirmed as the {noun}: {why}.")
 
     def _lacking(self) -> list[InputFile]:
         return [each for each in self._recorded if not any(f.is_same(each) for f in self._all)]

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from reportgen.delivery.verification.changes import Change, changes_since, release_of
+from reportgen.delivery.verification.changes import RuleChange, changes_since, release_of
 from reportgen.delivery.verification.differences import Pair, pair_up
 from reportgen.delivery.verification.input_files import NOUNS
-from reportgen.delivery.verification.verify import Check
+from reportgen.delivery.verification.verify import VerificationStep
 from reportgen.record.base import Record
 from reportgen.record.report import Report
 from reportgen.text import numbers
@@ -19,7 +19,10 @@ _CONCLUSIONS = r"findings|checked|undecided|verdict"
 _DEPENDS_ON = {
     "train": rf"^(?!{_TEST_ROWS}|models\.[1-9]|comparisons|leaderboard)",
     "against": rf"^(?!{_TEST_ROWS}|models\.0|baseline|performance|generalisation|trade_off)",
-    "validation": rf"^(trade_off|readings|soundness|{_CONCLUSIONS})|\.operating_point",
+    "validation": (
+        rf"^(trade_off|readings|soundness|model_card\.files\.validation|{_CONCLUSIONS})"
+        r"|\.operating_point"
+    ),
 }
 # A seed gives the same random draws and refits only with the same libraries.
 _LIBRARIES = ("numpy", "scipy", "scikit-learn")
@@ -39,11 +42,11 @@ _TOPICS = {
 }
 
 
-def compare_reports(recorded: Report, fresh: Report) -> Iterator[Check]:
+def compare_reports(recorded: Report, fresh: Report) -> Iterator[VerificationStep]:
     """Every difference is a failure, unless a changed rule or a missing input accounts for it."""
     known = {file.sha256 for file in recorded.provenance.files}
     if others := [file.name for file in fresh.provenance.files if file.sha256 not in known]:
-        yield Check("failed", f"The report was not made from {numbers.listing(others)}.")
+        yield VerificationStep("failed", f"The report was not made from {numbers.listing(others)}.")
         return
     release = release_of(recorded)
     changes, gaps = changes_since(release), list(_gaps(recorded, fresh))
@@ -62,7 +65,7 @@ def compare_reports(recorded: Report, fresh: Report) -> Iterator[Check]:
             failing.append(pair)
 
     if failing:
-        yield Check(
+        yield VerificationStep(
             "failed",
             f"Evaluated again, {numbers.count(len(failing), 'figure differs', 'figures differ')}, "
             f"in the {_topics(failing)}: {_examples(failing, 3)}.",
@@ -71,35 +74,37 @@ def compare_reports(recorded: Report, fresh: Report) -> Iterator[Check]:
         unsettled = {_topic(pair) for pairs in unchecked.values() for pair in pairs}
         settled = [pair for pair in agreeing if _topic(pair) not in unsettled]
         scope = f", in the {_topics(settled)}" if settled else ""
-        yield Check("ok", f"Evaluated again, {len(agreeing):,} figures agree{scope}.")
+        yield VerificationStep("ok", f"Evaluated again, {len(agreeing):,} figures agree{scope}.")
     for text, pairs in changed.items():
         extent = f"{numbers.count(len(pairs), 'figure')}, such as {_examples(pairs, 1)}"
-        yield Check("changed", f"Since reportgen {release}: {text} ({extent}).")
+        yield VerificationStep("changed", f"Since reportgen {release}: {text} ({extent}).")
     if changed and not gaps and fresh.verdict.status is not recorded.verdict.status:
-        yield Check("changed", f"By today's rules, the verdict would be {fresh.verdict.label}.")
+        yield VerificationStep(
+            "changed", f"By today's rules, the verdict would be {fresh.verdict.label}."
+        )
     for text, pairs in unchecked.items():
-        yield Check("not checked", f"Some or all of the {_topics(pairs)}: {text}")
-    yield Check("not checked", "The wording of the report's sentences.")
+        yield VerificationStep("not checked", f"Some or all of the {_topics(pairs)}: {text}")
+    yield VerificationStep("not checked", "The wording of the report's sentences.")
 
 
-def _gaps(recorded: Report, fresh: Report) -> Iterator[Change]:
+def _gaps(recorded: Report, fresh: Report) -> Iterator[RuleChange]:
     """What the fresh evaluation lacked, and the figures which that can account for."""
     given = {(file.role, file.sha256) for file in fresh.provenance.files}
     lacking = {f.role for f in recorded.provenance.files if (f.role, f.sha256) not in given}
     for role, paths in _DEPENDS_ON.items():
         if role in lacking:
-            yield Change(f"they need the {NOUNS[role]}. Give --{role}.", paths)
+            yield RuleChange(f"they need the {NOUNS[role]}. Give --{role}.", paths)
     custom = [key for key in recorded.definitions if key not in fresh.definitions]
     if custom:
         keys = "|".join(map(re.escape, custom))
-        yield Change(
+        yield RuleChange(
             f"Custom metrics ({numbers.listing(custom)}) need --metric.",
             rf"\.({keys})(\.|$)|\.p_adjusted$|^(verdict|headline|leaderboard)",
         )
     versions = recorded.provenance.versions, fresh.provenance.versions
     if others := [name for name in _LIBRARIES if versions[0].get(name) != versions[1].get(name)]:
         made = numbers.listing([f"{name} {versions[0].get(name)}" for name in others])
-        yield Change(f"intervals and random draws repeat only with {made}.", _RANDOM)
+        yield RuleChange(f"intervals and random draws repeat only with {made}.", _RANDOM)
 
 
 def _positions(recorded: Report, fresh: Report) -> list[int]:

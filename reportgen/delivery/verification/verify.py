@@ -23,7 +23,7 @@ _DEMAND = {"kind", "finding", "imposed", "metric", "limit", "on", "part", "slice
 
 
 @dataclass(frozen=True)
-class Check:
+class VerificationStep:
     """A difference that a later release's rules explain is "changed", and is no failure."""
 
     outcome: Literal["ok", "failed", "changed", "not checked"]
@@ -32,11 +32,15 @@ class Check:
 
 def check_signatures(
     pdf: bytes, people: int, roots: Sequence[Path], time_roots: Sequence[Path]
-) -> list[Check]:
+) -> list[VerificationStep]:
     """Every signature must be intact. Unless `people` is 0, so many trusted people must sign."""
     if not is_signed(pdf):
         text = "The PDF is not signed, so nothing shows that its pages and record are unchanged."
-        return [Check("failed", f"{text} {_WEAKER}") if people else Check("not checked", text)]
+        return [
+            VerificationStep("failed", f"{text} {_WEAKER}")
+            if people
+            else VerificationStep("not checked", text)
+        ]
     need_pyhanko("Checking signatures")
     from reportgen.delivery.signing.certificates import count_people, load_roots
     from reportgen.delivery.signing.signatures import read_signatures
@@ -44,64 +48,72 @@ def check_signatures(
     try:
         found = read_signatures(pdf, load_roots(roots), load_roots(time_roots))
     except UnreadablePdf as error:
-        return [Check("failed", str(error))]
+        return [VerificationStep("failed", str(error))]
     checks = [_judge(number, each, bool(roots)) for number, each in enumerate(found, 1)]
     if any(signature.fault for signature in found):
         return checks
-    checks.append(Check("ok", "The pages and the record are as they were when first signed."))
+    checks.append(
+        VerificationStep("ok", "The pages and the record are as they were when first signed.")
+    )
     if not roots:
         text = "Who signed is unknown: anyone can make a certificate in any name."
         text += " Give --trust-root."
         checks.append(
-            Check("failed", f"{text} {_WEAKER}") if people else Check("not checked", text)
+            VerificationStep("failed", f"{text} {_WEAKER}")
+            if people
+            else VerificationStep("not checked", text)
         )
         return checks
     if people > 1:
         signed = count_people([each.certificate for each in found if not each.distrust])
         who = numbers.count(signed, "trusted person", "different trusted people")
         text = f"{who} signed, and --signers demands {people}."
-        checks.append(Check("ok" if signed >= people else "failed", text))
+        checks.append(VerificationStep("ok" if signed >= people else "failed", text))
     return [*checks, *_caveats(found)]
 
 
-def check_beside(artefact: Artefact) -> Iterator[Check]:
+def check_beside(artefact: Artefact) -> Iterator[VerificationStep]:
     """The documents of the same name as the PDF, which no signature covers."""
     record = artefact.path.with_suffix(".json")
     if artefact.disagreeing_record():
-        yield Check("failed", f"{record} is not the record inside the PDF.")
+        yield VerificationStep("failed", f"{record} is not the record inside the PDF.")
     elif record.is_file():
-        yield Check("ok", f"{record} is the record inside the PDF.")
+        yield VerificationStep("ok", f"{record} is the record inside the PDF.")
     others = map(artefact.path.with_suffix, (".html", ".md", ".junit.xml"))
     if present := [str(path) for path in others if path.is_file()]:
         text = f"{numbers.listing(present)}, which no signature covers."
         if isinstance(artefact.record, Report):
             text += " For copies that you can trust, run reportgen render on the PDF."
-        yield Check("not checked", text)
+        yield VerificationStep("not checked", text)
 
 
-def check_verdict(report: Report) -> Check:
+def check_verdict(report: Report) -> VerificationStep:
     if faults := verdict_faults(report):
         text = "The verdict does not follow from the stored rules and figures"
-        return Check("failed", f"{text}: {'; '.join(faults[:3])}.")
-    return Check("ok", "The verdict follows from the stored rules and figures.")
+        return VerificationStep("failed", f"{text}: {'; '.join(faults[:3])}.")
+    return VerificationStep("ok", "The verdict follows from the stored rules and figures.")
 
 
-def check_history(history: History) -> Iterator[Check]:
+def check_history(history: History) -> Iterator[VerificationStep]:
     if faults := history_faults(history):
-        yield Check("failed", f"A verdict does not follow: {'; '.join(faults[:3])}.")
+        yield VerificationStep("failed", f"A verdict does not follow: {'; '.join(faults[:3])}.")
     else:
-        yield Check("ok", "Each release's verdict agrees with its stored rulings and figures.")
-    yield Check("not checked", "Each release's own files, figures and signers. Verify its report.")
+        yield VerificationStep(
+            "ok", "Each release's verdict agrees with its stored rulings and figures."
+        )
+    yield VerificationStep(
+        "not checked", "Each release's own files, figures and signers. Verify its report."
+    )
 
 
-def check_rules(report: Report, path: Path) -> Check:
+def check_rules(report: Report, path: Path) -> VerificationStep:
     """A policy's checksum in the record does not show that the record's rules are its rules."""
     policy, stored = load_policy(path), stored_policy(report)
     waived = [ruling for ruling in report.verdict.rules if ruling.waiver]
     same = stored and _demands(policy, report) == _demands(stored, report)
     if same and all(ruling.waiver in _waivers(policy, ruling) for ruling in waived):
-        return Check("ok", f"The stored rules and waivers are those of {path}.")
-    return Check("failed", f"The stored rules and waivers are not those of {path}.")
+        return VerificationStep("ok", f"The stored rules and waivers are those of {path}.")
+    return VerificationStep("failed", f"The stored rules and waivers are not those of {path}.")
 
 
 def _demands(policy: Policy, report: Report) -> set[str]:
@@ -121,25 +133,27 @@ def _waivers(policy: Policy, ruling: Ruling) -> list[Waiver | None]:
     ]
 
 
-def _judge(number: int, signature: "Signature", roots_given: bool) -> Check:
+def _judge(number: int, signature: "Signature", roots_given: bool) -> VerificationStep:
     subject = f"Signature {number} ({signature})"
     if signature.fault:
-        return Check("failed", f"{subject} does not hold: {signature.fault}.")
+        return VerificationStep("failed", f"{subject} does not hold: {signature.fault}.")
     comment = f" The signer adds: {signature.comment}" if signature.comment else ""
     if not roots_given:
-        return Check("ok", f"{subject} is intact.{comment}")
+        return VerificationStep("ok", f"{subject} is intact.{comment}")
     if signature.distrust:
-        return Check("failed", f"{subject} is intact, but {signature.distrust}.")
+        return VerificationStep("failed", f"{subject} is intact, but {signature.distrust}.")
     notes = f" Its time is vouched for by {signature.authority}." * signature.time_trusted
     notes += " A certificate has expired since; it was valid at that time." * signature.expired
-    return Check("ok", f"{subject} is intact, and its signer is trusted.{notes}{comment}")
+    return VerificationStep(
+        "ok", f"{subject} is intact, and its signer is trusted.{notes}{comment}"
+    )
 
 
-def _caveats(signatures: Sequence["Signature"]) -> Iterator[Check]:
+def _caveats(signatures: Sequence["Signature"]) -> Iterator[VerificationStep]:
     for number, each in enumerate(signatures, 1):
         if not each.time_trusted:
             text = f"The time of signature {number}, which is from the signer's own clock."
             if each.authority:
                 text += f" To trust its timestamp from {each.authority}, give --timestamp-root."
-            yield Check("not checked", text)
-    yield Check("not checked", "Whether a certificate has been revoked.")
+            yield VerificationStep("not checked", text)
+    yield VerificationStep("not checked", "Whether a certificate has been revoked.")

@@ -20,7 +20,7 @@ _SHARED = (
 )
 
 
-class View(Model):
+class ModelView(Model):
     """Stands for the model `inner`, with the same facts until a subclass changes them."""
 
     def __init__(self, inner: Model) -> None:
@@ -37,7 +37,7 @@ class View(Model):
         return twin
 
 
-class Fraction(View):
+class Fraction(ModelView):
     """A yes-or-no model whose probability is its prediction of a fraction."""
 
     def __init__(self, inner: Model) -> None:
@@ -48,7 +48,7 @@ class Fraction(View):
         return Prediction(np.asarray(self.inner.predict(features).scores)[:, 1])
 
 
-class YesOrNo(View):
+class YesOrNo(ModelView):
     """A model of one number, which predicts class 1 where that number is above `cut`."""
 
     def __init__(self, inner: Model, cut: float) -> None:
@@ -63,7 +63,7 @@ class YesOrNo(View):
         return Prediction((number > self._cut).astype(int), table, self._probabilities)
 
 
-class Exponential(View):
+class Exponential(ModelView):
     """A model that gives the logarithm of what it predicts."""
 
     def __init__(self, inner: Model) -> None:
@@ -75,7 +75,7 @@ class Exponential(View):
         return Prediction(np.exp(self.inner.predict(features).predicted))
 
 
-class Quantities(View):
+class Quantities(ModelView):
     """A classifier whose classes are the levels of a quantity, such as a pixel's brightness."""
 
     def __init__(self, inner: Model) -> None:
@@ -87,7 +87,7 @@ class Quantities(View):
         return Prediction(self.inner.predict(features, scores=False).predicted.astype(float))
 
 
-class Blanking(View):
+class Blanking(ModelView):
     """A model that was trained to take one number as a missing value."""
 
     def __init__(self, inner: Model, value: float) -> None:

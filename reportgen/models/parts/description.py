@@ -25,7 +25,7 @@ class _Table(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
 
 
-class Card(_Table):
+class CardTable(_Table):
     owner: str | None = None
     version: str | int | float | None = None
     intended_use: str | None = None
@@ -45,7 +45,7 @@ class Description(_Table):
     missing: Text | float | None = None
     code: Text | list[Text] = []
     python: Text | None = None
-    card: Card | None = None
+    card: CardTable | None = None
 
 
 def is_description(source: Any) -> bool:
@@ -85,7 +85,9 @@ def read_description(path: Path, *, trust: bool) -> tuple[Description, Origin]:
     return _beside(described, path.parent), origin
 
 
-def read_card(described: Card | None, settings: Mapping[str, Any] | None) -> dict[str, str] | None:
+def read_card(
+    described: CardTable | None, settings: Mapping[str, Any] | None
+) -> dict[str, str] | None:
     """A model's card as text by key. Its description's entries replace the settings file's."""
     try:
         given = Description(model="model", card=_with_underscores(settings or {})).card  # type: ignore[arg-type]
@@ -109,7 +111,7 @@ def _problem(error: ValidationError) -> str:
         return 'it names no model. Add a line such as model = "model.pkl".'
     if first["type"] != "extra_forbidden":
         return f"{key} cannot be {str(first['input'])[:40]!r}. {first['msg']}."
-    keys = [name.replace("_", "-") for name in (Card if in_card else Description).model_fields]
+    keys = [name.replace("_", "-") for name in (CardTable if in_card else Description).model_fields]
     near = difflib.get_close_matches(key, keys, n=1)
     remedy = f"Did you mean '{near[0]}'?" if near else f"The keys are {', '.join(keys)}."
     return f"there is no key '{key}'{' in [card]' * in_card}. {remedy}"

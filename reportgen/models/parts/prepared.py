@@ -13,7 +13,7 @@ from reportgen.data.selection import quoted
 from reportgen.errors import InputError
 from reportgen.models.adjusted import Adjusted, innermost, unwrapped
 from reportgen.models.formats.estimator import EstimatorModel
-from reportgen.models.formats.views import View, is_xgboost
+from reportgen.models.formats.views import ModelView, is_xgboost
 from reportgen.models.inspection.describing import describe_part
 from reportgen.models.inspection.inputs import SparseRows
 from reportgen.models.inspection.settings import estimator_steps
@@ -80,7 +80,7 @@ class Prepared(Adjusted):
 
     def _for_model(self, rows: Any, *, strict: bool) -> Iterator[Any]:
         inputs, core = self.inner.inputs, innermost(self.inner)
-        viewed = any(isinstance(layer, View) for layer in unwrapped(self.inner))
+        viewed = any(isinstance(layer, ModelView) for layer in unwrapped(self.inner))
         takes_sparse = isinstance(core, EstimatorModel) and not viewed
         last = self.stages[-1] if self.stages else None
         if last and last.then.columns is None:

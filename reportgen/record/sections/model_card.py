@@ -18,7 +18,7 @@ class Card(Record):
     out_of_scope: str | None = None
 
 
-class Period(Record):
+class TimeSpan(Record):
     """The first and last value of --time: days, or numbers such as years."""
 
     first: datetime.date | float
@@ -37,7 +37,7 @@ class FileSummary(Record):
     file: str
     rows: int
     rows_without_target: int = 0
-    period: Period | None = None
+    period: TimeSpan | None = None
     outcome: float | None = None
     missing: float | None = None
     incomplete: int = 0

@@ -29,7 +29,7 @@ _MOST_REASONS = 6
 
 
 @dataclass(frozen=True)
-class Parts:
+class PartFigures:
     """`preferred` lists the metrics to show, the one that ranks the parts first."""
 
     report: Report

@@ -26,7 +26,7 @@ _MODELS_PER_TABLE = 5
 
 
 @dataclass(frozen=True)
-class Cell:
+class FigureCell:
     """`note` numbers the reason why the figure is undefined or, if `marked`, unreliable."""
 
     figure: str
@@ -43,7 +43,7 @@ class Column:
     heading: str
     model: int | None
     metrics: dict[str, Estimate]
-    cells: dict[str, Cell]
+    cells: dict[str, FigureCell]
     intervals: bool
 
     @cached_property
@@ -61,7 +61,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Grid:
+class ReferenceTable:
     """One table. `widths` are percentages, the first being that of the metrics' names."""
 
     columns: list[Column]
@@ -120,7 +120,7 @@ def _columns(report: Report, reasons: dict[str, int]) -> list[Column]:
     return columns + [column("model", m.name, m.splits.test.metrics, at) for at, m in others]
 
 
-def _has_intervals(role: Role, cells: dict[str, Cell]) -> bool:
+def _has_intervals(role: Role, cells: dict[str, FigureCell]) -> bool:
     return role != "baseline" and any(cell.interval for cell in cells.values())
 
 
@@ -130,19 +130,19 @@ def _cell(
     beside: Estimate,
     info: MetricInfo,
     reasons: dict[str, int],
-) -> Cell:
+) -> FigureCell:
     def note(reason: str | None) -> int:
         return reasons.setdefault(reason or _("no reason was recorded"), len(reasons) + 1)
 
     if estimate is None:
-        return Cell("")
+        return FigureCell("")
     if estimate.value is None and role == "gap" and beside.value is None:
-        return Cell("–")  # for the reason that the test figure gives
+        return FigureCell("–")  # for the reason that the test figure gives
     if estimate.value is None:
-        return Cell("–", note=note(estimate.reason))
+        return FigureCell("–", note=note(estimate.reason))
     if role == "baseline":
         places = filters.as_baseline(estimate, info, beside)
-        return Cell(filters.number(estimate.value, info, places))
+        return FigureCell(filters.number(estimate.value, info, places))
     if role == "gap":
         figure = numbers.number(estimate.value, info, numbers.decimals(estimate, info), signed=True)
         figure = figure.removesuffix(numbers.percent_sign())
@@ -150,10 +150,10 @@ def _cell(
     else:
         figure, ends = numbers.value(estimate, info), numbers.short_interval(estimate, info)
     why = estimate.unreliable
-    return Cell(figure, ends, note(why) if why else None, marked=bool(why))
+    return FigureCell(figure, ends, note(why) if why else None, marked=bool(why))
 
 
-def _grids(columns: list[Column], room: float) -> list[Grid]:
+def _grids(columns: list[Column], room: float) -> list[ReferenceTable]:
     """One table, with as many intervals as fit. Only models that fit no way get further tables."""
     count = len(columns)
     while count > 1 and columns[count - 1].role == "model":
@@ -164,7 +164,7 @@ def _grids(columns: list[Column], room: float) -> list[Grid]:
     # What is left over is shared out, though never so much that a line is hard to follow.
     stretch = min(room / _needs(shown), 1.5)
     widths = [stretch * each * 100 / _TABLE for column in shown for each in column.widths]
-    grid = Grid(shown, [round(each, 1) for each in (100 - sum(widths), *widths)])
+    grid = ReferenceTable(shown, [round(each, 1) for each in (100 - sum(widths), *widths)])
     return [grid, *(_grids(columns[count:], room) if columns[count:] else ())]
 
 

@@ -107,5 +107,5 @@ def test_the_reference_table_says_which_intervals_are_unreliable(outlier):
     errors[0] += outlier
     table = pd.DataFrame({"y": 100 * truth, "prediction": 100 * truth + errors})
     text = shown(page_of(reportgen.score(table, target="y")), "reference")
-    assert ("†1" in text) == ("† marks an unreliable interval" in text) == bool(outlier)
+    assert ("†a" in text) == ("† marks an unreliable interval" in text) == bool(outlier)
     assert ("Note a. A few large errors dominate" in text) == bool(outlier)
