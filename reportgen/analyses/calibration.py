@@ -224,7 +224,10 @@ def _conclude(
         finding = Finding(code=Code.MISCALIBRATED, severity=Severity.WARNING, message=message)
         return answer, finding, None
     firm = [each for each in drawn if each.record.count >= FEWEST_ROWS_TO_QUOTE]
-    example = _in_words(claims, firm[-1] if firm else drawn[-1])
+    shown = firm[-1] if firm else drawn[-1]
+    if clearly_off and firm:
+        shown = max(firm, key=lambda each: each.share * abs(each.gap))
+    example = _in_words(claims, shown)
     largest = _largest_error(bins)
     if largest < claims.limit:
         if clearly_off:

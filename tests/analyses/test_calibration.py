@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -19,6 +20,7 @@ from tests.analyses.diagnosing import (
     regression,
     state,
 )
+from tests.reports import report
 
 
 def test_bins_equal_scikit_learns_curve_with_wilson_intervals():
@@ -130,3 +132,9 @@ def test_an_error_just_past_the_limit_is_rarely_ruled_out():
         for count in events
     ]
     assert passes[-1] and binom.sf(events[passes][0] - 1, 1_000, 0.4) <= 0.05
+
+
+def test_probabilities_that_are_off_are_shown_by_a_range_in_which_they_are():
+    answer = report("multiclass").calibration.answer
+    stated, observed = (float(each) for each in re.findall(r"([\d.]+)%", answer))
+    assert " off" in answer and abs(stated - observed) > 5

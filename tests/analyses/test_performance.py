@@ -151,7 +151,7 @@ def risks(strength=1.0):
 def test_probabilities_that_flag_nothing_lead_with_ranking_and_calibration():
     truth, chance = risks()
     answer = scored_with(truth, chance).performance.answer
-    assert answer.startswith("The top tenth of scores")
+    assert "times as common in the top tenth of scores" in answer
     assert "as predicted" in answer
 
 
