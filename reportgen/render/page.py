@@ -12,7 +12,7 @@ from markupsafe import Markup
 from reportgen.record.report import Report
 from reportgen.render import fonts, outline
 from reportgen.render.charts import style
-from reportgen.render.charts.plot import Drawing
+from reportgen.render.charts.plot import Drawing, Plot
 from reportgen.render.summary import UNLIMITED, Room, Summary
 from reportgen.render.templating import blaming, environment
 from reportgen.text.catalogue import ENGLISH, in_language
@@ -36,11 +36,16 @@ class Page:
         self.templates = templates
 
     @cached_property
+    def plots(self) -> dict[str, Plot]:
+        with in_language(self.language):
+            return outline.plots(self.report)
+
+    @cached_property
     def drawings(self) -> dict[str, Drawing]:
         from reportgen.render.charts.drawing import draw
 
         with in_language(self.language):
-            return {name: draw(plot) for name, plot in outline.plots(self.report).items()}
+            return {name: draw(plot) for name, plot in self.plots.items()}
 
     def for_screen(self) -> str:
         with blaming(self.templates), in_language(self.language):
@@ -66,7 +71,7 @@ class Page:
             "test": report.candidate.splits.test,
             "summary": Summary(report, room),
             "medium": medium,
-            "plots": {} if summary_only else outline.plots(report),
+            "plots": {} if summary_only else self.plots,
             "drawings": {} if summary_only else self.drawings,
             "series": style.series,
             "styles": style,

@@ -4,8 +4,10 @@ import atexit
 import io
 import logging
 import re
+import zlib
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, redirect_stdout
 from datetime import UTC, datetime
 from functools import cache, lru_cache
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
 
 _VARIANT = "pdf/a-3b"
 _NO_GLYPH = re.compile(r"\.notdef glyph.*\(U\+(\w+)\)", re.DOTALL)
+_IMAGE = re.compile(r'<img src="(data:image/[^"&]+)"')
 
 
 class NoPangoError(ReportgenError):
@@ -49,9 +52,15 @@ def archival_pdf(
         modified=created,
         relationship="Source",
     )
-    with unprintable() as characters:
+    with unprintable() as characters, ThreadPoolExecutor(max_workers=1) as pool:
+        deflated = pool.submit(zlib.compress, record, 9)  # on another core, during the layout
+
+        def finish(_: "Document", output: Any) -> None:
+            _forbid_interpolation(output)
+            _use_deflated(output, record, deflated.result())
+
         content = laid_out().write_pdf(
-            finisher=_forbid_interpolation, pdf_variant=_VARIANT, attachments=[attachment]
+            finisher=finish, pdf_variant=_VARIANT, attachments=[attachment]
         )
     return content, fonts.missing(characters)
 
@@ -59,7 +68,8 @@ def archival_pdf(
 def lay_out(html: str, css: str) -> "Document":
     weasyprint = _weasyprint()
     sheets, font_config = _styles(css)
-    source = weasyprint.HTML(string=html, url_fetcher=_fetcher())
+    html, images = _images_set_aside(html)
+    source = weasyprint.HTML(string=html, url_fetcher=_fetcher(images))
     return source.render(font_config, stylesheets=sheets, pdf_variant=_VARIANT)
 
 
@@ -84,23 +94,51 @@ def _with_summary_on_one_page(page: Page) -> "Document":
     return lay_out(page.for_print(ROOMS[first]), css)
 
 
-def _forbid_interpolation(_: "Document", output: Any) -> None:
+def _forbid_interpolation(output: Any) -> None:
     """PDF/A forbids smoothing of images, which WeasyPrint asks for within an SVG."""
     for item in output.objects:
         if "Interpolate" in getattr(item, "extra", ()):
             item.extra["Interpolate"] = "false"
 
 
-def _fetcher() -> Any:
+def _use_deflated(output: Any, content: bytes, deflated: bytes) -> None:
+    """Spare WeasyPrint the compression of the stream that holds `content`."""
+    for item in output.objects:
+        if getattr(item, "compress", False) and item.stream == [content]:
+            item.stream, item.compress = [deflated], False
+            item.extra["Filter"] = "/FlateDecode"
+
+
+def _images_set_aside(html: str) -> tuple[str, dict[str, str]]:
+    """The page with a short alias for each image's data URL, and the URLs by alias.
+
+    They are most of the page, and WeasyPrint parses HTML one character at a time.
+    """
+    aliases: dict[str, str] = {}
+
+    def aliased(image: re.Match[str]) -> str:
+        alias = aliases.setdefault(image[1], f"data:image/{len(aliases)}")
+        return f'<img src="{alias}"'
+
+    return _IMAGE.sub(aliased, html), {alias: url for url, alias in aliases.items()}
+
+
+def _fetcher(aliases: Mapping[str, str]) -> Any:
     """WeasyPrint's default would read any URL or local file that a logo or template names."""
-    return _weasyprint().urls.URLFetcher(allowed_protocols={"data"})
+    base: Any = _weasyprint().urls.URLFetcher
+
+    class Fetcher(base):  # type: ignore[misc]
+        def fetch(self, url: str, headers: Any = None) -> Any:
+            return super().fetch(aliases.get(url, url), headers)
+
+    return Fetcher(allowed_protocols={"data"})
 
 
 @lru_cache(maxsize=4)
 def _styles(css: str) -> tuple[list[Any], Any]:
     weasyprint = _weasyprint()
     font_config = weasyprint.text.fonts.FontConfiguration()
-    sheet = weasyprint.CSS(string=css, font_config=font_config, url_fetcher=_fetcher())
+    sheet = weasyprint.CSS(string=css, font_config=font_config, url_fetcher=_fetcher({}))
     return [sheet], font_config
 
 

@@ -9,6 +9,8 @@ import base64
 import io
 import re
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -32,6 +34,16 @@ _WIDEST_ON_A_PHONE = 300
 _RASTER_DPI = 200
 _NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
 _NEEDLESS = re.compile(r"<defs>\s*<style.*?</defs>|<g id=\"[^\"]*\"/>", re.DOTALL)
+_GROUP_TAG = re.compile(r"</?g\b[^>]*>")
+_BARE_GROUP = re.compile(r'<g(?: id="[^"]*")?>')
+
+_blank_axes: list[tuple[Figure, Axes]] = []
+
+
+def prepare_axes() -> None:
+    """Make one plot's empty axes ahead of time, which is about half the work of drawing it."""
+    with _own_settings():
+        _blank_axes.append(_new_axes())
 
 
 def draw(plot: Plot) -> Drawing:
@@ -43,13 +55,10 @@ def draw(plot: Plot) -> Drawing:
 
 
 def _draw(plot: Plot) -> Drawing:
-    with matplotlib.rc_context(), warnings.catch_warnings():
-        dict.update(matplotlib.rcParams, _settings())
-        # The page's fonts supply what the measuring font lacks.
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure = Figure(figsize=(plot.width / 72, plot.height / 72), dpi=72, frameon=False)
+    with _own_settings():
+        figure, axes = _blank_axes.pop() if _blank_axes else _new_axes()
+        figure.set_size_inches(plot.width / 72, plot.height / 72)
         canvas = FigureCanvasSVG(figure)
-        axes = figure.add_axes((0, 0, 1, 1))
         plot.draw(axes)
         labels = _frame(figure, axes, plot) if axes.axison else []
         labels += _lift_text(axes)
@@ -57,11 +66,41 @@ def _draw(plot: Plot) -> Drawing:
         output = io.StringIO()
         canvas.print_svg(output, metadata=_NO_METADATA)
     svg = output.getvalue()
-    svg = " ".join(_NEEDLESS.sub("", svg[svg.index("<svg") :]).split())
+    svg = " ".join(_ungrouped(_NEEDLESS.sub("", svg[svg.index("<svg") :])).split())
     svg = svg.replace("<svg", '<svg stroke-linejoin="round"', 1)
     image = "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
     shaded = bool(axes.images) or any(isinstance(each, QuadMesh) for each in axes.collections)
     return Drawing(image, labels, shaded)
+
+
+def _new_axes() -> tuple[Figure, Axes]:
+    figure = Figure(dpi=72, frameon=False)
+    return figure, figure.add_axes((0, 0, 1, 1))
+
+
+def _ungrouped(svg: str) -> str:
+    """Without the groups that only name an artist: WeasyPrint styles each as it would a shape."""
+    bare: list[bool] = []
+
+    def kept(found: re.Match[str]) -> str:
+        tag = found[0]
+        if tag == "</g>":
+            return "" if bare.pop() else tag
+        if tag.endswith("/>"):
+            return tag
+        bare.append(bool(_BARE_GROUP.fullmatch(tag)))
+        return "" if bare[-1] else tag
+
+    return _GROUP_TAG.sub(kept, svg)
+
+
+@contextmanager
+def _own_settings() -> Iterator[None]:
+    with matplotlib.rc_context(), warnings.catch_warnings():
+        dict.update(matplotlib.rcParams, _settings())
+        # The page's fonts supply what the measuring font lacks.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
 
 
 @cache

@@ -7,12 +7,15 @@ import shutil
 import signal
 import tempfile
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
 from typing import IO, NoReturn
 
 from reportgen.render import assembly
+
+_USUAL_PLOTS = 14
 
 
 def main() -> None:
@@ -30,14 +33,20 @@ def main() -> None:
 
 
 def _serve(inbox: SimpleQueue[bytes], replies: IO[bytes]) -> None:
+    writer = ThreadPoolExecutor(max_workers=1)  # a full pipe must not hold up the PDF
+
     def reply(message: object) -> None:
-        pickle.dump(message, replies)
-        replies.flush()
+        writer.submit(replies.write, pickle.dumps(message))
+        writer.submit(replies.flush)
 
     wants_pdf, templates = pickle.loads(inbox.get())
     _warm_up(wants_pdf, templates)
+    from reportgen.render.charts.drawing import prepare_axes
     from reportgen.render.page import Page
 
+    for _ in range(_USUAL_PLOTS):
+        if inbox.empty():
+            prepare_axes()
     while True:
         page = Page(pickle.loads(inbox.get()), templates)
         if wants_pdf:
