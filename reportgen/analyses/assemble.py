@@ -38,6 +38,7 @@ from reportgen.record.base import Code, Finding, Severity, Skipped, Task, Undeci
 from reportgen.record.message import Text
 from reportgen.record.provenance import Provenance
 from reportgen.record.report import ModelResult, Report, Splits, Theme
+from reportgen.scoring.allocator import release_freed_memory
 from reportgen.scoring.run import Scoring
 from reportgen.text.messages import msg
 
@@ -124,6 +125,7 @@ def assemble(
         outcomes: dict[Analysis, Any] = {}
         for each in reversed(aside):
             progress(each.doing, len(outcomes) / len(ANALYSES))
+            release_freed_memory(len(evidence.test))
             outcomes[each] = aside[each]()
     ledger.enter(fit_to_model.analyse(evidence, scoring.readings[0]))
     ledger.enter_any(input_mismatch.analyse(evidence))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from reportgen.analyses.common.sampling import mean_of
-from reportgen.metrics.searching import edges_reached
+from reportgen.metrics.searching import edges_reached, tally
 from reportgen.record.base import Estimate
 from reportgen.stats.means import share
 
@@ -30,18 +30,19 @@ def _unweighted_bins(values: np.ndarray, bins: int) -> np.ndarray:
     opening = np.union1d(at, ordered.take(ordered.searchsorted(at, "right"), mode="clip"))
     middle = (ordered.searchsorted(opening) + ordered.searchsorted(opening, "right")) / 2
     own = np.minimum((middle / len(values) * bins).astype(np.intp), bins - 1)
-    return own[edges_reached(opening[1:], values)]
+    del ordered
+    return own.astype(np.min_scalar_type(-bins))[edges_reached(opening[1:], values)]
 
 
 def pooled(codes: np.ndarray) -> np.ndarray:
     """The bins numbered with no gaps, after each of under `FEWEST_ROWS` rows joins a neighbour."""
     renumbered, current, held = [], 0, 0
-    for rows in np.bincount(codes):
+    for rows in tally(codes.__getitem__, len(codes), int(codes.max(initial=-1)) + 1):
         renumbered.append(current)
         held += rows
         if held >= FEWEST_ROWS:
             current, held = current + 1, 0
-    return np.minimum(np.array(renumbered, np.intp), max(current - 1, 0))[codes]
+    return np.minimum(np.array(renumbered, np.intp), max(current - 1, 0)).astype(codes.dtype)[codes]
 
 
 def observed_mean(outcomes: np.ndarray, weights: np.ndarray, groups: np.ndarray | None) -> Estimate:

@@ -12,6 +12,7 @@ from reportgen.analyses.common.sampling import groups_of, mean_of, weights_of
 from reportgen.analyses.evidence import Evidence, Outcome
 from reportgen.metrics.frequency_weights import as_cases
 from reportgen.metrics.predictions import Predictions
+from reportgen.metrics.searching import tally
 from reportgen.record.base import Estimate, Skipped, Task
 from reportgen.record.message import N_, Text
 from reportgen.record.sections.risk_scores import RiskScores, ScoreDistribution, Tenth
@@ -37,7 +38,8 @@ class ScoredCases:
             return self
         rows = np.flatnonzero(chosen)
         groups = None if self.groups is None else self.groups[rows]
-        return ScoredCases(self.scores[rows], self.outcomes[rows], self.weights[rows], groups)
+        weights = self.weights[: len(rows)] if self.weights.strides == (0,) else self.weights[rows]
+        return ScoredCases(self.scores[rows], self.outcomes[rows], weights, groups)
 
 
 def analyse(evidence: Evidence) -> Outcome[RiskScores] | Skipped | None:
@@ -70,9 +72,10 @@ def _cases(candidate: Predictions) -> ScoredCases | None:
     """The rows that have weight, if the model gives a binary score or a Tweedie mean."""
     if candidate.task is Task.BINARY and candidate.scores is not None:
         rows = as_cases(candidate)
-        cases = ScoredCases(
-            np.asarray(rows.scores, float), rows.truth == 1, weights_of(rows), groups_of(rows)
-        )
+        # Equal weights are one number repeated, which takes no memory.
+        weights = np.broadcast_to(1.0, len(rows)) if rows.weights is None else weights_of(rows)
+        scores = np.asarray(rows.scores, float)
+        cases = ScoredCases(scores, rows.truth == 1, weights, groups_of(rows))
     elif candidate.task is Task.REGRESSION and (candidate.tweedie_power or 0) >= 1:
         if candidate.truth.min() < 0:
             return None
@@ -90,15 +93,16 @@ def _cases(candidate: Predictions) -> ScoredCases | None:
 
 def _tenths(cases: ScoredCases, places: np.ndarray, *, predicts: bool) -> list[Tenth]:
     binary = cases.outcomes.dtype == bool
-    parts = [cases.where(places == place) for place in range(places.max() + 1)]
+    parts = [cases.where(places == place) for place in range(int(places.max()) + 1)]
     observed = [
         observed_mean(part.outcomes, part.weights, part.groups) if binary else _amount(part, cases)
         for part in parts
     ]
     breaks = _breaks(observed)
-    cumulative = np.append(0, np.bincount(places, cases.weights).cumsum())
+    mass = tally(places.__getitem__, len(places), len(parts), cases.weights)
+    cumulative = np.append(0, mass.cumsum())
     bounds = cumulative / cumulative[-1]
-    events, held = cases.where(cases.outcomes > 0), places[cases.outcomes > 0].astype(np.int8)
+    events, held = cases.where(cases.outcomes > 0), places.compress(cases.outcomes > 0)
     tenths = []
     for place, part in enumerate(parts):
         start, end = bounds[place : place + 2]

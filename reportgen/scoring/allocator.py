@@ -8,6 +8,7 @@ import pyarrow as pa
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _MIB = 1 << 20
+_MANY_ROWS = 2_000_000
 
 
 def reuse_freed_memory() -> None:
@@ -19,8 +20,10 @@ def reuse_freed_memory() -> None:
             mallopt(_M_TRIM_THRESHOLD, 128 * _MIB)
 
 
-def release_freed_memory() -> None:
-    """Hand back what the batches held. Arrays of all rows are too large to be put in its place."""
+def release_freed_memory(rows: int) -> None:
+    """Hand back what was freed, if arrays of this many rows are too large to take its place."""
+    if rows <= _MANY_ROWS:
+        return
     pa.default_memory_pool().release_unused()
     if sys.platform == "linux":
         with suppress(AttributeError, OSError):

@@ -46,7 +46,6 @@ from reportgen.scoring.times import are_months, as_months, time_kind
 from reportgen.tasks.registry import kind_of
 
 _MOST_EXTRA_COLUMNS = 100
-_MANY_ROWS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -100,8 +99,7 @@ def score_all(
         draws[role] = result.sample
         files += dataset.input_files(role, result.checksums)
         del result
-        if rows[role].rows_read > _MANY_ROWS:
-            release_freed_memory()
+        release_freed_memory(rows[role].rows_read)
         if role == "test":
             check_predictions(opened, binding, rows[role], dataset.name)
 
@@ -251,7 +249,7 @@ def _scored(
     check_measurable(encoded[0][0], binding.weight, dataset.name)
     return Scored(
         predictions=on_common_classes([predictions for predictions, _ in encoded]),
-        row_numbers=dataset.row_numbers(rows.positions),
+        row_numbers=dataset.row_numbers(rows.positions).astype(np.int64, copy=False),
         sample=Sample(np.searchsorted(rows.positions, draw.positions), draw.features),
         slices=dict(zip(binding.slices, rows.slices, strict=True)),
         feature_hashes=rows.feature_hashes,

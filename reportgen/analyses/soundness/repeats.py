@@ -8,6 +8,7 @@ import pandas as pd
 
 from reportgen.analyses.evidence import Evidence
 from reportgen.metrics.predictions import Predictions
+from reportgen.metrics.totals import chunks
 from reportgen.scoring.batches.hashing import hashable, row_hashes
 from reportgen.scoring.batches.traces import fingerprint_step, fingerprints
 
@@ -52,15 +53,23 @@ def _views(evidence: Evidence) -> Iterator[np.ndarray]:
     predicted = np.asarray(rows.predicted if rows.scores is None else rows.scores)
     predicted = predicted.reshape(len(predicted), -1)
     predicted = predicted[:, :: fingerprint_step(predicted.shape[1])]
-    if evidence.probe is not None and predicted.dtype.kind == "f":
-        # The last bits of a model's output can depend on the row's place in its batch.
-        mantissa, exponent = np.frexp(predicted)
-        predicted = np.ldexp(mantissa.round(10), exponent)
-    outputs = array_hashes(predicted)
-    yield outputs if inputs is None else joined(outputs, inputs)
+
+    def view(others: np.ndarray | None) -> np.ndarray:
+        hashes = np.empty(len(predicted), np.uint64)
+        for some in chunks(len(predicted)):
+            outputs = predicted[some]
+            if evidence.probe is not None and outputs.dtype.kind == "f":
+                # The last bits of a model's output can depend on the row's place in its batch.
+                mantissa, exponent = np.frexp(outputs)
+                outputs = np.ldexp(mantissa.round(10), exponent)
+            own = array_hashes(outputs)
+            hashes[some] = own if others is None else joined(own, others[some])
+        return hashes
+
+    yield view(inputs)
     # A join adds columns that differ between the copies, and a file of predictions may hold them.
     if evidence.probe is None and inputs is not None and evidence.test.sample.features.shape[1]:
-        yield outputs
+        yield view(None)
 
 
 def array_hashes(values: np.ndarray) -> np.ndarray:
@@ -75,7 +84,8 @@ def joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 def _repeats(evidence: Evidence, alike: np.ndarray, groups: np.ndarray | None) -> Repeats | None:
     # Thinned by hash, so that all the copies of a row stay or go together.
-    kept = np.flatnonzero(alike % np.uint64(len(alike) // MOST_ROWS + 1) == 0)
+    step = np.uint64(len(alike) // MOST_ROWS + 1)
+    kept = np.flatnonzero(np.concatenate([alike[some] % step == 0 for some in chunks(len(alike))]))
     if len(kept) < FEWEST_SETS:
         kept = np.arange(len(alike))
     rows = evidence.test.candidate

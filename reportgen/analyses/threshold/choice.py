@@ -6,6 +6,8 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 import numpy as np
 
 from reportgen.analyses.threshold.counts import Cases
+from reportgen.metrics.searching import tally
+from reportgen.metrics.totals import chunks
 from reportgen.record.sections.threshold import Aim, Costs
 
 FOLDS = 10
@@ -29,6 +31,26 @@ def deal_folds(rows: int, groups: np.ndarray | None, seed: int) -> np.ndarray:
     return folds if groups is None else folds[groups]
 
 
+def entering(cases: Cases, entry: np.ndarray, steps: int, folds: np.ndarray | None) -> np.ndarray:
+    """The weight that each step is the first to flag, as (folds, negative and positive, steps)."""
+    count, width = 1 if folds is None else FOLDS, np.int32(steps + 1)
+
+    def cells(rows: slice) -> np.ndarray:
+        side = cases.actual[rows] if folds is None else 2 * folds[rows] + cases.actual[rows]
+        return entry[rows] + side.astype(np.int32) * width
+
+    totals = tally(cells, len(entry), count * 2 * (steps + 1), cases.weights)
+    return totals.reshape(count, 2, steps + 1)[:, :, :steps]
+
+
+def flagged_by_fold(entry: np.ndarray, steps: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """Which rows are flagged, given a step for each fold."""
+    flags = np.empty(len(entry), bool)
+    for rows in chunks(len(entry)):
+        np.less_equal(entry[rows], steps.take(folds[rows]), out=flags[rows])
+    return flags
+
+
 class Chooser:
     """Chooses thresholds on some rows, which must hold a positive one.
 
@@ -46,14 +68,8 @@ class Chooser:
         steps = len(self._candidates)
 
         # The first step that flags each row; one past the last where none does.
-        self._entry = steps - cases.bins(rising)
-        cells = self._entry + cases.actual * np.int32(steps + 1)
-        count = 1
-        if folds is not None:
-            cells += folds.astype(np.int32) * (2 * (steps + 1))
-            count = FOLDS
-        totals = np.bincount(cells, cases.weights, count * 2 * (steps + 1))
-        self._entering = totals.reshape(count, 2, steps + 1)[:, :, :steps]
+        self._entry = cases.entry(rising)
+        self._entering = entering(cases, self._entry, steps, folds)
         self._fp, self._tp = self._entering.sum(axis=0).cumsum(axis=1)
 
     @property
@@ -78,7 +94,7 @@ class Chooser:
         others = (1 - np.eye(FOLDS)) @ self._entering.reshape(FOLDS, -1)
         fp, tp = others.reshape(self._entering.shape).cumsum(axis=2).swapaxes(0, 1)
         steps = (_best_step(tp, fp, wish).astype(np.int32) for wish in wishes)
-        return [self._entry <= step[self._folds] for step in steps]
+        return [flagged_by_fold(self._entry, step, self._folds) for step in steps]
 
 
 def _best_step(tp: np.ndarray, fp: np.ndarray, wish: Wish) -> np.ndarray:
@@ -101,11 +117,13 @@ def plain_threshold(scores: np.ndarray, flagged: np.ndarray) -> float:
 
     It keeps clear of the scores on either side, so that noise in their last digit is harmless.
     """
-    above, below = scores[flagged], scores[~flagged]
-    if not len(below):
-        return _round(float(above.min()), _exponent(float(above.min())) - 1, ROUND_FLOOR)
-    low = float(below.max())
-    high = float(above.min()) if len(above) else low + (abs(low) / 10 or 1)
+    runs = [(scores[rows], flagged[rows]) for rows in chunks(len(scores))]
+    above = [run.compress(flags).min() for run, flags in runs if flags.any()]
+    below = [run.compress(~flags).max() for run, flags in runs if not flags.all()]
+    if not below:
+        return _round(float(min(above)), _exponent(float(min(above))) - 1, ROUND_FLOOR)
+    low = float(max(below))
+    high = float(min(above)) if above else low + (abs(low) / 10 or 1)
     middle = low / 2 + high / 2
     widest = _exponent(max(abs(low), abs(high))) + 1
     for exponent in range(widest, widest - 18, -1):

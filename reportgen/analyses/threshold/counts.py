@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from reportgen.metrics.predictions import Predictions
-from reportgen.metrics.searching import edges_reached
+from reportgen.metrics.searching import edges_reached, tally
 from reportgen.metrics.totals import Z
 from reportgen.record.sections.threshold import Counts
 from reportgen.stats.confidence_intervals import student, wilson
@@ -49,11 +49,16 @@ class Cases:
     def positive_scores(self) -> np.ndarray:
         """The distinct scores of the positive rows that carry weight, rising."""
         counted = self.actual if self.weights is None else self.actual & (self.weights > 0)
-        return np.unique(self.scores[counted]).astype(float)
+        return np.unique(self.scores.compress(counted)).astype(float, copy=False)
 
     def bins(self, thresholds: np.ndarray) -> np.ndarray:
         """For each row, how many of the rising thresholds flag it."""
         return edges_reached(thresholds, self.scores)
+
+    def entry(self, thresholds: np.ndarray) -> np.ndarray:
+        """For each row, the first threshold from the top that flags it, counted from 1."""
+        bins = self.bins(thresholds)
+        return np.subtract(len(thresholds) + 1, bins, out=bins)
 
     def flags(self, threshold: float) -> np.ndarray:
         # An array on the right keeps NumPy from rounding the threshold to 32 bits.
@@ -65,18 +70,27 @@ class ConfusionCounts:
 
     def __init__(self, cases: Cases, bins: np.ndarray, steps: int = 1) -> None:
         size = 2 * (steps + 1)
-        cells = bins + cases.actual * np.int32(steps + 1)
         flagged = np.tile(np.arange(steps + 1) > np.arange(steps)[:, None], 2)
         actual = np.arange(size) > steps
         self._members = np.array(
             [flagged & actual, flagged & ~actual, ~flagged & actual, ~flagged & ~actual]
         )
-        weights = cases.weights
-        self._totals = np.bincount(cells, weights, size)
-        self._squares = self._totals if weights is None else np.bincount(cells, weights**2, size)
+        weights, count = cases.weights, len(bins)
+
+        def cells(rows: slice) -> np.ndarray:
+            return bins[rows] + cases.actual[rows] * np.int32(steps + 1)
+
+        if weights is None and bins.dtype == bool and steps == 1:
+            hits, flags = np.count_nonzero(bins & cases.actual), np.count_nonzero(bins)
+            misses = np.count_nonzero(cases.actual) - hits
+            self._totals = np.array([count - flags - misses, flags - hits, misses, hits])
+        else:
+            self._totals = tally(cells, count, size, weights)
+        self._squares = self._totals if weights is None else tally(cells, count, size, weights**2)
         self._products = None
         if cases.groups is not None:
-            self._products = _products_within_groups(cells, size, cases.groups, weights)
+            every = cells(slice(None))
+            self._products = _products_within_groups(every, size, cases.groups, weights)
         self.outcomes = self._members @ self._totals
 
     def counts(self, step: int = 0) -> Counts:

@@ -10,7 +10,13 @@ import math
 import numpy as np
 from scipy.special import betainc
 
-from reportgen.analyses.threshold.choice import FOLDS, Wish, plain_threshold
+from reportgen.analyses.threshold.choice import (
+    FOLDS,
+    Wish,
+    entering,
+    flagged_by_fold,
+    plain_threshold,
+)
 from reportgen.analyses.threshold.counts import Cases
 from reportgen.metrics.totals import Z
 from reportgen.stats.confidence_intervals import student
@@ -40,8 +46,9 @@ class Promiser:
         # The candidates for precision must not depend on the true classes.
         ordered = cases.positive_scores if self._is_recall else np.sort(cases.scores)[::-1]
         rising = np.unique(ordered[_ranks(len(ordered))]).astype(float)
+        del ordered
         self._steps = len(rising) + 1
-        self._entry = self._steps - cases.bins(rising)
+        self._entry = cases.entry(rising)
         self._sums = self._sums_by_fold()
 
     def threshold(self) -> float | None:
@@ -51,9 +58,10 @@ class Promiser:
 
     def held_out_flags(self) -> np.ndarray:
         """Which rows are flagged by a threshold chosen on the other folds."""
+        assert self._folds is not None
         others = (np.delete(self._sums, fold, axis=1).sum(axis=1) for fold in range(FOLDS))
         steps = np.array([self._best_step(sums)[0] for sums in others], np.int32)
-        return self._entry <= steps[self._folds]
+        return flagged_by_fold(self._entry, steps, self._folds)
 
     def _best_step(self, sums: np.ndarray) -> tuple[int, bool]:
         """The step and whether it is promised. If none is, the step that comes nearest."""
@@ -72,6 +80,12 @@ class Promiser:
     def _sums_by_fold(self) -> np.ndarray:
         """The sums that `_share_and_size` takes, as (sums, folds, steps)."""
         cases, width = self._cases, self._steps + 1
+        if cases.weights is None and cases.groups is None:
+            # With a step more, the last one flags every row.
+            counts = entering(cases, self._entry, width, self._folds).cumsum(axis=2, dtype=float)
+            fp, tp = counts.swapaxes(0, 1)
+            among = np.broadcast_to(tp[:, -1:], tp.shape) if self._is_recall else tp + fp
+            return np.array([tp, among])[:, :, :-1]
         rows = cases.actual if self._is_recall else slice(None)
         count, first = 1, np.zeros(1, np.int32)
         if self._folds is not None:
@@ -80,12 +94,10 @@ class Promiser:
         # Every positive row is in recall's denominator, flagged or not.
         counted = np.broadcast_to(first, flagged.shape) if self._is_recall else flagged
 
-        def running(cells: np.ndarray, amounts: np.ndarray | None) -> np.ndarray:
+        def running(cells: np.ndarray, amounts: np.ndarray) -> np.ndarray:
             totals = np.bincount(cells, amounts, count * width).reshape(count, width)
             return totals[:, :-1].cumsum(axis=1, dtype=float)
 
-        if cases.weights is None and cases.groups is None:
-            return np.array([running(flagged[cases.actual[rows]], None), running(counted, None)])
         weight = np.ones(len(flagged)) if cases.weights is None else cases.weights[rows]
         weight = weight / weight.max()
         hit = weight * cases.actual[rows]

@@ -35,7 +35,7 @@ class RankedScores:
         placing: Placing | None = None,
     ) -> None:
         if placing is None:
-            thresholds = np.unique(scores[positive])
+            thresholds = np.unique(scores.compress(positive))
             placing = Placing(len(thresholds), _cells(positive, scores, thresholds))
         self.placing = placing
         self.size, self.cell = placing

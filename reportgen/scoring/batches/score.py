@@ -13,6 +13,7 @@ from reportgen.data.tables.table import Table
 from reportgen.errors import InputError
 from reportgen.models.formats.forests import called_plainly
 from reportgen.models.protocol import Prediction
+from reportgen.scoring.allocator import release_freed_memory
 from reportgen.scoring.batches.hashing import row_hashes, text_hashes
 from reportgen.scoring.batches.job import Job
 from reportgen.scoring.batches.results import BatchResult, InputCounts, ModelOutput, Outputs, join
@@ -36,6 +37,8 @@ def score_batches(
     for rows in read_rows(table, job, identifiers):
         positions = offset + rows.batch.start + rows.kept
         if len(positions):
+            if positions[-1] < np.iinfo(np.int32).max:
+                positions = positions.astype(np.int32)
             features = rows.frame(job.sampled).set_axis(job.sample_names, axis=1)
             sample = draw(features, positions, job.seed, job.sample_size, sample)
         piece = _score(rows, job, positions, table.name)
@@ -49,7 +52,9 @@ def score_batches(
         )
         if on_batch:
             on_batch(rows.batch.done)
+    release_freed_memory(sum(piece.rows_read for piece in pieces))
     whole = join(pieces, table.name, job.binding.targets)
+    pieces.clear()
     whole = replace(whole, notes=tuple(table.notes))
     if job.trace and sample is not None and not offset:
         known = zip(job.sampled, sample.features.dtypes, strict=True)

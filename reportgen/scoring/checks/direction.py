@@ -6,6 +6,7 @@ import numpy as np
 
 from reportgen.errors import InputError
 from reportgen.metrics.predictions import Predictions
+from reportgen.metrics.totals import chunks
 from reportgen.models.protocol import Model
 from reportgen.options import TableOptions
 from reportgen.record.base import Task
@@ -53,7 +54,15 @@ def correlation(scores: np.ndarray, codes: np.ndarray | None) -> float:
     if codes is None:
         return 0
     flags = codes == 1
-    return float(np.corrcoef(scores, flags)[0, 1]) if flags.std() and np.ptp(scores) else 0
+    if flags.all() or not flags.any() or not np.ptp(scores):
+        return 0
+    mean, share = scores.mean(dtype=float), np.count_nonzero(flags) / len(flags)
+    products = squares = np.float64(0)
+    for rows in chunks(len(scores)):
+        centred = scores[rows].astype(float) - mean
+        products += centred @ (flags[rows] - share)
+        squares += centred @ centred
+    return float(np.clip(products / np.sqrt(squares * len(flags) * share * (1 - share)), -1, 1))
 
 
 def _column(model: Model) -> str:
