@@ -80,7 +80,11 @@ def _outside(fit: Fit | None, model_binding: ModelBinding) -> Text | None:
 def _measurements(features: pd.DataFrame) -> list[str]:
     """The numeric columns that are more than flags."""
     numbers = features.select_dtypes("number")
-    return [str(name) for name, column in numbers.items() if column.nunique() > 2]
+    values = numbers.to_numpy(dtype=float, na_value=np.nan)
+    least = np.fmin.reduce(values, initial=np.inf)
+    most = np.fmax.reduce(values, initial=-np.inf)
+    between = ((values > least) & (values < most)).any(axis=0)
+    return [str(name) for name in numbers.columns[between]]
 
 
 def _rescaled(features: pd.DataFrame) -> Iterator[tuple[Text, pd.DataFrame]]:

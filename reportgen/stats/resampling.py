@@ -16,6 +16,8 @@ RESAMPLES = 1000
 MOST_BLOCKS = 1000
 _NUDGE = 2.0**-7
 _MOST_SHUFFLED = 200_000
+_COLUMNS_AT_ONCE = 128
+_SPARSE = 0.03
 
 
 def generator(seed: int, stream: int) -> np.random.Generator:
@@ -105,8 +107,21 @@ class Resampling(Totals):
         series[:2] = block_sums.sum(axis=0)
         np.multiply(block_sums, _NUDGE, out=series[2:drawn])
         series[2:drawn] += series[0]
-        np.matmul(self.draws[: self.resamples], block_sums, out=series[drawn:])
+        if self.resamples and _is_sparse(block_sums):
+            self._draw_sparse(block_sums, series[drawn:])
+        else:
+            np.matmul(self.draws[: self.resamples], block_sums, out=series[drawn:])
         return series
+
+    def _draw_sparse(self, block_sums: np.ndarray, out: np.ndarray) -> None:
+        from scipy.sparse import csr_array
+
+        columns, blocks = np.nonzero((block_sums != 0).T)
+        entries = block_sums[blocks, columns], (columns, blocks)
+        by_column = csr_array(entries, shape=block_sums.T.shape)
+        for start in range(0, out.shape[1], _COLUMNS_AT_ONCE):
+            some = slice(start, start + _COLUMNS_AT_ONCE)
+            out[:, some] = (by_column[some] @ self.draws.T).T
 
     def linear(self, value: np.ndarray, block_influence: np.ndarray) -> np.ndarray:
         series = self.replicates(block_influence)
@@ -126,6 +141,12 @@ class Resampling(Totals):
     def resampled(self, series: np.ndarray) -> np.ndarray:
         """A sum, or a figure made of sums, in each resample: (resamples, columns)."""
         return series[-RESAMPLES:]
+
+
+def _is_sparse(block_sums: np.ndarray) -> bool:
+    """Whether nearly all are zero, as where each block holds a few of very many classes."""
+    wide = block_sums.shape[1] > _COLUMNS_AT_ONCE
+    return wide and bool(np.count_nonzero(block_sums != 0) < _SPARSE * block_sums.size)
 
 
 def renumbered(groups: np.ndarray) -> tuple[np.ndarray, int]:

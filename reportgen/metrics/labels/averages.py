@@ -35,15 +35,19 @@ class _Base:
     def name(self) -> str:
         return self.metric.info.label.removesuffix(" score").removesuffix(" index")
 
-    def of(self, counts: ClassCounts) -> tuple[np.ndarray, np.ndarray]:
-        """The fraction, as zero where it is undefined, and where that is."""
-        top, bottom = self.fraction(counts.tp, counts.fp, counts.fn)
-        empty = bottom[0] == 0
+    def empty(self, counts: ClassCounts) -> np.ndarray:
+        """Where the fraction is undefined. Raises `Undefined` if that is everywhere."""
+        empty = self.fraction(counts.tp[0], counts.fp[0], counts.fn[0])[1] == 0
         if empty.all():
             raise Undefined(msg("undefined.no_label", kind=self.lacks))
+        return empty
+
+    def of(self, counts: ClassCounts, empty: np.ndarray) -> np.ndarray:
+        """The fraction, as zero in the `empty` columns."""
+        top, bottom = self.fraction(counts.tp, counts.fp, counts.fn)
         series = top / bottom
         series[:, empty] = 0
-        return series, empty
+        return series
 
     def declare(
         self, average: str, meaning: str, formula: str, compute: Callable[[MeasuredSample], Figures]
@@ -72,11 +76,16 @@ def _macro(base: _Base, noun: str) -> Metric:
         counts = together(sample)
         # As in scikit-learn: every label counts, but only the classes present or predicted.
         kept = counts.seen | (sample.truth.ndim == 2)
-        series, empty = base.of(counts)
+        empty = base.empty(counts)
         if zeros := [part_names(sample.predictions)[i] for i in np.flatnonzero(empty & kept)]:
             sample.note(msg("note.macro_zeros", metric=declared.info, names=zeros, kind=base.lacks))
-        reach = sample.totals.unseen(counts.rows[kept])
-        return Figures(series if kept.all() else series[:, kept], reach=reach).averaged()
+
+        def mean(some: ClassCounts) -> np.ndarray:
+            series = base.of(some, empty)
+            return (series if kept.all() else series[:, kept]).mean(axis=1, keepdims=True)
+
+        reach = sample.totals.unseen(counts.rows[kept]).max(keepdims=True) / kept.sum()
+        return Figures(counts.reduced(mean), reach=reach)
 
     meaning = f"averaged so that every {noun} counts equally, however rare"
     declared = base.declare("macro", meaning, f"mean of each {noun}'s {{}}", compute)
@@ -86,10 +95,16 @@ def _macro(base: _Base, noun: str) -> Metric:
 def _weighted(base: _Base, noun: str) -> Metric:
     def compute(sample: MeasuredSample) -> Figures:
         counts = together(sample)
-        support = counts.actual * (counts.rows > 0)
-        total = support.sum(axis=1, keepdims=True)
-        series = (base.of(counts)[0] * support).sum(axis=1, keepdims=True) / total
-        return Figures(series).unless(total[0] == 0, msg("undefined.no_label", kind=_TRUE))
+        empty = base.empty(counts)
+
+        def mean(some: ClassCounts) -> np.ndarray:
+            support = some.actual * (some.rows > 0)
+            total = support.sum(axis=1, keepdims=True)
+            return (base.of(some, empty) * support).sum(axis=1, keepdims=True) / total
+
+        no_support = ~counts.rows.any(keepdims=True)
+        reason = msg("undefined.no_label", kind=_TRUE)
+        return Figures(counts.reduced(mean)).unless(no_support, reason)
 
     meaning = f"averaged so that each {noun} counts as often as it occurs"
     return base.declare("weighted", meaning, f"mean of each {noun}'s {{}}, by true rows", compute)
@@ -98,7 +113,7 @@ def _weighted(base: _Base, noun: str) -> Metric:
 def _micro(base: _Base, noun: str) -> Metric:
     def compute(sample: MeasuredSample) -> Figures:
         counts = together(sample).pooled()
-        return Figures(base.of(counts)[0], reach=sample.totals.unseen(counts.rows))
+        return Figures(base.of(counts, base.empty(counts)), reach=sample.totals.unseen(counts.rows))
 
     meaning = f"over all decisions pooled, whatever their {noun}"
     return base.declare("micro", meaning, "{} of the summed TP, FP and FN", compute)

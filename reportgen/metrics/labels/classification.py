@@ -12,7 +12,7 @@ from reportgen.metrics.declaration import (
     metric,
     proportion,
 )
-from reportgen.metrics.labels.counts import each, negative, together
+from reportgen.metrics.labels.counts import ClassCounts, each, negative, together
 from reportgen.record.base import Direction
 from reportgen.record.message import Text
 from reportgen.text.messages import msg
@@ -54,10 +54,16 @@ def accuracy(sample: MeasuredSample) -> Figures:
 )
 def balanced_accuracy(sample: MeasuredSample) -> Figures:
     counts = together(sample)
-    recalls = Figures(counts.tp / counts.actual, reach=sample.totals.unseen(counts.rows))
-    if np.count_nonzero(counts.rows) == 1:
+    present = counts.rows > 0
+    if np.count_nonzero(present) == 1:
         sample.note(msg("note.one_class"))
-    return recalls.unless(counts.rows == 0, _NO_POSITIVE).averaged()
+
+    def mean(some: ClassCounts) -> np.ndarray:
+        recalls = some.tp / some.actual
+        return (recalls if present.all() else recalls[:, present]).mean(axis=1, keepdims=True)
+
+    reach = sample.totals.unseen(counts.rows[present]).max(keepdims=True) / present.sum()
+    return Figures(counts.reduced(mean), reach=reach)
 
 
 @_rate(
@@ -175,12 +181,18 @@ def jaccard(sample: MeasuredSample) -> Figures:
     return proportion(counts.tp, counts.called + counts.fn, _NEVER_SEEN)
 
 
-def _agreement(sample: MeasuredSample) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The shares wrong, and wrong by chance, and each class's actual and predicted share."""
-    counts = together(sample)
-    total = counts.actual.sum(axis=1, keepdims=True)
-    actual, called = counts.actual / total, counts.called / counts.called.sum(axis=1, keepdims=True)
-    return counts.fn.sum(axis=1, keepdims=True) / total, _differ(actual, called), actual, called
+def _agreement(sample: MeasuredSample) -> list[np.ndarray]:
+    """The shares wrong and wrong by chance, and `_differ` within truths and within predictions."""
+
+    def shares(counts: ClassCounts) -> np.ndarray:
+        actual, called = counts.actual, counts.called
+        total = actual.sum(axis=1, keepdims=True)
+        actual, called = actual / total, called / called.sum(axis=1, keepdims=True)
+        wrong = counts.fn.sum(axis=1, keepdims=True) / total
+        sides = (actual, called), (actual, actual), (called, called)
+        return np.hstack([wrong, *(_differ(*pair) for pair in sides)])
+
+    return np.hsplit(together(sample).reduced(shares), 4)
 
 
 def _differ(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -202,12 +214,16 @@ def _outside_commonest(sample: MeasuredSample) -> np.ndarray:
     lowest=-1,
 )
 def mcc(sample: MeasuredSample) -> Figures:
-    wrong, by_chance, actual, called = sample.shared(_agreement)
-    series = (by_chance - wrong) / np.sqrt(_differ(actual, actual) * _differ(called, called))
+    wrong, by_chance, truths, predictions = sample.shared(_agreement)
+    series = (by_chance - wrong) / np.sqrt(truths * predictions)
+    counts = together(sample)
+    actual, called = np.count_nonzero(
+        counts.tp[:1] + np.stack([counts.fn[:1], counts.fp[:1]]), axis=2
+    )
     return (
         Figures(series, reach=_outside_commonest(sample))
-        .unless(np.count_nonzero(actual[:1], axis=1) < 2, msg("undefined.same_class"))
-        .unless(np.count_nonzero(called[:1], axis=1) < 2, msg("undefined.same_predicted_class"))
+        .unless(actual < 2, msg("undefined.same_class"))
+        .unless(called < 2, msg("undefined.same_predicted_class"))
     )
 
 

@@ -1,5 +1,6 @@
 """True positives, false positives and false negatives, for each class or label."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 from reportgen.metrics.declaration import MeasuredSample
 from reportgen.metrics.shape import true_rows
 from reportgen.record.base import Task
+
+_CELLS_AT_ONCE = 1 << 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +38,15 @@ class ClassCounts:
         return ClassCounts(
             self.tp[:, which], self.fp[:, which], self.fn[:, which], self.rows[which]
         )
+
+    def reduced(self, figure: Callable[["ClassCounts"], np.ndarray]) -> np.ndarray:
+        """A figure over all classes, a few replicates at a time so that its arrays stay small."""
+        return np.concatenate([figure(some) for some in self._in_runs()])
+
+    def _in_runs(self) -> Iterator["ClassCounts"]:
+        runs = min(self.tp.size // _CELLS_AT_ONCE, len(self.tp) // 2) or 1
+        cells = (np.array_split(cell, runs) for cell in (self.tp, self.fp, self.fn))
+        return (ClassCounts(tp, fp, fn, self.rows) for tp, fp, fn in zip(*cells, strict=True))
 
     def pooled(self) -> "ClassCounts":
         tp, fp, fn = (cell.sum(axis=1, keepdims=True) for cell in (self.tp, self.fp, self.fn))
@@ -82,8 +94,12 @@ def _with_pseudo_counts(sample: MeasuredSample, amount: np.ndarray | float) -> C
     else:
         # Every class gets the same draws, so that their order changes nothing.
         tp = extra[:, :1] * (typical * amount)
-        fp = fn = extra[:, 2:].mean(axis=1, keepdims=True) * (typical * amount)
-    return ClassCounts(counts.tp + tp, counts.fp + fp, counts.fn + fn, counts.rows)
+        fp = extra[:, 2:].mean(axis=1, keepdims=True) * (typical * amount)
+        fn = fp.copy()
+    tp += counts.tp
+    fp += counts.fp
+    fn += counts.fn
+    return ClassCounts(tp, fp, fn, counts.rows)
 
 
 def _observed(sample: MeasuredSample) -> ClassCounts:
@@ -97,10 +113,10 @@ def _observed(sample: MeasuredSample) -> ClassCounts:
         return ClassCounts(tp, fp, fn, support)
 
     def right_then_wrong(codes: np.ndarray) -> np.ndarray:
-        return totals.sum_by(
+        return totals.block_sums_by(
             lambda rows: codes[rows] + np.where(truth[rows] == predicted[rows], 0, size), 2 * size
         )
 
-    by_truth = right_then_wrong(truth)
-    fp = right_then_wrong(predicted)[:, size:]
+    by_truth = totals.replicates(right_then_wrong(truth))
+    fp = totals.replicates(right_then_wrong(predicted)[:, size:])
     return ClassCounts(by_truth[:, :size], fp, by_truth[:, size:], support)

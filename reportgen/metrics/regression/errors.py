@@ -21,7 +21,7 @@ from reportgen.metrics.regression.residuals import (
     largest_errors,
     median_errors,
     pairs,
-    ranked,
+    rank_correlation,
 )
 from reportgen.record.base import Unit
 from reportgen.record.message import Text
@@ -156,7 +156,7 @@ def mae(sample: MeasuredSample) -> Figures:
     hazard=None,
 )
 def median_ae(sample: MeasuredSample) -> Figures:
-    series, limits = median_errors(pairs(sample))
+    series, limits = median_errors(sample)
     return replace(in_target_units(sample, series), limits=limits)
 
 
@@ -169,7 +169,7 @@ def median_ae(sample: MeasuredSample) -> Figures:
     hazard=Hazard.SQUARED_ERRORS,
 )
 def max_error(sample: MeasuredSample) -> Figures:
-    largest, excess = largest_errors(pairs(sample))
+    largest, excess = largest_errors(sample)
     usual = in_target_units(sample, largest[None, :])
     assert usual.reach is not None
     # In an exponential tail, the maxima of two samples differ by a logistic variable.
@@ -307,7 +307,7 @@ def _correlation(sample: MeasuredSample, of_ranks: bool) -> Figures:
     if (values.constant_actual | values.constant_predicted).all():
         series = np.zeros((1, values.width))
     else:
-        series = (ranked(values) if of_ranks else values).correlation()
+        series = rank_correlation(values) if of_ranks else values.correlation()
     # On Fisher's scale, for normal data. For ranks it is Bonett and Wright's.
     variance = (1 + of_ranks * series[0] ** 2 / 2) / max(sample.totals.effective_units - 3, 1)
     if of_ranks and values.width == 1:

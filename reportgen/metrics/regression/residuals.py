@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import bdtrik
@@ -9,8 +11,10 @@ from scipy.special import bdtrik
 from reportgen.metrics.declaration import MeasuredSample
 from reportgen.metrics.totals import Totals, chunks
 
-Pairwise = Callable[[np.ndarray, np.ndarray], np.ndarray]
+Pairwise = Callable[..., np.ndarray]
 _COLUMNS_AT_ONCE = 16
+_COLUMNS_SUMMED_AT_ONCE = 64
+_FEW_ROWS = 1 << 16
 
 
 class Pairs:
@@ -22,21 +26,37 @@ class Pairs:
         self.totals = totals
         self.width = self.actual.shape[1]
 
-    def mean(self, term: Pairwise) -> np.ndarray:
+    def mean(self, term: Pairwise, *constants: np.ndarray) -> np.ndarray:
+        """The mean of `term(actual, predicted, *constants)`. A constant has a value per output."""
+        if self.width <= _COLUMNS_SUMMED_AT_ONCE or self.totals.blocks is None:
+            return self._mean(term, constants, slice(0, self.width), np.asarray)
+        # Narrow copies stay in the processor's cache, in the order that sums by block read them.
+        spans = self.batches()
+        return np.hstack([self._mean(term, constants, at, np.ascontiguousarray) for at in spans])
+
+    def batches(self) -> list[slice]:
+        """The outputs, in runs of about equal length."""
+        count = -(-self.width // _COLUMNS_SUMMED_AT_ONCE)
+        edges = (self.width * at // count for at in range(count + 1))
+        return [slice(*span) for span in pairwise(edges)]
+
+    def _mean(
+        self,
+        term: Pairwise,
+        constants: tuple[np.ndarray, ...],
+        outputs: slice,
+        laid_out: Callable[..., np.ndarray],
+    ) -> np.ndarray:
+        actual, predicted = self.actual[:, outputs], self.predicted[:, outputs]
+        own = [constant[outputs] for constant in constants]
         return self.totals.mean(
-            lambda rows: term(self.actual[rows], np.asarray(self.predicted[rows], float)),
-            self.width,
+            lambda rows: term(laid_out(actual[rows]), laid_out(predicted[rows], float), *own),
+            actual.shape[1],
         )
 
     def columns(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Each output's actual and predicted values, contiguous."""
-        for start in range(0, self.width, _COLUMNS_AT_ONCE):
-            batch = slice(start, start + _COLUMNS_AT_ONCE)
-            actual, predicted = self.actual[:, batch], self.predicted[:, batch]
-            if self.width > _COLUMNS_AT_ONCE:
-                actual, predicted = actual.copy(), predicted.copy()
-            for first, second in zip(actual.T, predicted.T, strict=True):
-                yield np.ascontiguousarray(first), np.ascontiguousarray(second)
+        return zip(_columns(self.actual), _columns(self.predicted), strict=True)
 
     @cached_property
     def least_actual(self) -> np.ndarray:
@@ -68,25 +88,26 @@ class Pairs:
 
     @cached_property
     def _actual_shift(self) -> tuple[np.ndarray, np.ndarray]:
-        return self._shift(lambda y, p: y - self.actual[0])
+        return self._shift(lambda y, p, first: y - first, self.actual[0])
 
     @cached_property
     def actual_variance(self) -> np.ndarray:
         centre, drift = self._actual_shift
         centre = centre + self.actual[0]
-        return self.mean(lambda y, p: np.square(y - centre)) - drift**2
+        return self.mean(lambda y, p, c: np.square(y - c), centre) - drift**2
 
     @cached_property
     def error_variance(self) -> np.ndarray:
         centre = self.error[0]
-        return self.mean(lambda y, p: np.square(p - y - centre)) - (self.error - centre) ** 2
+        return self.mean(lambda y, p, c: np.square(p - y - c), centre) - (self.error - centre) ** 2
 
     def correlation(self) -> np.ndarray:
         y_centre, y_drift = self._actual_shift
-        p_centre, p_drift = self._shift(lambda y, p: p - self.predicted[0])
+        p_centre, p_drift = self._shift(lambda y, p, first: p - first, self.predicted[0])
         y_centre, p_centre = y_centre + self.actual[0], p_centre + self.predicted[0]
-        covariance = self.mean(lambda y, p: (y - y_centre) * (p - p_centre)) - y_drift * p_drift
-        p_variance = self.mean(lambda y, p: np.square(p - p_centre)) - p_drift**2
+        covariance = self.mean(lambda y, p, a, b: (y - a) * (p - b), y_centre, p_centre)
+        covariance -= y_drift * p_drift
+        p_variance = self.mean(lambda y, p, c: np.square(p - c), p_centre) - p_drift**2
         return covariance / (np.sqrt(self.actual_variance) * np.sqrt(p_variance))
 
     @cached_property
@@ -96,10 +117,18 @@ class Pairs:
         level = np.where(self.least_actual == 0, 1, np.abs(self.least_actual))
         return np.where(self.constant_actual, level, spread)
 
-    def _shift(self, term: Pairwise) -> tuple[np.ndarray, np.ndarray]:
+    def _shift(self, term: Pairwise, origin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A term's exact mean, and how far each replicate's is from it."""
-        means = self.mean(term)
+        means = self.mean(term, origin)
         return means[0], means - means[0]
+
+
+def _columns(table: np.ndarray) -> Iterator[np.ndarray]:
+    for start in range(0, table.shape[1], _COLUMNS_AT_ONCE):
+        batch = table[:, start : start + _COLUMNS_AT_ONCE]
+        if table.shape[1] > _COLUMNS_AT_ONCE and table.strides[0] > table.itemsize:
+            batch = batch.copy()  # a narrow copy spares each column a walk through all memory
+        yield from map(np.ascontiguousarray, batch.T)
 
 
 def pairs(sample: MeasuredSample) -> Pairs:
@@ -110,7 +139,16 @@ def _pairs(sample: MeasuredSample) -> Pairs:
     return Pairs(sample.truth, sample.predicted, sample.totals)
 
 
-def ranked(values: Pairs) -> Pairs:
+def rank_correlation(values: Pairs) -> np.ndarray:
+    """Spearman's correlation, holding the ranks of only a few outputs at once."""
+    batches = (
+        Pairs(values.actual[:, some], values.predicted[:, some], values.totals)
+        for some in values.batches()
+    )
+    return np.hstack([_ranked(batch).correlation() for batch in batches])
+
+
+def _ranked(values: Pairs) -> Pairs:
     """The same pairs as mid-ranks."""
     actual, predicted = np.empty((2, values.width, len(values.actual)))
     for output, (first, second) in enumerate(values.columns()):
@@ -122,6 +160,9 @@ def ranked(values: Pairs) -> Pairs:
 def _rank(values: np.ndarray, weights: np.ndarray | None, out: np.ndarray) -> None:
     order = np.argsort(values)
     ordered = np.sort(values)
+    if weights is None and len(values) <= _FEW_ROWS and (ordered[1:] != ordered[:-1]).all():
+        out[order] = np.arange(0.5, len(values))
+        return
     below = None if weights is None else np.concatenate([[0], np.cumsum(weights[order])])
     for rows in chunks(len(values)):
         run = ordered[rows]
@@ -135,25 +176,49 @@ def _rank(values: np.ndarray, weights: np.ndarray | None, out: np.ndarray) -> No
         out[order[rows]] = middles if len(middles) == len(run) else np.repeat(middles, lengths)
 
 
-def median_errors(values: Pairs) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
+class _OrderedErrors(NamedTuple):
+    """Order statistics of each output's absolute errors. `step` is a share of the rows."""
+
+    step: float
+    lower: np.ndarray
+    median: np.ndarray
+    upper: np.ndarray
+    largest: np.ndarray
+    excess: np.ndarray
+
+
+def _ordered_errors(sample: MeasuredSample) -> _OrderedErrors:
+    values, weights = pairs(sample), sample.totals.weights
+    rows = max(round(sample.totals.effective_rows), 1)
+    outside = np.floor(bdtrik(0.025, rows, 0.5)) if 0.5**rows <= 0.025 else 0
+    step = max(0.5 - (outside + 0.5) / rows, 0.25 / rows)
+    shares = np.array([0.5 - step, 0.5, 0.5 + step])
+    few = min(10, len(values.actual) - 1)
+    found = np.empty((5, values.width))
+    for output, (actual, predicted) in enumerate(values.columns()):
+        errors = np.abs(predicted - actual)
+        found[:3, output] = quantiles(errors, weights, shares)
+        if weights is not None:  # else they are sorted by now
+            errors.sort()
+        found[3:, output] = errors[-1], errors[-few:].mean() - errors[-few - 1]
+    return _OrderedErrors(step, *found)
+
+
+def median_errors(sample: MeasuredSample) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
     """The median absolute error, and the order statistics that bound it.
 
     In a replicate it moves by the change in the share below it, over the density there.
     """
-    totals = values.totals
-    rows = max(round(totals.effective_rows), 1)
-    outside = np.floor(bdtrik(0.025, rows, 0.5)) if 0.5**rows <= 0.025 else 0
-    step = max(0.5 - (outside + 0.5) / rows, 0.25 / rows)
-    shares = np.array([0.5 - step, 0.5, 0.5 + step])
-    lower, median, upper = np.transpose(
-        [quantiles(np.abs(p - y), totals.weights, shares) for y, p in values.columns()]
-    )
-    below = values.mean(lambda y, p: np.abs(p - y) <= median)
+    step, lower, median, upper = sample.shared(_ordered_errors)[:4]
+    below = pairs(sample).mean(lambda y, p, middle: np.abs(p - y) <= middle, median)
     return median - (below - below[0]) * (upper - lower) / (2 * step), (lower, upper)
 
 
 def quantiles(values: np.ndarray, weights: np.ndarray | None, shares: np.ndarray) -> np.ndarray:
-    """Weighted quantiles, and the mean where a share falls between two values. May sort them."""
+    """Weighted quantiles, and the mean where a share falls between two values.
+
+    Without weights, the values are sorted in place.
+    """
     if weights is None:
         values.sort()
         wanted = shares * len(values)
@@ -165,13 +230,7 @@ def quantiles(values: np.ndarray, weights: np.ndarray | None, shares: np.ndarray
     return values[order.take(places, mode="clip")].mean(axis=0)
 
 
-def largest_errors(values: Pairs) -> tuple[np.ndarray, np.ndarray]:
+def largest_errors(sample: MeasuredSample) -> tuple[np.ndarray, np.ndarray]:
     """The largest absolute error, and the mean excess of the largest few over the next."""
-    few = min(10, len(values.actual) - 1)
-    largest, excess = np.zeros((2, values.width))
-    for output, (actual, predicted) in enumerate(values.columns()):
-        errors = np.abs(predicted - actual)
-        errors.sort()
-        largest[output] = errors[-1]
-        excess[output] = errors[-few:].mean() - errors[-few - 1]
-    return largest, excess
+    ordered = sample.shared(_ordered_errors)
+    return ordered.largest, ordered.excess

@@ -73,7 +73,8 @@ def _histogram(residual: np.ndarray, weights: np.ndarray | None, undo: np.ufunc)
 
 def _quantiles(values: np.ndarray, weights: np.ndarray | None, at: tuple[float, ...]) -> np.ndarray:
     if weights is None:
-        return np.quantile(values, at, method="inverted_cdf")
+        # The inverted CDF. One sort is several times quicker than np.quantile's partitions.
+        return np.sort(values)[np.ceil(np.multiply(at, len(values)) - 1).astype(np.intp)]
     order = np.argsort(values)
     running = np.cumsum(weights[order])
     return values[order[np.searchsorted(running, np.multiply(at, running[-1]))]]
