@@ -85,4 +85,8 @@ def hardly_varying(predictions: Predictions) -> np.ndarray:
     ]
     if not len(sampled):
         return np.zeros(truth.shape[1], bool)
-    return (sampled == np.median(sampled, axis=0)).mean(axis=0) >= _MOSTLY
+    # Such an output seldom changes from one row to the next, which spares the others a median.
+    found = np.count_nonzero(sampled[1:] != sampled[:-1], axis=0) <= len(sampled) / 4
+    steady = sampled[:, found]
+    found[found.copy()] = (steady == np.median(steady, axis=0)).mean(axis=0) >= _MOSTLY
+    return found

@@ -46,7 +46,7 @@ class DelimitedSource(TableSource):
     def __init__(self, file: TextFile, options: ReadOptions, expected: Sequence[str]) -> None:
         super().__init__(file.name)
         self._file = file
-        self._opening: dict[int, tuple[bytes, list[pa.Array]]] | None = {}
+        self._opening: dict[int, tuple[bytes, list[pa.ChunkedArray]]] | None = {}
         head = self._head()
         self._dialect: Dialect = choose_dialect(head, options.separator, expected)
         rows = _below_lone_title(head_rows(self._dialect, head), options.header)
@@ -97,7 +97,7 @@ class DelimitedSource(TableSource):
         # Chunks are gathered, as each batch has a fixed cost to convert and to score. The first
         # batch is smaller, for callers that only want a look.
         enough = min(most, _FIRST_ROWS)
-        held: list[list[pa.Array]] = []
+        held: list[list[pa.ChunkedArray]] = []
         rows = size = 0
         for columns in chain(self._parsed(), [None]):
             if columns is not None:
@@ -107,9 +107,7 @@ class DelimitedSource(TableSource):
             # At the end of the file, the last chunk is waited for so that it is known as such.
             full = (rows >= enough and self._file.done < 1) or rows >= most
             if rows and (columns is None or full or size > most_bytes):
-                joined = held[0]
-                if len(held) > 1:
-                    joined = [pa.concat_arrays(parts) for parts in zip(*held, strict=True)]
+                joined = [_joined(parts) for parts in zip(*held, strict=True)]
                 for start in range(0, rows, most):
                     part = joined if rows <= most else [c.slice(start, most) for c in joined]
                     chosen = dict(zip(positions, part, strict=True))
@@ -163,7 +161,7 @@ class DelimitedSource(TableSource):
         del text
         yield from blocks
 
-    def _parsed(self) -> Iterator[list[pa.Array]]:
+    def _parsed(self) -> Iterator[list[pa.ChunkedArray]]:
         chunks = self._chunks()
         index = rows = 0
         totals = False
@@ -199,7 +197,7 @@ class DelimitedSource(TableSource):
             above = self._lines_above + sum(map(count_lines, islice(self._chunks(), chunk)))
             raise InputError(f"{self.name}, line {above + error.line + 1}: {error}") from None
 
-    def _parse_once(self, chunk: bytes, index: int, rows_above: int) -> list[pa.Array]:
+    def _parse_once(self, chunk: bytes, index: int, rows_above: int) -> list[pa.ChunkedArray]:
         """Several callers look at the first rows, so those are kept until one reads on."""
         if rows_above >= _FIRST_ROWS or index * len(chunk) > _MOST_OPENING_BYTES:
             self._opening = None
@@ -209,7 +207,7 @@ class DelimitedSource(TableSource):
             opening[index] = chunk, self._parse(chunk)
         return opening[index][1]
 
-    def _parse(self, chunk: bytes) -> list[pa.Array]:
+    def _parse(self, chunk: bytes) -> list[pa.ChunkedArray]:
         """Every field of the chunk's rows, as text."""
         names = [str(field) for field in range(self._layout.width)]
         quoted = b'"' in chunk
@@ -229,7 +227,7 @@ class DelimitedSource(TableSource):
             )
         except pa.ArrowInvalid:
             return self._parse_row_by_row(chunk)
-        columns = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
+        columns = table.columns
         if not all(
             non_data_rows.blank_cells(columns[field]).all() for field in self._layout.vacant
         ):
@@ -243,14 +241,15 @@ class DelimitedSource(TableSource):
             columns = [cells.take(kept) for cells in columns]
         return columns
 
-    def _parse_row_by_row(self, chunk: bytes) -> list[pa.Array]:
+    def _parse_row_by_row(self, chunk: bytes) -> list[pa.ChunkedArray]:
         """The slower way, which passes over blank lines of any width and locates a fault."""
         rows = []
         for line, row in self._rows(chunk):
             if len(row) != self._layout.width or any(row[f].strip() for f in self._layout.vacant):
                 raise LineError(line, self._misfit(row))
             rows.append(row)
-        return [pa.array([row[f] for row in rows], pa.string()) for f in range(self._layout.width)]
+        fields = range(self._layout.width)
+        return [pa.chunked_array([[row[f] for row in rows]], pa.string()) for f in fields]
 
     def _rows(self, chunk: bytes) -> Iterator[tuple[int, Row]]:
         for line, row in self._dialect.rows(chunk.decode()):
@@ -275,6 +274,11 @@ class DelimitedSource(TableSource):
             f"{'field' if len(row) == 1 else 'fields'} where the table has {width}. {remedy}. "
             "If the separator was misjudged, pass --separator."
         )
+
+
+def _joined(parts: Sequence[pa.ChunkedArray]) -> pa.Array:
+    blocks = [block for part in parts for block in part.chunks]
+    return blocks[0] if len(blocks) == 1 else pa.concat_arrays(blocks)
 
 
 def _below_lone_title(rows: list[tuple[int, Row]], header: bool | None) -> list[tuple[int, Row]]:

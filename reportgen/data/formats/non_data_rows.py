@@ -33,7 +33,7 @@ def repeated_header(columns: Sequence[pa.Array], names: Sequence[str]) -> int:
     """The position of the first row that spells out the header again, or -1."""
     same = pc.equal(columns[0], names[0])
     for cells, name in zip(columns[1:], names[1:], strict=True):
-        if not same.true_count:
+        if not pc.any(same).as_py():
             break
         same = pc.and_(same, pc.equal(cells, name))
     return first_true(same)

@@ -20,11 +20,14 @@ from reportgen.text.messages import msg
 CALIBRATION_BINS = 10
 
 
+def _floats(sample: MeasuredSample, rows: slice) -> np.ndarray:
+    scores = sample.scores[rows]
+    return scores if scores.dtype.kind == "f" else scores.astype(float)
+
+
 def _columns(sample: MeasuredSample, rows: slice) -> np.ndarray:
     """A score for each class that the model knows."""
-    scores = sample.scores[rows]
-    if scores.dtype.kind != "f":
-        scores = scores.astype(float)
+    scores = _floats(sample, rows)
     return np.column_stack([1 - scores, scores]) if scores.ndim == 1 else scores
 
 
@@ -64,7 +67,11 @@ def _mean_loss(sample: MeasuredSample, loss: RowValues) -> Figures:
 )
 def log_loss(sample: MeasuredSample) -> Figures:
     def loss(rows: slice) -> np.ndarray:
-        own = _of_truth(_columns(sample, rows), sample.truth[rows], 0)
+        scores, truth = _floats(sample, rows), sample.truth[rows]
+        if scores.ndim == 1:
+            own = (truth == 1) * scores + (truth == 0) * (1 - scores)
+        else:
+            own = _of_truth(scores, truth, 0)
         smallest = np.finfo(own.dtype).eps
         return -xlogy(own.dtype.type(1), np.clip(own, smallest, 1 - smallest))
 
@@ -74,7 +81,9 @@ def log_loss(sample: MeasuredSample) -> Figures:
 
 
 def _squared_distance(sample: MeasuredSample, rows: slice) -> np.ndarray:
-    scores, truth = _columns(sample, rows), sample.truth[rows]
+    scores, truth = _floats(sample, rows), sample.truth[rows]
+    if scores.ndim == 1:
+        return ((truth == 0) - (1 - scores)) ** 2 + ((truth == 1) - scores) ** 2 + (truth > 1)
     gaps = (truth[:, None] == np.arange(scores.shape[1])) - scores
     return np.square(gaps, out=gaps).sum(axis=1) + (truth >= scores.shape[1])
 

@@ -80,6 +80,8 @@ def as_outputs(values: np.ndarray, classification: bool, source: str, place: Pla
         numbers = pd.DataFrame(values).apply(pd.to_numeric, errors="coerce").to_numpy(dtype=float)
     else:
         numbers = values.astype(np.float64, copy=False)
+    if np.isfinite(numbers).all():
+        return numbers
     for row, output in np.argwhere(~np.isfinite(numbers))[:1]:
         raise InputError(
             f"{place(int(row))}: {source} is {str(values[row, output])[:40]!r}, where a regression "

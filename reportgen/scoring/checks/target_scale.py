@@ -62,7 +62,8 @@ def scale_options(
 
 def _apart(truth: np.ndarray, predicted: np.ndarray) -> bool:
     """Whether the predictions as they stand are about as far off as a constant, or further."""
-    constant = np.abs(truth - np.median(truth, axis=0)).mean()
+    middle = np.sort(truth, axis=0)[len(truth) // 2]  # several times quicker than np.median
+    constant = np.abs(truth - middle).mean()
     return bool(constant > 0 and np.abs(truth - predicted).mean() > 0.7 * constant)
 
 
