@@ -104,15 +104,17 @@ def _publish(make: Callable[[Progress], "Report"], given: Mapping[str, Any]) -> 
     formats = parse_formats(given.get("format", DEFAULT_FORMATS))
     templates = Path(given["templates"]) if "templates" in given else None
     outputs.check_writable(folder)
-    with RenderWorker(formats, templates) as render_worker, progress_bar(quiet=quiet) as progress:
-        report = make(progress)
-        progress("Laying out the report", None)
-        made = render_worker.documents(report)
-    written = outputs.write(folder, made.files, report, say_warning)
-    for warning in made.warnings:
-        say_warning(warning)
-    if not quiet:
-        _summarise(report, written + [Path(name) for name in [given.get("export")] if name])
+    with RenderWorker(formats, templates) as render_worker:
+        with progress_bar(quiet=quiet) as progress:
+            report = make(progress)
+            progress("Laying out the report", None)
+            made = render_worker.documents(report)
+        render_worker.dismiss()
+        written = outputs.write(folder, made.files, report, say_warning)
+        for warning in made.warnings:
+            say_warning(warning)
+        if not quiet:
+            _summarise(report, written + [Path(name) for name in [given.get("export")] if name])
     if made.failure:
         raise ReportgenError(made.failure)
     return report

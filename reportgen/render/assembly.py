@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -35,7 +35,7 @@ def documents(report: Report, formats: Collection[str], templates: Path | None =
     record = dumps(report) if "json" in formats or "pdf" in formats else b""
     made = html(page) if "html" in formats else Documents()
     if "pdf" in formats:
-        made |= pdf(page, record)
+        made |= pdf(page, lambda: record)
     return made | plain(report, record, formats, templates)
 
 
@@ -43,7 +43,7 @@ def html(page: Page) -> Documents:
     return Documents({"report.html": page.for_screen().encode()})
 
 
-def pdf(page: Page, record: bytes) -> Documents:
+def pdf(page: Page, record: Callable[[], bytes]) -> Documents:
     from reportgen.render.pdf import NoPangoError, pdf
 
     try:

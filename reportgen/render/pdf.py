@@ -6,7 +6,7 @@ import logging
 import re
 import zlib
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, redirect_stdout
 from datetime import UTC, datetime
@@ -26,40 +26,44 @@ if TYPE_CHECKING:
 
 _VARIANT = "pdf/a-3b"
 _NO_GLYPH = re.compile(r"\.notdef glyph.*\(U\+(\w+)\)", re.DOTALL)
-_IMAGE = re.compile(r'<img src="(data:image/[^"&]+)"')
 
 
 class NoPangoError(ReportgenError):
     """WeasyPrint is installed, but not the system library that it sets text with."""
 
 
-def pdf(page: Page, record: bytes) -> tuple[bytes, list[str]]:
+def pdf(page: Page, record: Callable[[], bytes]) -> tuple[bytes, list[str]]:
     """The PDF, and a warning for each font that it needed and did not find."""
     created = page.report.provenance.created
     return archival_pdf(lambda: _with_summary_on_one_page(page), record, "report", created)
 
 
 def archival_pdf(
-    laid_out: Callable[[], "Document"], record: bytes, kind: str, created: datetime
+    laid_out: Callable[[], "Document"], record: Callable[[], bytes], kind: str, created: datetime
 ) -> tuple[bytes, list[str]]:
-    """A document as PDF/A with `record` attached as KIND.json, and warnings of missing fonts."""
+    """A document as PDF/A with `record` attached as KIND.json, and warnings of missing fonts.
+
+    The record is fetched and compressed in another thread, while the pages are laid out.
+    """
     created = created.astimezone(UTC)
-    attachment = _weasyprint().Attachment(
-        string=record,
-        name=f"{kind}.json",
-        description=f"The record that this {kind} was made from",
-        created=created,
-        modified=created,
-        relationship="Source",
-    )
     with unprintable() as characters, ThreadPoolExecutor(max_workers=1) as pool:
-        deflated = pool.submit(zlib.compress, record, 9)  # on another core, during the layout
+        fetched = pool.submit(record)
+        deflated = pool.submit(lambda: zlib.compress(fetched.result(), 9))
+        document = laid_out()
+        attachment = _weasyprint().Attachment(
+            string=fetched.result(),
+            name=f"{kind}.json",
+            description=f"The record that this {kind} was made from",
+            created=created,
+            modified=created,
+            relationship="Source",
+        )
 
         def finish(_: "Document", output: Any) -> None:
             _forbid_interpolation(output)
-            _use_deflated(output, record, deflated.result())
+            _use_deflated(output, fetched.result(), deflated.result())
 
-        content = laid_out().write_pdf(
+        content = document.write_pdf(
             finisher=finish, pdf_variant=_VARIANT, attachments=[attachment]
         )
     return content, fonts.missing(characters)
@@ -68,8 +72,7 @@ def archival_pdf(
 def lay_out(html: str, css: str) -> "Document":
     weasyprint = _weasyprint()
     sheets, font_config = _styles(css)
-    html, images = _images_set_aside(html)
-    source = weasyprint.HTML(string=html, url_fetcher=_fetcher(images))
+    source = weasyprint.HTML(string=html, url_fetcher=_fetcher())
     return source.render(font_config, stylesheets=sheets, pdf_variant=_VARIANT)
 
 
@@ -109,36 +112,16 @@ def _use_deflated(output: Any, content: bytes, deflated: bytes) -> None:
             item.extra["Filter"] = "/FlateDecode"
 
 
-def _images_set_aside(html: str) -> tuple[str, dict[str, str]]:
-    """The page with a short alias for each image's data URL, and the URLs by alias.
-
-    They are most of the page, and WeasyPrint parses HTML one character at a time.
-    """
-    aliases: dict[str, str] = {}
-
-    def aliased(image: re.Match[str]) -> str:
-        alias = aliases.setdefault(image[1], f"data:image/{len(aliases)}")
-        return f'<img src="{alias}"'
-
-    return _IMAGE.sub(aliased, html), {alias: url for url, alias in aliases.items()}
-
-
-def _fetcher(aliases: Mapping[str, str]) -> Any:
+def _fetcher() -> Any:
     """WeasyPrint's default would read any URL or local file that a logo or template names."""
-    base: Any = _weasyprint().urls.URLFetcher
-
-    class Fetcher(base):  # type: ignore[misc]
-        def fetch(self, url: str, headers: Any = None) -> Any:
-            return super().fetch(aliases.get(url, url), headers)
-
-    return Fetcher(allowed_protocols={"data"})
+    return _weasyprint().urls.URLFetcher(allowed_protocols={"data"})
 
 
 @lru_cache(maxsize=4)
 def _styles(css: str) -> tuple[list[Any], Any]:
     weasyprint = _weasyprint()
     font_config = weasyprint.text.fonts.FontConfiguration()
-    sheet = weasyprint.CSS(string=css, font_config=font_config, url_fetcher=_fetcher({}))
+    sheet = weasyprint.CSS(string=css, font_config=font_config, url_fetcher=_fetcher())
     return [sheet], font_config
 
 

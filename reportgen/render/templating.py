@@ -53,11 +53,13 @@ def _environment(templates: Path | None) -> jinja2.Environment:
     loaders: list[jinja2.BaseLoader] = [built_in, jinja2.PrefixLoader({"default": built_in})]
     if templates is not None:
         loaders.insert(0, _Overrides(templates, built_in))
-    # Sandboxed, since a settings file found by default may name the folder.
-    result = SandboxedEnvironment(
+    # A team's templates are sandboxed, since a settings file found by default may name the folder.
+    kind = jinja2.Environment if templates is None else SandboxedEnvironment
+    result = kind(
         loader=jinja2.ChoiceLoader(loaders),
         autoescape=jinja2.select_autoescape(["html", "xml"]),
         undefined=TemplateUndefined,
+        optimized=False,  # folding constants takes longer than it saves in one run
         trim_blocks=True,
         lstrip_blocks=True,
         extensions=["jinja2.ext.i18n"],

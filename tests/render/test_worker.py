@@ -19,6 +19,12 @@ def test_two_processes_give_the_same_bytes_as_one(formats, monkeypatch):
     assert made.files == {f"report.{name}": expected[f"report.{name}"] for name in formats}
 
 
+def test_a_dismissed_process_ends_before_the_block_does():
+    with RenderWorker(["pdf"]) as render_worker:
+        render_worker.dismiss()
+        assert render_worker._process.wait(60) == 0
+
+
 def test_the_work_is_done_here_if_the_other_process_dies():
     with RenderWorker(["html"]) as render_worker:
         render_worker._process.kill()

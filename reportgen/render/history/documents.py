@@ -65,7 +65,7 @@ def documents(history: History) -> Documents:
     try:
         made.files["history.pdf"], made.warnings = archival_pdf(
             lambda: lay_out(page.for_print(UNLIMITED), print_css(None, page.language)),
-            record,
+            lambda: record,
             "history",
             history.latest.created,
         )

@@ -6,6 +6,7 @@ import pickle
 import subprocess
 import sys
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -48,14 +49,18 @@ class RenderWorker:
                 self._send(("pdf" in self._formats, self._templates))
         return self
 
+    def dismiss(self) -> None:
+        """Have the other process end, after the last report, without waiting until it has."""
+        if self._process is not None and self._process.stdin:
+            with suppress(OSError):
+                self._process.stdin.close()
+
     def __exit__(self, *_: object) -> None:
+        self.dismiss()
         process, self._process = self._process, None
         if process is None:
             return
         with process:
-            assert process.stdin
-            with suppress(OSError):
-                process.stdin.close()
             try:
                 process.wait(_SECONDS_TO_EXIT)
             except subprocess.TimeoutExpired:
@@ -80,8 +85,11 @@ class RenderWorker:
         self._send(report)
         record = dumps(report)
         if "pdf" in formats:
-            self._send(record)
-            made = self._html(report)
+            # A busy process takes a long message slowly, so it is sent while the HTML is made.
+            with ThreadPoolExecutor(max_workers=1) as sender:
+                sent = sender.submit(self._send, record)
+                made = self._html(report)
+                sent.result()
         else:
             made = Documents()
         rest = assembly.plain(report, record, formats, templates)

@@ -8,14 +8,11 @@ import signal
 import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from pathlib import Path
 from queue import SimpleQueue
 from typing import IO, NoReturn
 
 from reportgen.render import assembly
-
-_USUAL_PLOTS = 14
+from reportgen.render.worker.warm_up import warm_up
 
 
 def main() -> None:
@@ -40,36 +37,16 @@ def _serve(inbox: SimpleQueue[bytes], replies: IO[bytes]) -> None:
         writer.submit(replies.flush)
 
     wants_pdf, templates = pickle.loads(inbox.get())
-    _warm_up(wants_pdf, templates)
-    from reportgen.render.charts.drawing import prepare_axes
+    warm_up(wants_pdf, templates, idle=inbox.empty)
     from reportgen.render.page import Page
 
-    for _ in range(_USUAL_PLOTS):
-        if inbox.empty():
-            prepare_axes()
     while True:
         page = Page(pickle.loads(inbox.get()), templates)
         if wants_pdf:
             reply(page.drawings)
-            reply(assembly.pdf(page, pickle.loads(inbox.get())))
+            reply(assembly.pdf(page, lambda: pickle.loads(inbox.get())))
         else:
             reply(assembly.html(page))
-
-
-def _warm_up(wants_pdf: bool, templates: Path | None) -> None:
-    """Do everything that needs no record: imports, templates, fonts and CSS."""
-    from reportgen.render import measuring, page, pdf, templating
-    from reportgen.render.charts import drawing
-    from reportgen.render.charts.plot import Plot
-
-    templating.compile_all(templates, but=("history/", "mail"))
-    drawing.draw(Plot("", "", lambda axes: axes.set_xlim(0, 1)))
-    if wants_pdf:
-        measuring.width("0")
-        measuring.width("0", bold=True)
-        with suppress(pdf.NoPangoError):
-            sample = "<h2>0</h2><table><tr><th>0<td>0</table>"
-            pdf.lay_out(sample, page.print_css(templates)).write_pdf()
 
 
 def _take_over(descriptor: int, mode: str) -> IO[bytes]:
