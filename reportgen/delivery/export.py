@@ -90,7 +90,7 @@ def _table(test: Scored, report_id: str) -> pa.Table:
         for at, output in enumerate(rows.outputs or [""])
         for name, column in _figures(rows, at).items()
     }
-    columns = {"row": pa.array(test.row_numbers)}
+    columns = {"row": pa.array(test.row_numbers, pa.int64())}
     if lookup is not None and (name := lookup.identifier) is not None:
         taken = name in (*columns, *figures, _MARK)
         cells = pa.array(lookup.read(name), pa.large_string(), from_pandas=True)
