@@ -113,6 +113,7 @@ def assemble(
     evidence = in_time(_evidence(scoring, options, custom))
     ledger = _Ledger()
     progress("Measuring", None)
+    release_freed_memory(len(evidence.test))
     with Helper(evidence) as helper:
         to_beat = helper.start(baseline.measure_trivial)
         evidence.measured  # noqa: B018 (here, or both threads would work it out)
@@ -120,6 +121,7 @@ def assemble(
         aside = {a: helper.start(a.analyse) for a in reversed(ANALYSES) if _is_aside(a, evidence)}
         models = [_model(scoring, evidence, at, timed) for at in range(len(scoring.models))]
         ledger.enter(_versions(scoring))
+        release_freed_memory(len(evidence.test))
         trivial = ledger.enter(baseline.analyse(evidence, to_beat()))
         del to_beat
         outcomes: dict[Analysis, Any] = {}

@@ -3,6 +3,7 @@
 import pickle
 import shutil
 from contextlib import chdir
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from sklearn.preprocessing import StandardScaler
 
 from reportgen.delivery.artefact import stored_report
 from reportgen.delivery.verification.recomputation import compare_reports
+from reportgen.policy import judge
+from reportgen.policy.audit import stored_policy
 from reportgen.record.report import Report
 from tests.delivery.commands import edited, pdf_holding, run
 
@@ -161,13 +164,18 @@ def test_sentences_may_be_worded_otherwise():
     assert next(compare_reports(reworded, report)).outcome == "ok"
 
 
+def judged_without_a_rule(verdict):
+    report = stored_report(Path("report"))
+    policy = stored_policy(report)
+    return judge(replace(policy, rules=policy.rules[1:]), report).model_dump(mode="json")
+
+
 @pytest.mark.parametrize(
-    ("change", "alone"),
-    [({"verdict.rules": lambda rules: rules[1:]}, 1), ({"verdict.rules": rewaived}, 0)],
+    "change", [{"verdict": judged_without_a_rule}, {"verdict.rules": rewaived}]
 )
-def test_the_stored_rules_must_be_those_of_the_policy_file(change, alone):
+def test_the_stored_rules_must_be_those_of_the_policy_file(change):
     forged = edited("report.pdf", change)
-    run(f"verify {forged} --figures-only", alone)
+    run(f"verify {forged} --figures-only", 0)
     assert "are not those of" in run(f"verify {forged} --figures-only --policy policy.toml", 1)
 
 

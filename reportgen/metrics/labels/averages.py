@@ -102,7 +102,7 @@ def _weighted(base: _Base, noun: str) -> Metric:
             total = support.sum(axis=1, keepdims=True)
             return (base.of(some, empty) * support).sum(axis=1, keepdims=True) / total
 
-        no_support = ~counts.rows.any(keepdims=True)
+        no_support = np.array([not counts.rows.any()])
         reason = msg("undefined.no_label", kind=_TRUE)
         return Figures(counts.reduced(mean)).unless(no_support, reason)
 
