@@ -108,7 +108,7 @@ def _publish(make: Callable[[Progress], "Report"], given: Mapping[str, Any]) -> 
         with progress_bar(quiet=quiet) as progress:
             report = make(progress)
             progress("Laying out the report", None)
-            made = render_worker.documents(report)
+            made = render_worker.documents(report, lambda: outputs.prepare(folder))
         render_worker.dismiss()
         written = outputs.write(folder, made.files, report, say_warning)
         for warning in made.warnings:

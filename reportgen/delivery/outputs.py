@@ -5,6 +5,7 @@ import os
 import secrets
 from collections.abc import Callable
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
 from reportgen.delivery import authorship
@@ -38,6 +39,12 @@ def check_writable(folder: Path) -> None:
     for name in _DOCUMENTS:
         if (folder / name).is_dir():
             raise InputError(f"{folder / name} is a folder. Move it, or choose another --out.")
+
+
+def prepare(folder: Path) -> None:
+    """Load the PDF reader ahead of `write`, if that will have an earlier PDF to recognise."""
+    if (folder / PDF_NAME).is_file():
+        import_module("pypdf")
 
 
 def write(

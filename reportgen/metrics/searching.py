@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from reportgen.metrics.threads import for_each
 from reportgen.metrics.totals import RowValues, chunks
 
 _FEWEST_SLOTS, _SLOTS_PER_EDGE = 1 << 15, 4
@@ -29,13 +30,16 @@ def edges_reached(edges: np.ndarray, values: np.ndarray) -> np.ndarray:
 
     held = np.bincount(slots(edges), minlength=size + 2)
     below, following = held.cumsum() - held, np.append(edges, np.nan)
-    for rows in chunks(len(values)):
+
+    def place(rows: slice) -> None:
         some = values[rows]
         found = below.take(slots(some))
         found += following.take(found) <= some
         unsure = np.flatnonzero(following.take(found) <= some)
         found[unsure] = np.searchsorted(edges, some[unsure], side="right")
         reached[rows] = found
+
+    for_each(place, chunks(len(values)))
     return reached
 
 

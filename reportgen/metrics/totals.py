@@ -10,6 +10,8 @@ from functools import cached_property
 
 import numpy as np
 
+from reportgen.metrics.threads import summed
+
 Z = 1.959963984540054  # the normal quantile of a 95% interval
 RowValues = Callable[[slice], np.ndarray]
 
@@ -80,10 +82,11 @@ class Totals:
 
     def block_sums(self, values: RowValues, width: int = 1) -> np.ndarray:
         """The weighted sum of each of `width` columns in each block."""
-        sums = np.zeros((self.block_count, width))
-        for rows in chunks(self.rows, width):
-            sums += self._chunk_sums(np.asarray(values(rows), float).reshape(-1, width), rows)
-        return sums
+
+        def of_run(rows: slice) -> np.ndarray:
+            return self._chunk_sums(np.asarray(values(rows), float).reshape(-1, width), rows)
+
+        return summed(of_run, chunks(self.rows, width), (self.block_count, width))
 
     def sum_by(self, codes: RowValues, size: int, values: RowValues | None = None) -> np.ndarray:
         """The weight, or weighted sum of `values`, under each code: (replicates, size)."""
@@ -92,16 +95,18 @@ class Totals:
     def block_sums_by(
         self, codes: RowValues, size: int, values: RowValues | None = None
     ) -> np.ndarray:
-        sums = np.zeros(self.block_count * size)
-        for rows in chunks(self.rows):
+        count = self.block_count * size
+
+        def of_run(rows: slice) -> np.ndarray:
             cells = np.asarray(codes(rows), np.intp)
             if self.blocks is not None:
                 cells = cells + self.blocks[rows].astype(np.intp) * size
             amounts = None if self.weights is None else self.weights[rows]
             if values is not None:
                 amounts = values(rows) if amounts is None else amounts * values(rows)
-            sums += np.bincount(cells, amounts, len(sums))
-        return sums.reshape(self.block_count, size)
+            return np.bincount(cells, amounts, count)
+
+        return summed(of_run, chunks(self.rows), count).reshape(self.block_count, size)
 
     @cached_property
     def effective_rows(self) -> float:

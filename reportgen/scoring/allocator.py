@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import pyarrow as pa
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 _MIB = 1 << 20
 _MANY_ROWS = 2_000_000
 
@@ -16,7 +16,7 @@ def reuse_freed_memory() -> None:
     if sys.platform == "linux":
         with suppress(AttributeError, OSError):  # another C library
             mallopt = ctypes.CDLL(None).mallopt
-            mallopt(_M_MMAP_THRESHOLD, 32 * _MIB)  # the most that it takes
+            mallopt(_M_MMAP_MAX, 0)
             mallopt(_M_TRIM_THRESHOLD, 128 * _MIB)
 
 

@@ -3,12 +3,16 @@
 import numpy as np
 import pytest
 from scipy.stats import pearsonr
-from sklearn.metrics import confusion_matrix
+from sklearn.metrics import confusion_matrix, roc_auc_score
 
 from reportgen.analyses.threshold.choice import FOLDS, deal_folds, flagged_by_fold, plain_threshold
 from reportgen.analyses.threshold.counts import Cases, ConfusionCounts
+from reportgen.metrics import threads
+from reportgen.metrics.predictions import Predictions
 from reportgen.metrics.searching import edges_reached, tally
+from reportgen.record.base import Task
 from reportgen.scoring.checks.direction import correlation
+from reportgen.stats.measure import measure
 
 ROWS = 150_001
 
@@ -62,3 +66,34 @@ def test_the_correlation_with_a_class_is_pearsons(random):
     codes = (random.random(ROWS) > scores**0.3).astype(np.int8)
     assert correlation(scores + 1e6, codes) == pytest.approx(pearsonr(scores, codes)[0], abs=1e-9)
     assert correlation(scores, np.ones(ROWS)) == correlation(np.ones(ROWS), codes) == 0
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_two_threads_give_the_figures_of_one(random, weighted, monkeypatch):
+    scores = random.random(600_001)
+    truth = (random.random(len(scores)) < scores).astype(np.int8)
+    weights = random.random(len(scores)) if weighted else None
+    rows = Predictions(
+        Task.BINARY,
+        truth,
+        (scores > 0.5).astype(np.int8),
+        scores=scores,
+        probabilities=True,
+        classes=("no", "yes"),
+        weights=weights,
+    )
+    alone = measure(rows, seed=0).estimates
+    monkeypatch.setattr(threads, "FEWEST_ROWS", 0)
+    together = measure(rows, seed=0).estimates
+    expected = roc_auc_score(truth, scores, sample_weight=weights)
+    assert together["roc_auc"].value == pytest.approx(expected, rel=1e-10)
+    for key, one in alone.items():
+        two = together[key]
+        assert (two.value, two.low, two.high) == pytest.approx((one.value, one.low, one.high)), key
+
+
+def test_the_second_thread_keeps_numpys_error_settings(monkeypatch):
+    monkeypatch.setattr(threads, "FEWEST_ROWS", 0)
+    divisors = np.array([1.0, 0.0])
+    with np.errstate(divide="raise"), pytest.raises(FloatingPointError):
+        threads.summed(lambda rows: 1 / divisors[rows], [slice(0, 1), slice(1, 2)], 1)

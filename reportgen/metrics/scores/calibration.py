@@ -13,6 +13,7 @@ from reportgen.metrics.declaration import (
     Undefined,
     metric,
 )
+from reportgen.metrics.threads import summed
 from reportgen.metrics.totals import Totals, chunks
 from reportgen.text.messages import msg
 
@@ -107,7 +108,7 @@ def fit_slope(sample: MeasuredSample) -> SlopeFit:
 
 def _check_overlap(scores: np.ndarray, positive: np.ndarray, usable: np.ndarray) -> None:
     """The slope is finite only if each class has a row above one of the other."""
-    ones, zeros = scores[usable & positive], scores[usable & ~positive]
+    ones, zeros = scores.compress(usable & positive), scores.compress(usable & ~positive)
     if not (len(ones) and len(zeros)):
         raise Undefined(msg("undefined.slope_one_class"))
     if ones.min() >= zeros.max() or zeros.min() >= ones.max():
@@ -136,16 +137,18 @@ def _logistic_fit(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Newton's method: the intercept and slope, each block's gradient, and the information."""
     coefficients, residuals = start.copy(), np.empty(len(x))
+
+    def information_of(rows: slice) -> np.ndarray:
+        fitted = expit(coefficients[0] + coefficients[1] * x[rows])
+        residuals[rows] = (positive[rows] - fitted) * usable[rows]
+        curvature = fitted * (1 - fitted) * usable[rows]
+        if totals.weights is not None:
+            curvature *= totals.weights[rows]
+        moment = curvature * x[rows]
+        return np.array([[curvature.sum(), moment.sum()], [moment.sum(), moment @ x[rows]]])
+
     for _ in range(_MOST_STEPS):
-        information = np.zeros((2, 2))
-        for rows in chunks(len(x)):
-            fitted = expit(coefficients[0] + coefficients[1] * x[rows])
-            residuals[rows] = (positive[rows] - fitted) * usable[rows]
-            curvature = fitted * (1 - fitted) * usable[rows]
-            if totals.weights is not None:
-                curvature *= totals.weights[rows]
-            moment = curvature * x[rows]
-            information += [[curvature.sum(), moment.sum()], [moment.sum(), moment @ x[rows]]]
+        information = summed(information_of, chunks(len(x)), (2, 2))
         terms = residuals.__getitem__, lambda rows: residuals[rows] * x[rows]
         gradients = np.hstack([totals.block_sums(term) for term in terms])
         try:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from reportgen.metrics.threads import for_each
 from reportgen.metrics.totals import chunks
 
 _CACHED_THRESHOLDS = 256
@@ -174,8 +175,8 @@ def _bessel(rows: int) -> float:
 def _cells(positive: np.ndarray, scores: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
     size = len(thresholds)
     cell: np.ndarray = np.empty(len(scores), np.int32 if len(scores) > _SORTED_RUN else np.intp)
-    for start in range(0, len(scores), _SORTED_RUN):
-        rows = slice(start, start + _SORTED_RUN)
+
+    def place(rows: slice) -> None:
         run = scores[rows]
         # Searching many thresholds is several times quicker with the keys in order.
         if size > _CACHED_THRESHOLDS:
@@ -189,6 +190,8 @@ def _cells(positive: np.ndarray, scores: np.ndarray, thresholds: np.ndarray) -> 
         else:
             cell[rows] = _places(thresholds, run, 0, size)
         cell[rows] += positive[rows] * cell.dtype.type(size)
+
+    for_each(place, (slice(at, at + _SORTED_RUN) for at in range(0, len(scores), _SORTED_RUN)))
     return cell
 
 

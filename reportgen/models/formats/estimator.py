@@ -11,8 +11,9 @@ import pandas as pd
 from scipy.special import expit
 
 from reportgen.errors import InputError
-from reportgen.models.formats.forests import find_forest, has_shortcut, predict_forest
+from reportgen.models.formats.forests import find_forest, predict_forest
 from reportgen.models.formats.objectives import find_quirks
+from reportgen.models.formats.shortcuts import can_transform_once, shortcuts_allowed, transformed
 from reportgen.models.inspection.cloning import find_obstacle, fresh_copy
 from reportgen.models.inspection.describing import describe
 from reportgen.models.inspection.inputs import find_intake, passes_frames
@@ -62,12 +63,13 @@ class EstimatorModel(Model):
         self._forest = find_forest(estimator)
 
     def predict(self, features: pd.DataFrame, *, scores: bool = True) -> Prediction:
-        if has_shortcut(self._forest) and (found := self._from_forest(features, scores)):
+        if shortcuts_allowed() and (found := self._from_forest(features, scores)):
             return found
         features = self._complete(features)
+        once = scores and self._score_method is not None and can_transform_once(self._estimator)
         try:
             with QUIET, self._settings():
-                predicted = self._predict(features)
+                predicted, shared = self._predict(features, once)
                 if self.outputs.outliers:
                     predicted = _flagged(predicted)
                 if self._quirks.mean_first:
@@ -76,7 +78,8 @@ class EstimatorModel(Model):
                     return self._from_margins(predicted)
                 if not scores or self._score_method is None:
                     return Prediction(predicted)
-                raw = getattr(self._estimator, self._score_method)(self._containers[0](features))
+                scorer, rows = shared or (self._estimator, self._containers[0](features))
+                raw = getattr(scorer, self._score_method)(rows)
         except _STALE_STATE as error:
             if self._mismatch is None:
                 raise
@@ -117,6 +120,8 @@ class EstimatorModel(Model):
 
     def _from_forest(self, features: pd.DataFrame, scores: bool) -> Prediction | None:
         """None if this fails. The usual way then tries other containers, or says what is wrong."""
+        if self._forest is None:
+            return None
         with suppress(Exception), QUIET:
             last, rows = self.last_step(features)
             if last is self._forest:
@@ -159,22 +164,31 @@ class EstimatorModel(Model):
             return features
         return features.reindex(columns=[spec.name for spec in self.inputs.columns or ()])
 
-    def _predict(self, features: pd.DataFrame) -> np.ndarray:
-        """Predict, settling on the first kind of container that gives a prediction for each row."""
+    def _predict(
+        self, features: pd.DataFrame, once: bool
+    ) -> tuple[np.ndarray, tuple[Any, Any] | None]:
+        """Predict, settling on the first kind of container that gives a prediction for each row.
+
+        With `once`, this also gives a pipeline's last step and its rows, to take scores from.
+        """
         outcomes: list[np.ndarray | Exception] = []
         for container in self._containers:
             try:
-                predicted = _dense(self._estimator.predict(container(features)))
+                estimator, rows = self._estimator, container(features)
+                shared = transformed(estimator, rows) if once else None
+                if shared:  # The last step too may write to its input.
+                    estimator, rows = shared[0], copy.deepcopy(shared[1])
+                predicted = _dense(estimator.predict(rows))
             except Exception as error:
                 outcomes.append(error)
                 continue
             if predicted.shape[:1] == (len(features),):
                 self._containers = (container,)
-                return predicted[:, 0] if predicted.shape[1:] == (1,) else predicted
+                return predicted[:, 0] if predicted.shape[1:] == (1,) else predicted, shared
             outcomes.append(predicted)
         if isinstance(outcomes[0], Exception):
             raise outcomes[0]
-        return np.atleast_1d(outcomes[0])
+        return np.atleast_1d(outcomes[0]), None
 
     def _arrange(self, raw: Any, probabilities: bool) -> np.ndarray:
         """Scores in the shape that `Prediction` promises."""

@@ -6,51 +6,33 @@ each thread takes some of the rows, and the sums are those of `n_jobs=1`.
 """
 
 import os
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from reportgen.models.inspection.structure import attribute, layers, library_of
+from reportgen.models.formats.shortcuts import in_runner, is_exactly
+from reportgen.models.inspection.structure import attribute, layers
 
 _CLASSIFIERS = ("RandomForestClassifier", "ExtraTreesClassifier")
 _FORESTS = (*_CLASSIFIERS, "RandomForestRegressor", "ExtraTreesRegressor")
 _WRAPPERS = ("Pipeline", "GridSearchCV", "RandomizedSearchCV")
 _FEWEST_ROWS_PER_THREAD = 2_000
 
-_plainly = ContextVar("plainly", default=False)
-
-
-@contextmanager
-def called_plainly(plainly: bool) -> Iterator[None]:
-    """Call forests as any other model is, so that their times can be compared."""
-    token = _plainly.set(plainly)
-    try:
-        yield
-    finally:
-        _plainly.reset(token)
-
 
 def find_forest(estimator: Any) -> Any:
     """The forest with one output that has the last word, if no code on the way changes it."""
     *outer, last = layers(estimator)
-    plain = _is_exactly(last, _FORESTS) and all(_is_exactly(each, _WRAPPERS) for each in outer)
+    plain = is_exactly(last, _FORESTS) and all(is_exactly(each, _WRAPPERS) for each in outer)
     return last if plain and attribute(last, "n_outputs_") == 1 else None
-
-
-def has_shortcut(forest: Any) -> bool:
-    return forest is not None and not _plainly.get()
 
 
 def predict_forest(forest: Any, rows: Any) -> tuple[np.ndarray, np.ndarray | None]:
     """What `predict` gives and, for a classifier, what `predict_proba` does."""
     classifies = type(forest).__name__ in _CLASSIFIERS
     method = "predict_proba" if classifies else "predict"
-    if hasattr(type(forest), "_import_beside"):  # A runner takes one call at a time.
+    if in_runner(forest):  # A runner takes one call at a time.
         means = np.asarray(getattr(forest, method)(rows))
     else:
         means = _in_threads(forest, method, forest._validate_X_predict(rows))
@@ -75,9 +57,3 @@ def _mean(trees: list[Any], method: str, rows: Any) -> np.ndarray:
     for answer in answers:
         total += answer
     return total / len(trees)
-
-
-def _is_exactly(estimator: Any, names: tuple[str, ...]) -> bool:
-    if library_of(estimator) != "sklearn" or type(estimator).__name__ not in names:
-        return False
-    return not {"predict", "predict_proba"} & set(attribute(estimator, "__dict__") or ())

@@ -5,7 +5,7 @@ from __future__ import annotations
 import pickle
 import subprocess
 import sys
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -66,10 +66,11 @@ class RenderWorker:
             except subprocess.TimeoutExpired:
                 process.kill()
 
-    def documents(self, report: Report) -> Documents:
+    def documents(self, report: Report, meanwhile: Callable[[], None] | None = None) -> Documents:
+        """`meanwhile` is called if this process would otherwise only wait for the other."""
         if self._process is not None:
             try:
-                return self._share(report)
+                return self._share(report, meanwhile)
             except (OSError, EOFError, pickle.UnpicklingError):
                 self.__exit__()
             except BaseException:
@@ -77,7 +78,7 @@ class RenderWorker:
                 raise
         return assembly.documents(report, self._formats, self._templates)
 
-    def _share(self, report: Report) -> Documents:
+    def _share(self, report: Report, meanwhile: Callable[[], None] | None) -> Documents:
         """The other process draws the plots and makes the slowest document; this one, the rest."""
         from reportgen.record.storage import dumps
 
@@ -93,6 +94,8 @@ class RenderWorker:
         else:
             made = Documents()
         rest = assembly.plain(report, record, formats, templates)
+        if meanwhile:
+            meanwhile()
         return made | self._receive() | rest
 
     def _html(self, report: Report) -> Documents:

@@ -11,7 +11,7 @@ import pandas as pd
 from reportgen.data.columns import ColumnKind, ColumnSpec
 from reportgen.data.tables.table import Table
 from reportgen.errors import InputError
-from reportgen.models.formats.forests import called_plainly
+from reportgen.models.formats.shortcuts import called_plainly
 from reportgen.models.protocol import Prediction
 from reportgen.scoring.allocator import release_freed_memory
 from reportgen.scoring.batches.hashing import row_hashes, text_hashes
