@@ -1,5 +1,7 @@
 import html
 import inspect
+import logging
+from importlib import import_module
 
 import numpy as np
 import pandas as pd
@@ -52,6 +54,16 @@ def test_a_saved_report_loads_again(tmp_path):
     report = reportgen.evaluate(MODEL, (X, Y))
     assert [path.name for path in report.save(tmp_path, "json")] == ["report.json"]
     assert reportgen.load(tmp_path / "report.json").model_dump() == report.model_dump()
+
+
+def test_saving_and_loading_leave_the_loggers_of_other_libraries_alone(tmp_path):
+    loggers = [logging.getLogger(name) for name in ("pypdf", "pyhanko", "weasyprint", "matplotlib")]
+    import_module("weasyprint")  # which sets its own level
+    before = [logger.level for logger in loggers]
+    reportgen.score([0, 0, 1, 1] * 25, [0, 0, 0, 1] * 25).save(tmp_path)
+    assert reportgen.load(tmp_path / "report.pdf").metrics["accuracy"].value == 0.75
+    assert [logger.level for logger in loggers] == before
+    assert loggers[0].level == loggers[1].level == logging.NOTSET
 
 
 def test_a_notebook_shows_the_report_in_a_frame():

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from reportgen.cli import demo, history, reports, signoff, verify
-from reportgen.cli.console import forgiving_stdout, say_error
+from reportgen.cli.console import forgiving_stdout, quiet_pdf_libraries, say_error
 from reportgen.errors import ReportgenError
 
 app = typer.Typer(
@@ -51,7 +51,7 @@ def main() -> None:
     # Idle BLAS threads otherwise spin for a long while, on the cores that read and render.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     try:
-        with forgiving_stdout():
+        with forgiving_stdout(), quiet_pdf_libraries():
             app(prog_name="reportgen")
     except Exception as error:
         if os.environ.get("REPORTGEN_DEBUG"):

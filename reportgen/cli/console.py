@@ -4,8 +4,9 @@ import logging
 import os
 import re
 import sys
+import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import IO
 
 from rich.console import Console, RenderableType
@@ -44,6 +45,19 @@ def say_error(message: str) -> None:
 
 def say_warning(message: str) -> None:
     _say("Warning: ", "bold yellow", message)
+
+
+@contextmanager
+def quiet_pdf_libraries() -> Iterator[None]:
+    """They log a traceback for each outcome that a command reports in a sentence."""
+    loggers = map(logging.getLogger, ("pypdf", "pyhanko", "pyhanko_certvalidator"))
+    with ExitStack() as undo, warnings.catch_warnings():
+        for logger in loggers:
+            undo.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL)
+        # Deprecations in the libraries beneath pyHanko, which no signer can act on.
+        warnings.filterwarnings("ignore", message=".*deprecated", module="pyhanko")
+        yield
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """A report or a history as one file: the PDF, with its record inside."""
 
 import io
-import logging
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -98,7 +97,6 @@ def attached_record(pdf: bytes, name: str) -> bytes:
     """The report.json or history.json inside a PDF. `name` is the PDF's, for messages."""
     from pypdf import PdfReader
 
-    logging.getLogger("pypdf").setLevel(logging.CRITICAL)
     try:
         attached = PdfReader(io.BytesIO(pdf)).attachments
         records = [*attached.get(RECORD_NAME, []), *attached.get(HISTORY_NAME, [])]

@@ -1,7 +1,6 @@
 """What the signatures in a PDF say, and whether they hold. Nothing here uses the network."""
 
 import io
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -24,10 +23,6 @@ from reportgen.delivery.signing.certificates import holder, unfitness
 from reportgen.delivery.signing.timestamps import token_time
 
 _TIMESTAMP_ATTRIBUTE = "signature_time_stamp_token"
-
-# These log a traceback for each outcome that we report in a sentence.
-for _library in ("pyhanko", "pyhanko_certvalidator"):
-    logging.getLogger(_library).setLevel(logging.CRITICAL)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Refusing a stored report that was altered, before it is rendered, judged, signed or sent."""
 
-import warnings
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -66,6 +65,4 @@ def sound_report(path: Path) -> Report:
 
 
 def has_pyhanko() -> bool:
-    # Its import warns of deprecations in the libraries beneath it, which no signer can act on.
-    warnings.filterwarnings("ignore", message=".*deprecated", module="pyhanko")
     return find_spec("pyhanko") is not None
