@@ -97,14 +97,15 @@ def _with_settings(given: dict[str, Any], command: Command) -> dict[str, Any]:
 
 
 def _publish(make: Callable[[Progress], "Report"], given: Mapping[str, Any]) -> "Report":
-    from reportgen.delivery import outputs
     from reportgen.render.worker.client import RenderWorker
 
     folder, quiet = Path(given.get("out", "report")), given.get("quiet", False)
     formats = parse_formats(given.get("format", DEFAULT_FORMATS))
     templates = Path(given["templates"]) if "templates" in given else None
-    outputs.check_writable(folder)
     with RenderWorker(formats, templates) as render_worker:
+        from reportgen.delivery import outputs  # only now, so that the worker starts sooner
+
+        outputs.check_writable(folder)
         with progress_bar(quiet=quiet) as progress:
             report = make(progress)
             progress("Laying out the report", None)
