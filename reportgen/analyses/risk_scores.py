@@ -55,7 +55,7 @@ def analyse(evidence: Evidence) -> Outcome[RiskScores] | Skipped | None:
         return Skipped(topic=msg("risk.topic"), reason=msg("risk.one_score"))
 
     binary = candidate.task is Task.BINARY
-    tenths = _tenths(cases, places, predicts=candidate.probabilities or not binary)
+    tenths = by_tenth(cases, places, predicts=candidate.probabilities or not binary)
     estimates = evidence.measured[0].estimates
     section = RiskScores(
         answer=_answer(tenths, candidate),
@@ -91,7 +91,7 @@ def _cases(candidate: Predictions) -> ScoredCases | None:
     return cases.where(cases.weights > 0)
 
 
-def _tenths(cases: ScoredCases, places: np.ndarray, *, predicts: bool) -> list[Tenth]:
+def by_tenth(cases: ScoredCases, places: np.ndarray, *, predicts: bool) -> list[Tenth]:
     binary = cases.outcomes.dtype == bool
     parts = [cases.where(places == place) for place in range(int(places.max()) + 1)]
     observed = [

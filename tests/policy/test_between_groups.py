@@ -1,8 +1,11 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.optimize import brentq
+from sklearn.metrics import mean_absolute_percentage_error
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
+import reportgen
 from reportgen.errors import InputError
 from reportgen.policy.audit import verdict_faults
 from reportgen.record.base import Estimate
@@ -121,3 +124,17 @@ def test_the_audit_derives_the_rulings_from_the_groups():
     unfair = with_groups(wilson(200, 1000), wilson(500, 1000))
     faults = verdict_faults(unfair.model_copy(update={"verdict": fair.verdict}))
     assert sum("should be fail" in fault for fault in faults) == 2
+
+
+@pytest.mark.parametrize(("limit", "status"), [(0.15, "pass"), (0.05, "fail")])
+def test_a_spread_of_percentage_errors_is_limited_as_a_fraction(tmp_path, limit, status):
+    random = np.random.default_rng(0)
+    truth, wide = random.uniform(50, 150, 4000), np.arange(4000) % 2
+    predicted = truth * (1 + random.uniform(-0.2, 0.2, 4000) * (1 + wide))
+    table = pd.DataFrame({"y": truth, "prediction": predicted, "shop": wide})
+    policy = tmp_path / "policy.toml"
+    policy.write_text(f'[[rule]]\nmetric = "mape"\nslice = "shop"\nmax_spread = {limit}\n')
+    found = reportgen.score(table, target="y", policy=policy).verdict.rules[0]
+    errors = [mean_absolute_percentage_error(truth[at::2], predicted[at::2]) for at in (0, 1)]
+    assert found.estimate.value == pytest.approx(errors[1] - errors[0])
+    assert found.status == status

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks import coverage
+from benchmarks import coverage, coverage_groups
 from reportgen.record.base import Task
 
 SCENARIOS = {(scenario.task, scenario.name): scenario for scenario in coverage.SCENARIOS}
@@ -25,3 +25,10 @@ def test_intervals_cover_and_equal_models_tie(task, name, rows, design):
     assert min(result.covered for result in results) >= 0.88
     assert np.mean([result.covered for result in results]) <= 0.99
     assert max(result.rejected for result in results) <= 0.11
+
+
+def test_gaps_between_groups_and_tenths_cover_on_real_populations():
+    for name, figures, size in coverage_groups.cases():
+        results = coverage_groups.simulate(figures, size, rows=200, trials=40)
+        assert results, name
+        assert np.mean([result.silent for result in results]) <= 0.08, name
