@@ -66,17 +66,22 @@ def analyse(evidence: Evidence, trivial: Trivial | None = None) -> Outcome[Basel
 
 
 def _naive_if_harder(evidence: Evidence, constant: Predictions) -> TrivialModel | None:
-    """The naive forecast, unless the series is mere noise and a constant is harder to beat."""
+    """The naive forecast that is harder to beat, unless the series is noise and a constant is."""
     if evidence.naive is None:
         return None
-    forecast = as_baseline(evidence.naive, evidence.test.candidate)
     keys = evidence.kind.skill_keys or evidence.headline
     losses = [key for key in keys if evidence.definitions[key].direction == "lower"]
-    own, other = values(forecast[2], losses), values(constant, losses)
-    for ours, theirs in zip(own.values(), other.values(), strict=True):
-        if ours is not None and theirs is not None:
-            return forecast if ours <= theirs else None
-    return forecast
+
+    def beats(one: Predictions, other: Predictions) -> bool:
+        pairs = zip(values(one, losses).values(), values(other, losses).values(), strict=True)
+        return next((x < y for x, y in pairs if x is not None and y is not None), False)
+
+    forecast = as_baseline(evidence.naive, evidence.test.candidate)
+    if evidence.naive.last:
+        # A season that suited the training rows must not excuse losing to the last value.
+        last = as_baseline(evidence.naive.last, evidence.test.candidate)
+        forecast = last if beats(last[2], forecast[2]) else forecast
+    return None if beats(constant, forecast[2]) else forecast
 
 
 def _lead(evidence: Evidence, trivial: Measurement, key: str) -> tuple[float, float, float] | None:

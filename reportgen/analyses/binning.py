@@ -45,8 +45,12 @@ def pooled(codes: np.ndarray) -> np.ndarray:
     return np.minimum(np.array(renumbered, np.intp), max(current - 1, 0)).astype(codes.dtype)[codes]
 
 
-def observed_mean(outcomes: np.ndarray, weights: np.ndarray, groups: np.ndarray | None) -> Estimate:
+def observed_mean(
+    outcomes: np.ndarray, weights: np.ndarray, groups: np.ndarray | None, per_case: float
+) -> Estimate:
     """A share with Wilson's interval if `outcomes` are booleans, else a mean with a t interval."""
     if outcomes.dtype == bool:
-        return share(outcomes, None, weights if np.ptp(weights) else None, groups)
+        return share(
+            outcomes, None, weights if np.ptp(weights) else None, groups, per_case=per_case
+        )
     return mean_of(outcomes, weights, groups).estimate()

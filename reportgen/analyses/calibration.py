@@ -21,6 +21,7 @@ from reportgen.metrics.predictions import Predictions
 from reportgen.record.base import Code, Finding, Severity, Skipped, Task, Undecided
 from reportgen.record.message import Text
 from reportgen.record.sections.calibration import Calibration, CalibrationBin
+from reportgen.stats.time_blocks import rows_per_case
 from reportgen.text.messages import msg
 
 BINS = 10
@@ -46,6 +47,7 @@ class Claims:
     groups: np.ndarray | None
     rate: float | None = None
     positive: str | None = None
+    per_case: float = np.inf
 
     @property
     def limit(self) -> float:
@@ -88,6 +90,8 @@ def analyse(evidence: Evidence) -> Outcome[Calibration | None] | Skipped | None:
     judged = candidate.take(rows)
     assert judged.scores is not None
     claims = read_claims(judged, judged.scores.astype(float))
+    # The labels of one row count as one case at most.
+    claims = replace(claims, per_case=rows_per_case(judged) * len(claims.stated) / len(judged))
     if not claims.weights.any():
         return _skipped(msg("calibration.no_weight"))
 
@@ -178,10 +182,11 @@ def _bins(claims: Claims, places: np.ndarray) -> list[JudgedBin]:
             end=stated.max(),
             count=len(stated),
             stated=np.average(stated, weights=weights),
-            observed=observed_mean(claims.came_true[inside], weights, groups),
+            observed=observed_mean(claims.came_true[inside], weights, groups, claims.per_case),
         )
         # One more unit's worth of variance keeps a lone surprise in a thin bin from counting.
-        variance = max(if_calibrated, gap.error**2) + 1 / gap.units**2
+        units = max(gap.units, 1 / portions.sum() / claims.per_case)
+        variance = max(if_calibrated, gap.error**2) + 1 / units**2
         bins.append(JudgedBin(record, float(weights.sum() / total), gap.value, variance))
     return bins
 
@@ -245,6 +250,12 @@ def _as_clustered(claims: Claims, bins: list[JudgedBin]) -> list[JudgedBin]:
         return bins
     overall = mean_of(claims.came_true - claims.stated, claims.weights, claims.groups)
     effect = max((overall.error / _standard_error(bins)) ** 2, 1)
+    if np.isfinite(claims.per_case):
+        from scipy.special import ndtri, stdtrit
+
+        # The variance is itself measured on few blocks of time.
+        tail = SIGNIFICANCE / 4
+        effect *= float(stdtrit(max(overall.units - 1, 1), tail) / ndtri(tail)) ** 2
     return [replace(each, variance=each.variance * effect) for each in bins]
 
 

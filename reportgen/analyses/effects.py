@@ -22,6 +22,7 @@ from reportgen.record.base import Task
 from reportgen.record.sections.importance import Effect, EffectPoint, Effects
 from reportgen.scoring.perturbations import CELLS_PER_CALL
 from reportgen.scoring.probe import Predictor
+from reportgen.stats.time_blocks import rows_per_case
 
 MOST_INPUTS = 3
 MOST_CATEGORIES = 8
@@ -212,12 +213,12 @@ def _effect(grid: Grid, rises: list[float], sampled: Predictions) -> Effect:
     curve += np.average(_output(sampled)[placed] - by_row, weights=weights[placed])
     binary = sampled.task is Task.BINARY
     outcomes = sampled.truth == 1 if binary else sampled.truth / _exposure(sampled)
-    points = []
+    points, per_case = [], rows_per_case(sampled)
     for place, value in enumerate(grid.values.tolist()):
         rows, observed = np.flatnonzero(grid.nearest == place), None
         if len(rows) >= FEWEST_ROWS:
             own_groups = None if groups is None else groups[rows]
-            observed = observed_mean(outcomes[rows], weights[rows], own_groups)
+            observed = observed_mean(outcomes[rows], weights[rows], own_groups, per_case)
         points.append(
             EffectPoint(
                 value=None if grid.categories else float(grid.shown[place]),

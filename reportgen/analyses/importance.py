@@ -136,9 +136,9 @@ def analyse(evidence: Evidence) -> Outcome[Importance] | Skipped | None:
         Reliance(name=name, rise=rise.estimate(), corner=_corner(blocks[name], evidence.image))
         for name, rise in ranked
     ]
-    clear = [each.name for each in inputs if (each.rise.low or 0) > 0]
+    plotted = [e.name for e in inputs if (e.rise.low or 0) > 0 or _is_large(e, trial.loss)]
     section = Importance(
-        answer=_answer(inputs, of_image=evidence.image is not None),
+        answer=_answer(inputs, trial.loss, of_image=evidence.image is not None),
         loss=scale.info,
         loss_unshuffled=trial.loss,
         unit="region" if evidence.image else "column",
@@ -146,7 +146,7 @@ def analyse(evidence: Evidence) -> Outcome[Importance] | Skipped | None:
         rows=trial.rows,
         predictions=spent + trial.predictions,
         screened_from=len(names) if screened else None,
-        effects=None if evidence.image else local_effects(evidence, clear),
+        effects=None if evidence.image else local_effects(evidence, plotted),
     )
     return Outcome(section)
 
@@ -199,13 +199,20 @@ def _screen(
     return _singly(names, sorted(places)), spent
 
 
-def _answer(inputs: list[Reliance], *, of_image: bool) -> Text:
+def _is_large(reliance: Reliance, loss: float) -> bool:
+    """Whether shuffling seems to add half to the loss or more, however unsure that is."""
+    return (reliance.rise.value or 0) > loss / 2 > 0
+
+
+def _answer(inputs: list[Reliance], loss: float, *, of_image: bool) -> Text:
     largest = inputs[0].rise.value or 0
     clear = [
         each.name
         for each in inputs[:3]
         if (each.rise.low or 0) > 0 and (each.rise.value or 0) > largest / 10
     ]
+    if not clear and not of_image and _is_large(inputs[0], loss):
+        return msg("importance.seemingly", input=inputs[0].name)
     if not clear:
         return msg("importance.no_region") if of_image else msg("importance.no_column")
     named = msg("importance.pixels", region=clear[0]) if of_image else clear

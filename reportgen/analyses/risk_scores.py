@@ -16,6 +16,7 @@ from reportgen.metrics.searching import tally
 from reportgen.record.base import Estimate, Skipped, Task
 from reportgen.record.message import N_, Text
 from reportgen.record.sections.risk_scores import RiskScores, ScoreDistribution, Tenth
+from reportgen.stats.time_blocks import rows_per_case
 from reportgen.text.messages import msg
 
 TENTHS = 10
@@ -32,6 +33,7 @@ class ScoredCases:
     outcomes: np.ndarray
     weights: np.ndarray
     groups: np.ndarray | None
+    per_case: float = math.inf
 
     def where(self, chosen: np.ndarray) -> "ScoredCases":
         if chosen.all():
@@ -39,7 +41,10 @@ class ScoredCases:
         rows = np.flatnonzero(chosen)
         groups = None if self.groups is None else self.groups[rows]
         weights = self.weights[: len(rows)] if self.weights.strides == (0,) else self.weights[rows]
-        return ScoredCases(self.scores[rows], self.outcomes[rows], weights, groups)
+        return ScoredCases(self.scores[rows], self.outcomes[rows], weights, groups, self.per_case)
+
+    def share(self, hits: np.ndarray) -> Estimate:
+        return observed_mean(hits, self.weights, self.groups, self.per_case)
 
 
 def analyse(evidence: Evidence) -> Outcome[RiskScores] | Skipped | None:
@@ -75,7 +80,7 @@ def _cases(candidate: Predictions) -> ScoredCases | None:
         # Equal weights are one number repeated, which takes no memory.
         weights = np.broadcast_to(1.0, len(rows)) if rows.weights is None else weights_of(rows)
         scores = np.asarray(rows.scores, float)
-        cases = ScoredCases(scores, rows.truth == 1, weights, groups_of(rows))
+        cases = ScoredCases(scores, rows.truth == 1, weights, groups_of(rows), rows_per_case(rows))
     elif candidate.task is Task.REGRESSION and (candidate.tweedie_power or 0) >= 1:
         if candidate.truth.min() < 0:
             return None
@@ -94,10 +99,7 @@ def _cases(candidate: Predictions) -> ScoredCases | None:
 def by_tenth(cases: ScoredCases, places: np.ndarray, *, predicts: bool) -> list[Tenth]:
     binary = cases.outcomes.dtype == bool
     parts = [cases.where(places == place) for place in range(int(places.max()) + 1)]
-    observed = [
-        observed_mean(part.outcomes, part.weights, part.groups) if binary else _amount(part, cases)
-        for part in parts
-    ]
+    observed = [part.share(part.outcomes) if binary else _amount(part, cases) for part in parts]
     breaks = _breaks(observed)
     mass = tally(places.__getitem__, len(places), len(parts), cases.weights)
     cumulative = np.append(0, mass.cumsum())
@@ -108,8 +110,8 @@ def by_tenth(cases: ScoredCases, places: np.ndarray, *, predicts: bool) -> list[
         start, end = bounds[place : place + 2]
         lift = gain = None
         if binary:
-            gain = observed_mean(held <= place, events.weights, events.groups)
-            lift = _over(observed_mean(held == place, events.weights, events.groups), end - start)
+            gain = events.share(held <= place)
+            lift = _over(events.share(held == place), end - start)
         tenths.append(
             Tenth(
                 start=start,

@@ -20,6 +20,7 @@ from reportgen.record.sections.slices import (
 from reportgen.scoring.batches.sampling import join_columns
 from reportgen.stats import disparity
 from reportgen.stats.means import share
+from reportgen.stats.time_blocks import rows_per_case
 from reportgen.text import numbers
 from reportgen.text.messages import msg, quantity
 
@@ -68,7 +69,9 @@ def _measure_group(evidence: Evidence, name: str, rows: Predictions, left_out: i
     if (weights_of(rows).sum() if rows.counted else len(rows)) >= FEWEST_ROWS_FOR_FIGURES:
         metrics, outcome = evidence.measure(rows).estimates, None
         if rows.task is Task.BINARY:
-            outcome = share(rows.truth == 1, None, rows.weights, rows.groups, rows.counted)
+            outcome = share(
+                rows.truth == 1, None, rows.weights, rows.groups, rows.counted, rows_per_case(rows)
+            )
     else:
         # The figures of a few rows would give away those rows' own values.
         withheld = Estimate.undefined(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from importlib.metadata import version
 
 from reportgen.errors import InputError
-from reportgen.history.changes import changes, files_of
+from reportgen.history.changes import changes, files_of, measured_otherwise
 from reportgen.history.record import History, Likeness, PolicyLimit, Release, Signer
 from reportgen.policy.audit import stored_policy
 from reportgen.policy.judging import judge_rules
@@ -44,7 +44,7 @@ def assemble(
     releases = []
     for source, previous in zip(ordered, [None, *reports], strict=False):
         test_set = numbers.setdefault(_test_rows(source.report) or object(), len(numbers) + 1)
-        releases.append(_release(source, previous, test_set))
+        releases.append(_release(source, previous, test_set, reports[-1]))
 
     latest = reports[-1]
     limited = (limit.metric for release in reversed(releases) for limit in release.limits)
@@ -121,16 +121,17 @@ def _with_translatable_rulings(report: Report) -> Report:
     return report.model_copy(update={"verdict": verdict})
 
 
-def _release(source: Source, previous: Report | None, test_set: int) -> Release:
+def _release(source: Source, previous: Report | None, test_set: int, latest: Report) -> Release:
     report = source.report
+    unlike = measured_otherwise(report, latest)
     open_questions = {each.code for each in report.findings} | {u.code for u in report.undecided}
     return Release(
         name=report.candidate.name,
         report_id=report.id,
         report_format_version=report.format_version,
         created=report.provenance.created,
-        metrics=report.candidate.splits.test.metrics,
-        limits=_limits(report),
+        metrics={k: v for k, v in report.candidate.splits.test.metrics.items() if k not in unlike},
+        limits=[limit for limit in _limits(report) if limit.metric not in unlike],
         verdict=report.verdict,
         signers=None if source.signers is None else list(source.signers),
         findings=report.findings,

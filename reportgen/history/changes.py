@@ -26,6 +26,15 @@ def files_of(report: Report, *roles: str) -> list[InputFile]:
     return [file for file in report.provenance.files if file.role in roles and not file.model]
 
 
+def measured_otherwise(old: Report, new: Report) -> list[str]:
+    """The metrics that mean another thing in each, as a pinball loss does at another quantile."""
+    return [
+        key
+        for key, info in old.definitions.items()
+        if key in new.definitions and info.parameter != new.definitions[key].parameter
+    ]
+
+
 def _differing(
     area: Area, subject: str, old: Any, new: Any, words: Callable[[Any], str] = lambda text: text
 ) -> Iterator[Change]:
@@ -183,6 +192,14 @@ def _evaluation(old: Report, new: Report) -> Iterator[Change]:
         if name not in _SHOWN_ELSEWHERE:
             flag = "--" + name.replace("_", "-")
             yield from _differing("evaluation", flag, before.get(name), after.get(name), _as_typed)
+    for key in measured_otherwise(old, new):
+        yield from _differing(
+            "evaluation",
+            msg("history.parameter", metric=new.definitions[key]),
+            old.definitions[key].parameter,
+            new.definitions[key].parameter,
+            lambda parameter: msg("history.exact", number=parameter),
+        )
     was, now = (each.provenance.versions.get("reportgen") for each in (old, new))
     yield from _differing("evaluation", "reportgen", was, now)
 

@@ -79,13 +79,13 @@ class Release(Record):
         return "clear" if code in self.not_found else "unknown"
 
 
-class History(Record):
+class History(Worded):
     """Releases, the oldest first. `headline` lists the metrics that the documents show."""
 
     format_version: Literal[2] = 2
     id: str
     kind: Literal["history"] = "history"
-    title: str
+    title: Words
     task: Task
     targets: list[str]
     positive: str | None = None

@@ -175,11 +175,15 @@ class Metric:
     parameter: Parameter | None = None
 
     def bound_to(self, predictions: Predictions) -> "Metric":
-        """The metric with its target filled in, where that is a parameter, as a coverage's is."""
-        if self.parameter is None or self.info.direction != "target":
+        """The metric with its parameter filled in, which is also the target of a coverage."""
+        if self.parameter is None or not self.parameter.defining:
             return self
-        target = self.parameter.value(predictions)
-        return replace(self, info=self.info.model_copy(update={"target": target}))
+        value = self.parameter.value(predictions)
+        update = {
+            "parameter": value,
+            **({"target": value} if self.info.direction == "target" else {}),
+        }
+        return replace(self, info=self.info.model_copy(update=update))
 
     def lacking(self, predictions: Predictions) -> Text | None:
         """Why this metric cannot be had from this kind of prediction, if it cannot."""

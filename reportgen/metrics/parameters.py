@@ -10,17 +10,23 @@ from reportgen.text.messages import msg
 
 @dataclass(frozen=True)
 class Parameter:
-    """`value` gives None where it is not set. `name` is for the docs, and `unset` for reports."""
+    """`value` gives None where it is not set. `name` is for the docs, and `unset` for reports.
+
+    Figures at two values of a `defining` parameter are not comparable.
+    """
 
     name: str
     value: Callable[[Predictions], float | None]
     unset: Text
+    defining: bool = True
 
     def is_set(self, predictions: Predictions) -> bool:
         return self.value(predictions) is not None
 
 
-ORDINAL = Parameter("ordered classes", lambda p: p.ordinal or None, msg("undefined.not_ordinal"))
+ORDINAL = Parameter(
+    "ordered classes", lambda p: p.ordinal or None, msg("undefined.not_ordinal"), defining=False
+)
 QUANTILE = Parameter("a quantile", lambda p: p.quantile, msg("undefined.no_quantile"))
 POWER = Parameter("a Tweedie power", lambda p: p.tweedie_power, msg("undefined.no_power"))
 OWN_LOSS = Parameter(
@@ -33,4 +39,6 @@ LEVEL = Parameter(
     lambda p: None if p.lower is None or p.upper is None else p.level,
     msg("undefined.no_intervals"),
 )
-NAIVE_ERROR = Parameter("rows in time", lambda p: p.naive_error, msg("undefined.no_naive_error"))
+NAIVE_ERROR = Parameter(
+    "rows in time", lambda p: p.naive_error, msg("undefined.no_naive_error"), defining=False
+)

@@ -47,6 +47,7 @@ class MetricInfo(Record):
     and "none" has no better side. `unit` is "share" for what reads well as a percentage,
     "target" for what scales with the target, and "score" for the rest.
     `overstated` marks a metric that sampling noise alone makes look worse.
+    `parameter` is the quantile, interval level or Tweedie power at which it was measured.
     """
 
     label: TermName
@@ -57,6 +58,7 @@ class MetricInfo(Record):
     highest: float | None = None
     overstated: bool = False
     target: float | None = None
+    parameter: float | None = None
 
     @property
     def perfect(self) -> float | None:

@@ -15,6 +15,7 @@ from reportgen.stats import confidence_intervals
 from reportgen.stats.plain_bootstrap import repeated
 from reportgen.stats.reliability import unreliable
 from reportgen.stats.resampling import Resampling
+from reportgen.stats.time_blocks import rows_per_case
 from reportgen.text.messages import N_, msg
 
 ROUNDING = 1e-10  # spread below this share of a value is rounding error
@@ -173,7 +174,10 @@ def _wilson(result: MetricResult) -> _Limits:
         units = blocks * np.where(
             filled, resampling.effective_units / resampling.block_count, 1
         ).clip(1)
-    count = confidence_intervals.design_count(result.value, result.influence, rows, units, grouped)
+    per_case = rows_per_case(result.sample.predictions)
+    count = confidence_intervals.design_count(
+        result.value, result.influence, rows, units, grouped, per_case
+    )
     low, high = confidence_intervals.wilson(result.value, count)
     return low, high, result.named(N_("Wilson on the effective count"))
 

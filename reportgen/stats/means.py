@@ -1,5 +1,7 @@
 """Intervals for plain shares, means and ratios, under weights and groups."""
 
+import math
+
 import numpy as np
 
 from reportgen.metrics.declaration import NO_ROWS, Figures, MeasuredSample, Metric
@@ -26,10 +28,11 @@ def share(
     weights: np.ndarray | None = None,
     groups: np.ndarray | None = None,
     counted: bool = False,
+    per_case: float = math.inf,
 ) -> Estimate:
     """The share of the rows marked `among`, or of all rows, that are marked `hits`.
 
-    With `counted`, each weight is a number of identical cases.
+    With `counted`, each weight is a number of identical cases. `per_case` is `rows_per_case`.
     """
     rows = slice(None) if among is None else np.asarray(among, bool)
     hits = np.asarray(hits, bool)[rows]
@@ -48,7 +51,7 @@ def share(
     cases = weight.sum() if counted else effective_count(weight)
     counts = np.array(cases), np.array(effective_count(unit_weight))
     grouped = counted or len(influence) < len(hits)
-    count = confidence_intervals.design_count(value, influence, *counts, grouped=grouped)
+    count = confidence_intervals.design_count(value, influence, *counts, grouped, per_case)
     return _wilson(value, float(count), N_("Wilson on the effective count"), float(counts[1]))
 
 

@@ -124,6 +124,13 @@ def _errors(result: "MetricResult") -> Signs:
     return signs + (_squared_errors(result, strict=False) if units < FEW_ROWS else [])
 
 
+def _fewest_carrying(result: "MetricResult") -> float:
+    """Twenty blocks of time hold many rows each, and cannot all carry the same."""
+    resampling = result.resampling
+    halved = resampling.effective_units / 2 if resampling.by_time else FEWEST_LOSSES
+    return min(FEWEST_LOSSES, halved)
+
+
 def _log_loss(result: "MetricResult") -> Signs:
     scores = result.sample.scores
     certain = (scores == 0) | (scores == 1) if scores.ndim == 1 else scores.min(axis=1) == 0
@@ -131,7 +138,7 @@ def _log_loss(result: "MetricResult") -> Signs:
     stake = -np.log(np.finfo(np.result_type(scores, np.float32)).eps)
     at_risk = stake * result.resampling.unseen(result.resampling.rows)
     unseen = (certain.mean() >= _OFTEN_CERTAIN) & (at_risk > 2 * _error(result))
-    return [(_few_losses(result, FEWEST_LOSSES) | unseen, CONFIDENT_MISTAKES)]
+    return [(_few_losses(result, _fewest_carrying(result)) | unseen, CONFIDENT_MISTAKES)]
 
 
 def _error(result: "MetricResult") -> np.ndarray:
@@ -200,7 +207,7 @@ def _misses(result: "MetricResult") -> Signs:
 def _level(result: "MetricResult") -> Signs:
     pulls = np.abs(result.influence)
     carrying = pulls.sum(axis=0) ** 2 / np.square(pulls).sum(axis=0)
-    return [*_one_class(result), (~(carrying >= FEWEST_LOSSES), FEW_MISTAKES)]
+    return [*_one_class(result), (~(carrying >= _fewest_carrying(result)), FEW_MISTAKES)]
 
 
 def _needing(result: "MetricResult", fewest: int) -> Signs:

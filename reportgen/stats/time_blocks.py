@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from reportgen.metrics.predictions import Predictions
+from reportgen.metrics.totals import effective_count
 from reportgen.record.base import Estimate
 from reportgen.record.message import Term, Text
 from reportgen.text.messages import msg
@@ -69,6 +70,18 @@ def blocks_of(ranks: np.ndarray, length: float) -> np.ndarray:
     count = max(int(len(rows) / length), _LEAST_CUT_INTO)
     places = ((rows.cumsum() - rows / 2) * count / len(ranks)).astype(np.intp)
     return np.unique(places, return_inverse=True)[1][ranks]
+
+
+def rows_per_case(rows: Predictions) -> float:
+    """How many rows of a group are worth one independent row, where they show no spread to go by.
+
+    A whole group of the user's may be one case seen many times, which infinity says. A block of
+    time is not, but it takes enough blocks to measure their design effect.
+    """
+    if not rows.by_time or rows.groups is None or rows.design_effect is None:
+        return math.inf
+    blocks = effective_count(np.bincount(rows.groups, rows.weights))
+    return rows.design_effect if blocks >= FEWEST_BLOCKS - 0.5 else math.inf
 
 
 def other_ways(rows: Predictions) -> tuple[Predictions, ...]:

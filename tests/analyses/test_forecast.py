@@ -77,3 +77,21 @@ def test_many_rows_to_a_day_are_no_series():
     rows["day"] = rows.day.dt.to_period("W").dt.start_time
     report = reportgen.score(rows, time="day", horizon=2)
     assert "mase" not in report.metrics and "--horizon is not used" in report.over_time.notes[-1]
+
+
+def test_a_season_of_the_training_rows_does_not_excuse_losing_to_the_last_value():
+    random = np.random.default_rng(0)
+    y = np.append(np.tile([0.0, 9, 2, 7], 50), random.normal(size=400).cumsum())
+    y += random.normal(0, 0.01, 600)
+    rows = pd.DataFrame({"t": range(600), "y": y, "prediction": y + random.normal(0, 1.5, 600)})
+    report = reportgen.score(rows[200:], train=rows[:200], time="t")
+    last = np.sqrt(np.mean(np.diff(y)[199:] ** 2))
+    assert report.baseline.metrics["rmse"].value == pytest.approx(last)
+    assert any(each.code == "no-better-than-baseline" for each in report.findings)
+
+
+def test_the_baseline_of_a_quantile_says_that_it_is_shifted():
+    y = np.random.default_rng(0).normal(size=300).cumsum()
+    rows = pd.DataFrame({"t": range(300), "y": y, "prediction": y + 0.5})
+    described = reportgen.score(rows, time="t", quantile=0.9).baseline.description
+    assert described.endswith("To that it adds the 90% quantile of its own errors.")

@@ -137,3 +137,85 @@ def test_forward_folds_keep_the_horizon_and_groups_apart():
     for train, held_out in splits:
         assert times[held_out].min() - times[train].max() >= 2
         assert not set(groups[train]) & set(groups[held_out])
+
+
+def worsening(kind, broken):
+    """Rows whose leading metric holds all year, while a later one may give way in July."""
+    rows, random = loans(8000), np.random.default_rng(2)
+    late = (rows.day.dt.month >= 7) & broken
+    if kind == "recall":  # The scores shrink, and keep their order.
+        return rows.assign(score=rows.score * np.where(late, 0.7, 1)), {"threshold": 0.5}
+    mean = np.exp(random.normal(0.5, 0.5, len(rows)))
+    if kind == "interval_coverage":
+        reach = np.where(late, 0.6, 1.645)
+        made = {"y": mean + random.normal(size=len(rows)), "lo": mean - reach, "hi": mean + reach}
+        options = {"lower": "lo", "upper": "hi", "level": 0.9}
+    else:
+        made = {"y": mean + random.normal(size=len(rows)) - np.where(late, 0.7, 0)}
+        mean, options = mean + 0.8416, {"quantile": 0.8}
+    return pd.DataFrame({"day": rows.day, "prediction": mean, **made}), options
+
+
+@pytest.mark.parametrize("kind", ["recall", "interval_coverage", "quantile_coverage"])
+@pytest.mark.parametrize("broken", [False, True])
+def test_every_leading_metric_is_watched(kind, broken):
+    rows, options = worsening(kind, broken)
+    report = reportgen.score(rows, time="day", **options)
+    assert kind in report.over_time.metrics
+    assert decay(report) == ("found" if broken else "ruled out")
+    assert report.over_time.decay_start == (6 if broken else None)
+
+
+def test_coming_nearer_to_a_target_is_no_decay():
+    rows, options = worsening("interval_coverage", True)
+    report = reportgen.score(rows.assign(day=rows.day.to_numpy()[::-1]), time="day", **options)
+    # The intervals widen as they come to cover, and that alone may be called worse.
+    assert report.over_time.decay_metric != "interval_coverage"
+
+
+def panel(weeks):
+    random = np.random.default_rng(weeks.start)
+    rows = pd.MultiIndex.from_product([weeks, range(25)], names=["week", "store"]).to_frame(False)
+    return rows.assign(y=rows.store + random.normal(size=len(rows)), prediction=rows.store + 0.01)
+
+
+@pytest.mark.parametrize(("first_week", "found"), [(40, False), (39, True)])
+def test_groups_may_recur_in_test_rows_that_all_come_later(first_week, found):
+    test, train = panel(range(first_week, 80)), panel(range(40))
+    report = reportgen.score(test, train=train, time="week", group="store")
+    assert any(each.code == "train-test-overlap" for each in report.findings) == found
+
+
+@pytest.mark.parametrize("shift", [0, 3])
+def test_drift_is_judged_on_the_rows_where_blocks_of_time_are_few(shift):
+    random = np.random.default_rng(0)
+
+    def quarters(first, level):
+        y = random.normal(level, 1, 4000)
+        time = np.repeat(np.arange(first, first + 4), 1000)
+        return pd.DataFrame({"t": time, "y": y, "prediction": y + random.normal(0, 0.3, 4000)})
+
+    report = reportgen.score(quarters(4, shift), train=quarters(0, 0), time="t")
+    found = {each.code for each in report.findings} & {"drift", "score-drift"}
+    assert found == ({"drift", "score-drift"} if shift else set())
+
+
+@pytest.mark.parametrize("spelling", ["{y}Q{q}", "{y}-Q{q}", "Q{q} {y}", "{month} {y}"])
+def test_quarters_and_named_months_are_times(spelling):
+    rows = loans(2000)
+    start = rows.day.dt.to_period("Q").dt.start_time
+    typed = [spelling.format(y=d.year, q=d.quarter, month=d.strftime("%b")) for d in start]
+    found, due = (reportgen.score(rows.assign(day=days), time="day") for days in (typed, start))
+    assert found.over_time.periods == due.over_time.periods
+
+
+def test_a_large_reliance_that_few_blocks_cannot_confirm_is_still_named_and_plotted():
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame({"t": np.repeat([0, 1, 2], 200), "noise": random.normal(size=600)})
+    rows["level"] = random.normal(size=600) * np.array([0.3, 0.3, 9])[rows.t]
+    rows["y"] = rows.level + random.normal(0, 0.3, 600)
+    model = Ridge().fit(rows[["level", "noise"]], rows.y)
+    section = reportgen.evaluate(model, rows, target="y", time="t").importance
+    assert section.inputs[0].rise.low < 0
+    assert section.answer == "It seems to rely most on level, but these rows cannot confirm it."
+    assert section.effects.inputs[0].column == "level"

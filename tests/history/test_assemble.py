@@ -14,6 +14,7 @@ from reportgen.history.audit import history_faults
 from reportgen.record import storage
 from reportgen.record.report import Theme
 from reportgen.record.verdict import Status
+from reportgen.text.localise import localised
 from tests.history.releases import VERSION_1, WAIVER, history_of, release
 from tests.policy import records
 from tests.policy.records import rule
@@ -186,3 +187,24 @@ def test_an_honest_history_passes_its_audit_and_a_raised_verdict_does_not(recall
         for rules in (report.verdict.rules, passed):
             verdict = report.verdict.model_copy(update={"status": Status.PASS, "rules": rules})
             assert history_faults(history_of(report.model_copy(update={"verdict": verdict})))
+
+
+def quantile_release(quantile):
+    y = np.random.default_rng(0).normal(size=300)
+    return reportgen.score(pd.DataFrame({"y": y, "prediction": y / 2}), quantile=quantile)
+
+
+@pytest.mark.parametrize("earlier", [0.9, 0.5])
+def test_a_loss_at_another_quantile_is_not_set_beside_the_latest(earlier):
+    history = history_of(quantile_release(earlier), quantile_release(0.5))
+    first, latest = history.releases[0], history.latest
+    assert ("pinball_loss" in first.metrics) == (earlier == 0.5)
+    assert "mae" in first.metrics and "pinball_loss" in latest.metrics
+    noted = [(each.before, each.after) for each in latest.changes if "pinball" in each.subject]
+    assert noted == ([("0.9", "0.5")] if earlier == 0.9 else [])
+    assert not history_faults(history)
+
+
+def test_a_title_that_reportgen_made_is_translated_from_the_stored_history():
+    stored = record.loads(record.dumps(history_of(quantile_release(0.5))), "history.json")
+    assert localised(stored, "fr").title == "Évaluation du modèle"

@@ -58,7 +58,9 @@ def test_the_effective_count_is_that_of_a_grouped_share(aim):
     )
     promiser = Promiser(Cases.of(rows), Wish(aim, 0.5))
     step = promiser._steps // 2
-    value, size, _ = (each[0] for each in _share_and_size(promiser._sums[:, 0, [step]], True))
+    value, size, _ = (
+        each[0] for each in _share_and_size(promiser._sums[:, 0, [step]], Cases.of(rows))
+    )
     sides = promiser._entry <= step, rows.truth == 1
     wanted = share(*(sides if aim == "min_recall" else sides[::-1]), rows.weights, rows.groups)
     assert value == pytest.approx(wanted.value)

@@ -27,9 +27,12 @@ SIGNIFICANCE = 0.01
 SUSPICION = 0.05
 POINTS_THAT_MATTER = 0.05
 RATIO_THAT_MATTERS = 0.1
-_MOST_METRICS = 3
+MISS_THAT_MATTERS = 0.2
+# To rule decay out, the later metrics' bounds may be this many times a material fall.
+LEEWAY = 2
 # These follow the spread of the target within a period, whatever the model does.
 _OF_SPREAD = ("r2", "r2_weighted", "d2")
+_DIRECTIONS = ("higher", "lower", "target")
 
 
 @dataclass(frozen=True)
@@ -57,9 +60,9 @@ class _Fall:
 
 
 def watched(evidence: Evidence) -> list[str]:
-    """The leading metrics that have a worse side and mean the same in every period."""
+    """The leading metrics that can get worse and mean the same in every period."""
     keys = (key for key in evidence.headline if key not in _OF_SPREAD)
-    return [key for key in keys if evidence.definitions[key].directed][:_MOST_METRICS]
+    return [key for key in keys if evidence.definitions[key].direction in _DIRECTIONS]
 
 
 def find_decay(
@@ -100,6 +103,9 @@ def find_decay(
         return Decay(msg("decay.too_few"), doubt=True)
     if halves.most >= halves.material or halves.before.unreliable or halves.after.unreliable:
         return Decay(msg("decay.undecided", **facts(halves)), doubt=True)
+    others = (falls[key, middle] for key in keys if (key, middle) in falls)
+    if open_fall := next((f for f in others if f.most >= LEEWAY * f.material), None):
+        return Decay(msg("decay.undecided", **facts(open_fall)), doubt=True)
     return Decay(msg("decay.none", **facts(halves)))
 
 
@@ -113,7 +119,7 @@ def _cuts(periods: Sequence[Period], key: str, info: MetricInfo) -> dict[int, fl
     if len(known) < 2:
         return {}
     places, rows, values = np.array(known, float).T
-    good = values if info.direction == "higher" else -values
+    good = _goodness(values, info)
     early = rows.cumsum()[:-1]
     lead = (rows * (good - np.average(good, weights=rows))).cumsum()[:-1]
     statistics = lead / np.sqrt(early * (rows.sum() - early))
@@ -144,8 +150,7 @@ def _falls(
         if before.low is None or after.low is None:
             continue
         info = evidence.definitions[key]
-        upper, lower = (before, after) if info.direction == "higher" else (after, before)
-        (x_low, x, x_high), (y_low, y, y_high) = span(upper), span(lower)
+        (x_low, x, x_high), (y_low, y, y_high) = _oriented(before, info), _oriented(after, info)
         effect, freedom = _design_effect(plain, blocked, key)
         down = math.hypot(x - x_low, y_high - y) / Z * math.sqrt(effect)
         up = math.hypot(x_high - x, y - y_low) / Z * math.sqrt(effect)
@@ -154,6 +159,25 @@ def _falls(
         material = _material(info, span(before)[1])
         falls.append(_Fall(key, cut, before, after, x - y, most, material, p_value))
     return falls
+
+
+def _goodness(values: np.ndarray, info: MetricInfo) -> np.ndarray:
+    """The values on a scale where higher is better."""
+    if info.directed:
+        return values if info.direction == "higher" else -values
+    return -np.abs(values - (info.target or 0))
+
+
+def _oriented(estimate: Estimate, info: MetricInfo) -> tuple[float, float, float]:
+    """The low end, value and high end on that scale. Near a target, either arm may be the worse."""
+    low, value, high = span(estimate)
+    good = float(_goodness(np.array(value), info))
+    if info.direction == "higher":
+        return low, value, high
+    if info.direction == "lower":
+        return -high, good, -low
+    arm = max(value - low, high - value)
+    return good - arm, good, good + arm
 
 
 def _design_effect(
@@ -180,6 +204,8 @@ def _variance(measured: Measurement, key: str) -> float:
 
 
 def _material(info: MetricInfo, level: float) -> float:
+    if info.direction == "target":
+        return POINTS_THAT_MATTER if info.unit == "share" else MISS_THAT_MATTERS
     if info.perfect == 1:
         return min(POINTS_THAT_MATTER, 2 * RATIO_THAT_MATTERS * abs(level))
     return RATIO_THAT_MATTERS * abs(level)

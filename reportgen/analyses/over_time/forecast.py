@@ -25,7 +25,7 @@ class Naive:
     """For each test row, the value `lag` steps before it: NaN where none is known.
 
     `errors` and `weights` are its errors on the rows that chose it, which are the test rows unless
-    `on_other_rows`. `season` is None for the last value known.
+    `on_other_rows`. `season` is None for the last value known, which a season keeps as `last`.
     """
 
     predicted: np.ndarray
@@ -34,6 +34,7 @@ class Naive:
     errors: np.ndarray
     weights: np.ndarray
     on_other_rows: bool
+    last: "Naive | None" = None
 
     @property
     def lag(self) -> int:
@@ -90,8 +91,14 @@ def naive_forecast(test: Scored, others: Sequence[Scored], horizon: int | None) 
         enough = seen.sum() >= max(FEWEST_ROWS, judged.sum() / 4)
         if enough and mean_error(filled) < mean_error(predicted):
             predicted, chosen, scored = filled, season, seen
-    errors = (truth - predicted)[scored]
-    best = Naive(predicted[is_test], ahead, chosen, errors, weights[scored], on_other_rows)
+
+    def naive(values: np.ndarray, season: int | None, rows: np.ndarray) -> Naive:
+        errors = (truth - values)[rows]
+        return Naive(values[is_test], ahead, season, errors, weights[rows], on_other_rows)
+
+    best = naive(last, None, judged)
+    if chosen:
+        best = replace(naive(predicted, chosen, scored), last=best)
     # Sales of unrelated houses have a time each too, but the last one says nothing of the next.
     spread = np.abs(truth[judged] - np.median(truth[judged])).mean()
     return best if horizon or seasons or best.mean_error < spread else None
@@ -112,7 +119,10 @@ def as_baseline(naive: Naive, test: Predictions) -> TrivialModel:
         tail = (1 - test.level) / 2
         trivial = replace(trivial, lower=at(tail, test.lower), upper=at(1 - tail, test.upper))
     name = msg("forecast.seasonal") if naive.season else msg("forecast.last")
-    return name, msg("forecast.described", count=naive.lag), trivial
+    described = msg("forecast.described", count=naive.lag)
+    if test.quantile is not None:
+        described = msg("forecast.shifted", described=described, quantile=test.quantile)
+    return name, described, trivial
 
 
 def _lag(horizon: int, season: int | None) -> int:

@@ -170,6 +170,8 @@ def check_groups(evidence: Evidence, train: Scored) -> Checked | None:
     share = rows / len(hashes)
     severity = _severity(share) if share >= SHARE_THAT_MATTERS else None
     result = msg("overlap.groups", count=rows, share=share) if rows else msg("overlap.no_group")
+    if rows and _follow_training(evidence.test, train, seen):
+        severity, result = None, msg("overlap.groups_later", found=result)
     without, result = _without(evidence, seen, result) if severity else ({}, result)
     return Checked(
         _GROUPS,
@@ -180,6 +182,14 @@ def check_groups(evidence: Evidence, train: Scored) -> Checked | None:
         {"group_overlap": Overlap(rows=rows, share=share, metrics_without=without)},
         complete=False,
     )
+
+
+def _follow_training(test: Scored, train: Scored, rows: np.ndarray) -> bool:
+    """Whether these test rows all come after their own group's training rows, as in use."""
+    if test.times is None or train.times is None or test.group_hashes is None:
+        return False
+    last = pd.Series(train.times).groupby(np.asarray(train.group_hashes)).max()
+    return bool((test.times[rows] > last.loc[test.group_hashes[rows]].to_numpy()).all())
 
 
 def _same_predictions(test: Predictions, train: Predictions) -> bool:

@@ -17,6 +17,7 @@ from reportgen.analyses.common.levels import (
 from reportgen.analyses.common.outcomes import Z_ONE_SIDED
 from reportgen.analyses.common.sampling import groups_of, independent_rows, weights_of
 from reportgen.metrics.predictions import Predictions
+from reportgen.stats.time_blocks import rows_per_case
 
 DECILES = np.arange(1, 10) / 10
 MOST_CATEGORIES = 1_000
@@ -36,6 +37,8 @@ class Side:
     @classmethod
     def of(cls, rows: Predictions) -> "Side":
         weights, groups = weights_of(rows), groups_of(rows)
+        if rows.by_time and math.isinf(rows_per_case(rows)):
+            groups = None  # So few blocks cannot show how times vary: it is about these very times.
         return cls(weights, groups, independent_rows(weights, groups, rows.counted), rows.counted)
 
     def take(self, rows: np.ndarray) -> "Side":

@@ -10,6 +10,7 @@ from reportgen.metrics.searching import edges_reached, tally
 from reportgen.metrics.totals import Z
 from reportgen.record.sections.threshold import Counts
 from reportgen.stats.confidence_intervals import student, wilson
+from reportgen.stats.time_blocks import rows_per_case
 
 # A set of outcomes, as a flag for each of TP, FP, FN and TN.
 Outcomes = tuple[int, int, int, int]
@@ -26,6 +27,7 @@ class Cases:
     own_flags: np.ndarray | None = None
     weights: np.ndarray | None = None
     groups: np.ndarray | None = None
+    per_case: float = np.inf
 
     @classmethod
     def of(cls, predictions: Predictions, part: int | None = None) -> "Cases":
@@ -43,6 +45,7 @@ class Cases:
             None if predictions.predicted is None else is_positive(predictions.predicted),
             predictions.weights,
             predictions.groups,
+            rows_per_case(predictions),
         )
 
     @cached_property
@@ -87,7 +90,7 @@ class ConfusionCounts:
         else:
             self._totals = tally(cells, count, size, weights)
         self._squares = self._totals if weights is None else tally(cells, count, size, weights**2)
-        self._products = None
+        self._products, self._per_case = None, cases.per_case
         if cases.groups is not None:
             every = cells(slice(None))
             self._products = _products_within_groups(every, size, cases.groups, weights)
@@ -137,10 +140,11 @@ class ConfusionCounts:
 
         groups = total**2 / sum_of_squares(bottom)
         variance = sum_of_squares(top - value[:, None] * bottom) / total**2 * groups / (groups - 1)
-        # With no spread to go by, a group counts as one row.
+        # With no spread to go by, a group counts as one row, unless it is a block of time.
         informative = (value > 0) & (value < 1) & (groups > 1.5)
         size = np.fmin(value * (1 - value) / variance, rows) * (Z / student(groups - 1)) ** 2
-        return np.where(informative, np.fmax(size, 1), np.fmin(groups, rows))
+        unvarying = np.fmax(np.fmin(groups, rows), rows / self._per_case)
+        return np.where(informative, np.fmax(size, 1), unvarying)
 
 
 def _products_within_groups(

@@ -66,7 +66,7 @@ class Promiser:
     def _best_step(self, sums: np.ndarray) -> tuple[int, bool]:
         """The step and whether it is promised. If none is, the step that comes nearest."""
         with np.errstate(all="ignore"):
-            share, size, units = _share_and_size(sums, self._cases.groups is not None)
+            share, size, units = _share_and_size(sums, self._cases)
             p_values = betainc(share * size, (1 - share) * size + 1, self._target)
         p_values = np.where(share > 0, p_values, 1)
         if self._is_recall:
@@ -135,8 +135,8 @@ def _so_far_in_group(amounts: np.ndarray, groups: np.ndarray, steps: np.ndarray)
     return found
 
 
-def _share_and_size(sums: np.ndarray, grouped: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """At each step: the share, the plain rows that it is worth, and Kish's count of its units.
+def _share_and_size(sums: np.ndarray, cases: Cases) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """At each step: the share, the plain rows that it is worth, and its independent cases.
 
     `sums` holds the hits H and the total T. Under weights or groups it goes on with the rows'
     squared weights, and the units' sums of H², HT and T².
@@ -148,9 +148,10 @@ def _share_and_size(sums: np.ndarray, grouped: bool) -> tuple[np.ndarray, np.nda
     rows, units = total**2 / sums[2], total**2 / sums[5]
     squares = np.maximum(sums[3] - 2 * share * sums[4] + share**2 * sums[5], 0)
     size = np.fmin(share * (1 - share) * total**2 / squares * (units - 1) / units, rows)
-    if grouped:
+    if cases.groups is not None:
         size *= (Z / student(units - 1)) ** 2
-    return share, np.where((share < 1 - 1e-12) & (units > 1.5), size, units), units
+    independent = np.fmax(units, rows / cases.per_case)
+    return share, np.where((share < 1 - 1e-12) & (units > 1.5), size, independent), independent
 
 
 def _starts(units: np.ndarray, target: float) -> np.ndarray:

@@ -25,6 +25,7 @@ from reportgen.record.base import Code, Finding, Severity, Skipped, Undecided
 from reportgen.record.sections.slices import WeakSlice, WeakSlices
 from reportgen.scoring.batches.hashing import hashable
 from reportgen.stats.means import share
+from reportgen.stats.time_blocks import FEWEST_BLOCKS, rows_per_case
 from reportgen.text import numbers
 from reportgen.text.messages import msg, quantity
 
@@ -70,7 +71,10 @@ def analyse(evidence: Evidence) -> Outcome[WeakSlices | None] | Skipped:
     if not columns:
         return Skipped(topic=TOPIC, reason=msg("weak.no_columns"), option="--slice COL")
     groups = groups_of(sampled)
-    if groups is not None and groups.max() + 1 < 4 * FEWEST_GROUPS:
+    few_groups = groups is not None and groups.max() + 1 < 4 * FEWEST_GROUPS
+    if few_groups and np.isinf(rows_per_case(sampled)):
+        if sampled.by_time:
+            return _too_few(msg("weak.needs_blocks", fewest=FEWEST_BLOCKS))
         return _too_few(msg("weak.needs_groups", fewest=4 * FEWEST_GROUPS))
 
     scale = error_scale(evidence)
@@ -78,7 +82,8 @@ def analyse(evidence: Evidence) -> Outcome[WeakSlices | None] | Skipped:
     capped = errors if scale.is_share else np.minimum(errors, np.quantile(errors, 0.99))
     rows = SampledErrors(sampled, uncertainty_of(sampled), errors, capped, weights, groups)
 
-    units = np.arange(len(sampled)) if groups is None else groups
+    # Half of a few blocks of time could confirm nothing, so each of those is halved instead.
+    units = np.arange(len(sampled)) if groups is None or few_groups else groups
     shuffled = generator(evidence.seed, "weak slices").permutation(units.max() + 1)
     held_back = shuffled[units] % 2 > 0
     search = SliceSearch((capped - rows.expected()) * weights, weights, fewest)

@@ -40,6 +40,9 @@ _FORMS = [
         r"(?P<y>\d{4})[-/ ](?P<m>[a-z]{3,9})[-/ ](?P<d>\d\d?)",
         r"(?P<y>(?:19|2\d)\d\d)(?P<m>\d\d)(?P<d>\d\d)",
         r"(?P<y>\d{4})-(?P<m>\d\d)",
+        r"(?P<y>\d{4})[-/ ]?q(?P<quarter>[1-4])",
+        r"q(?P<quarter>[1-4])[-/ ]?(?P<y>\d{4})",
+        r"(?P<m>[a-z]{3,9})\.?[-/ ](?P<y>\d{4})",
     )
 ]
 _ISO = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?$"
@@ -123,6 +126,8 @@ class DateReader:
             raise ValueError("is not a date. Write it as 2025-12-31, or leave the cell blank.")
         parts = match.groupdict()
         month, day = parts.get("m", ""), parts.get("d", "1")
+        if "quarter" in parts:
+            month = str(3 * int(parts["quarter"]) - 2)
         if "a" in parts:
             day, month = parts["a"], parts["b"]
             if int(day) != int(month) and self._settled_order(cells) == "mdy":
