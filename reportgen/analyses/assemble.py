@@ -174,8 +174,9 @@ def assemble(
 
 
 def _is_aside(analysis: Analysis, evidence: Evidence) -> bool:
-    # With training rows, the check for drift asks a forest for its out-of-bag predictions.
-    return analysis.aside and not (analysis.field == "soundness" and evidence.train)
+    # Soundness asks a forest for its out-of-bag predictions or, on few rows, for its leaves.
+    asks = evidence.train or len(evidence.test.sample.rows) == len(evidence.test)
+    return analysis.aside and not (analysis.field == "soundness" and asks)
 
 
 def _evidence(scoring: Scoring, options: AnalysisOptions, custom: Sequence[Metric]) -> Evidence:

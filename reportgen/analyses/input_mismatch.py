@@ -35,9 +35,15 @@ def analyse(evidence: Evidence) -> Outcome[None] | None:
     step = -(-len(sample.rows) // _MOST_ROWS)
     features, findings, judged = sample.features.iloc[::step], [], False
     for at, model_binding in enumerate(evidence.binding.model_bindings):
-        if not set(model_binding.columns) <= set(features.columns) or len(features) < _FEWEST_ROWS:
+        if len(features) < _FEWEST_ROWS:
+            break
+        if set(model_binding.columns) <= set(features.columns):
+            own = features[list(model_binding.columns)]
+        elif evidence.test.lookup:  # The sample holds only the candidate's inputs.
+            own = evidence.test.lookup.frame(model_binding.specs, sample.rows[::step])
+            own = own.set_axis(list(model_binding.columns), axis=1)
+        else:
             continue
-        own = features[list(model_binding.columns)]
         fit = fit_to_ranges(model_binding.model, model_frame(model_binding, own))
         judged |= at == 0 and (fit is not None or bool(_measurements(own)))
         predictor = evidence.probe.predictors[at]

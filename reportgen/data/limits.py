@@ -18,9 +18,16 @@ FREE_EXPANSION_BYTES = 128 * _MIB
 MAX_ARCHIVE_BYTES = 4 * 1024 * _MIB
 MAX_WORKBOOK_BYTES = 1024 * _MIB
 MAX_SHEET_CELLS = 20_000_000
+# In fewer rows, a true class is as rare as a stray label.
+FEWEST_ROWS_FOR_STRAYS = 50
 
 
 def size(count: int) -> str:
     """A number of bytes as the limits are stated: "4 MiB"."""
     mebibytes = count / _MIB
     return f"{mebibytes / 1024:,.0f} GiB" if mebibytes >= 1024 else f"{mebibytes:,.0f} MiB"
+
+
+def most_stray_rows(rows: int) -> int:
+    """A label in no more rows than this may be anything that slipped into its column."""
+    return min(max(rows // 100, 1), 9)

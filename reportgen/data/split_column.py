@@ -32,7 +32,8 @@ _WORDS = {
 }
 _SPLIT_NAME = re.compile(r"(data|traintest)?(split|set|subset|partition|fold|sample|usage)")
 # Columns such as is_test, which say yes or no.
-_FLAG_NAME = re.compile(r"(?:is|in)?(train|test)(?:ing)?(?:set|flag)?")
+_FLAG_NAME = re.compile(r"(?:is|in)?(train|test|holdout|heldout)(?:ing)?(?:set|flag)?")
+_SURE_FLAGS = ("istrain", "istest", "isholdout", "isheldout")
 _YES, _NO = ("1", "1.0", "true", "yes", "y"), ("0", "0.0", "false", "no", "n")
 
 
@@ -96,8 +97,15 @@ def check_undivided(data: Dataset, used: Collection[str]) -> None:
                 counts += np.bincount(codes, minlength=5)
         certain = bool(_SPLIT_NAME.fullmatch(_letters(name)))
         kinds = np.count_nonzero(counts[:_BLANK])
+        typed = shlex.quote(name)
+        if certain and counts[_TRAIN] and kinds == 1:
+            raise InputError(
+                f"The column {name!r} of {data.name} marks {counts[_TRAIN]:,} rows as training "
+                f"rows, and none as test. Write test in the rows to evaluate and pass --split "
+                f"{typed} or, if it means something else, --ignore {typed}."
+            )
         if (kinds > 1 and certain) or (kinds > 1 and counts[_TRAIN] and not counts[_OTHER]):
-            others, typed = counts[_TRAIN] + counts[_VALIDATION], shlex.quote(name)
+            others = counts[_TRAIN] + counts[_VALIDATION]
             raise InputError(
                 f"The column {name!r} of {data.name} marks {others:,} rows as training or "
                 f"validation rows, which would be scored as test rows. Pass --split {typed} or, "
@@ -126,7 +134,7 @@ def _may_divide(name: str, cells: pa.Array) -> bool:
     if pa.types.is_nested(cells.type):
         return False
     # Yes or no under "train" or "in_training" may as well be about travel, or about staff.
-    words = _words(name) if _letters(name) in ("istrain", "istest") else _WORDS
+    words = _words(name) if _letters(name) in _SURE_FLAGS else _WORDS
     head = [_code(text, words) for text in as_text(cells[:20]).to_pylist()]
     return _OTHER not in head and min(head) < _BLANK
 

@@ -154,3 +154,16 @@ def test_a_refusal_that_no_option_lifts_names_the_change_and_passes_nothing():
     made("score test.csv")
     printed = verify(VERSION_1 | {"provenance.options": {"target": ["absent"]}}, 2)
     assert "were not checked" in printed and "have changed since" in printed
+
+
+@pytest.mark.parametrize("outputs", [1, 2])
+def test_a_rare_class_that_is_now_unnamed_is_paired_by_its_stored_name(outputs):
+    called = np.array(["low", "mid", "high"], object)[np.digitize(X.x, [-1, 1])]
+    truth = np.where(np.arange(300) == 5, "rare word", np.roll(called, 1))
+    save(pd.DataFrame({"y": truth, "p": called, "z": truth[::-1], "q": called[::-1]}))
+    more = "--target z --prediction q " * (outputs - 1)
+    order = "high,low,mid,'rare word'"
+    run(f"score test.csv --target y --prediction p {more}--class-order {order} --format json")
+    options = dict(stored_report(Path("report")).provenance.options)
+    del options["class_order"]
+    assert "figures agree" in verify(VERSION_1 | {"provenance.options": options}, 0)

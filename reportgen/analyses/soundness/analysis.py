@@ -7,7 +7,7 @@ from reportgen.analyses.over_time.blocks import unblocked
 from reportgen.analyses.soundness.dependence import check_dependence
 from reportgen.analyses.soundness.drift import check_drift
 from reportgen.analyses.soundness.leakage import check_leakage
-from reportgen.analyses.soundness.overlap import check_groups, check_rows
+from reportgen.analyses.soundness.overlap import check_groups, check_leaves, check_rows
 from reportgen.analyses.soundness.part import Checked
 from reportgen.analyses.soundness.score_drift import check_score_drift
 from reportgen.metrics.frequency_weights import as_cases
@@ -32,7 +32,7 @@ def analyse(evidence: Evidence) -> Outcome[Soundness]:
             check_score_drift(evidence, train),
         ]
         if train is not None
-        else [_NO_TRAINING_ROWS]
+        else [check_leaves(evidence), _NO_TRAINING_ROWS]
     )
     results += [check_leakage(evidence), check_dependence(evidence), _check_classes(evidence)]
     made = [each for each in results if isinstance(each, Checked)]

@@ -65,7 +65,7 @@ class Association:
 
     A `suspect` reaches the limit for a leak, and a `copy` holds the target itself. A category that
     `nearly` does so is a suspect if no other column is strong. A column is `cleared` if it falls
-    short of a leak at 95% confidence.
+    short of a leak at 95% confidence. It is `high` if it passes the lower limit for classes.
     """
 
     column: str
@@ -74,6 +74,7 @@ class Association:
     copy: bool
     nearly: bool = False
     cleared: bool = False
+    high: bool = False
 
 
 def check_leakage(evidence: Evidence) -> Checked | Skipped | None:
@@ -106,7 +107,7 @@ def check_leakage(evidence: Evidence) -> Checked | Skipped | None:
     judged = [each for pair in zip(targets, associations, strict=True) for each in _judge(*pair)]
     judged.sort(key=lambda each: (not each.leaks, -each.explained))
     doubt = None
-    if unsure := dict.fromkeys(t.column for found in associations for t in found if not t.cleared):
+    if unsure := dict.fromkeys(t.column for found in associations for t in _uncleared(found)):
         doubt = msg("leakage.undecided", columns=list(unsure))
     elif len(targets) < outputs:
         doubt = msg("leakage.constant_outputs")
@@ -168,8 +169,16 @@ def _association(name: str, neighbours: Neighbours, target: CodedTarget) -> Asso
     if_leaking = neighbours.pairs * target.spread * (1 - limit)
     # An odd row differs from both its neighbours, which doubles the variance of the count.
     cleared = neighbours.pairs * differing > if_leaking + Z_ONE_SIDED * math.sqrt(2 * if_leaking)
-    nearly = neighbours.categorical and explained >= CLASS_COPIED
-    return Association(name, explained, suspect, copy, nearly, cleared)
+    high = explained >= CLASS_COPIED
+    return Association(
+        name, explained, suspect, copy, neighbours.categorical and high, cleared, high
+    )
+
+
+def _uncleared(associations: list[Association]) -> list[Association]:
+    """Those not cleared, and one that tells nearly every class where no other column says much."""
+    alone = len(associations) > 1 and sum(each.explained >= STRONG for each in associations) == 1
+    return [each for each in associations if not each.cleared or (alone and each.high)]
 
 
 def _judge(target: CodedTarget, associations: list[Association]) -> list[TellingColumn]:

@@ -14,9 +14,11 @@ from reportgen.analyses.soundness.part import Checked
 from reportgen.analyses.soundness.repeats import array_hashes, joined
 from reportgen.analyses.soundness.rounded import rounded_hashes
 from reportgen.metrics.predictions import Predictions
+from reportgen.models.parts.leaves import holds_training_rows
 from reportgen.record.base import Code, Estimate, Severity, Skipped
 from reportgen.record.message import Text
 from reportgen.record.sections.soundness import Overlap
+from reportgen.scoring.predict import model_frame
 from reportgen.scoring.scored import Scored
 from reportgen.text.messages import msg, quantity
 
@@ -80,6 +82,18 @@ def check_rows(evidence: Evidence, train: Scored) -> Checked | Skipped:
             result, advice = msg("overlap.same_rows"), msg("overlap.use_other_rows")
             return Checked(_ROWS, Code.TRAIN_TEST_OVERLAP, result, Severity.CRITICAL, advice)
     return Skipped(topic=_ROWS, reason=msg("check.no_inputs"), option="reportgen build")
+
+
+def check_leaves(evidence: Evidence) -> Checked | None:
+    """With no training file, a deep tree may still show that these are its rows."""
+    sample = evidence.test.sample
+    if evidence.probe is None or evidence.binding is None or len(sample.rows) < len(evidence.test):
+        return None
+    candidate = evidence.binding.model_bindings[0]
+    if not holds_training_rows(candidate.model, model_frame(candidate, sample.features)):
+        return None
+    result, advice = msg("overlap.fills_leaves"), msg("overlap.use_other_rows")
+    return Checked(_ROWS, Code.TRAIN_TEST_OVERLAP, result, Severity.CRITICAL, advice)
 
 
 def _rounded_copies(test: Scored, train: Scored) -> Checked | None:

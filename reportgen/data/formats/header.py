@@ -117,6 +117,8 @@ def _row_with_names(rows: list[Row], wanted: set[str]) -> int | None:
     best, most = None, 0
     for place, row in enumerate(rows[:_TITLE_ROWS]):
         found = len(wanted & {loosen(cell) for cell in {*row, row[0].lstrip("#")}})
+        if found > most > 0:  # A model's dummies may be named after the values of a column.
+            found -= len(wanted & set(map(loosen, _recurring(row, rows))))
         if found > most and (found > 2 or filled(row) >= max(usual - 1, min(usual, 2))):
             best, most = place, found
         if 2 * most > len(wanted):
@@ -125,6 +127,12 @@ def _row_with_names(rows: list[Row], wanted: set[str]) -> int | None:
     if best and most == 1 and not _has_names(rows[best], rows[best + 1 :]):
         return None
     return best
+
+
+def _recurring(row: Row, rows: list[Row]) -> set[str]:
+    """The cells of this row that three rows or more hold in the same column."""
+    others = (cell for other in rows for cell, own in zip(other, row, strict=False) if cell == own)
+    return {cell for cell, count in Counter(others).items() if count >= 3}
 
 
 def _top_by_shape(name: str, rows: list[Row], header: bool | None) -> tuple[int, bool]:

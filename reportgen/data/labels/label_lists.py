@@ -1,12 +1,19 @@
 """Telling what the lists in a target, and in its predictions, stand for."""
 
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import count
 
 from reportgen.data.dataset import Dataset
-from reportgen.data.limits import MAX_LABEL_CHARACTERS, MAX_OUTPUTS
+from reportgen.data.limits import (
+    FEWEST_ROWS_FOR_STRAYS,
+    MAX_LABEL_CHARACTERS,
+    MAX_OUTPUTS,
+    most_stray_rows,
+)
 from reportgen.data.tables.lists import (
     Item,
     Items,
@@ -45,10 +52,11 @@ def holding_lists(table: Table, among: Sequence[str]) -> list[str]:
 
 @dataclass
 class _Contents:
-    """What all the lists of one column hold. `items` stops growing past the limit on outputs."""
+    """What all the lists of one column hold. `items` counts rows, for so many outputs."""
 
     lengths: dict[int, int] = field(default_factory=dict)
-    items: set[Item] = field(default_factory=set)
+    items: Counter[Item] = field(default_factory=Counter)
+    rows: int = 0
     kinds: set[type] = field(default_factory=set)
     repeats: bool = False
 
@@ -56,13 +64,13 @@ class _Contents:
     def of(cls, data: Dataset, name: str) -> "_Contents":
         found = cls()
         for _, table in data.tables():
-            for lists in read_lists(table.source, table.position(name)):
-                for items in (items for items in lists if items is not None):
-                    found.lengths[len(items)] = found.lengths.get(len(items), 0) + 1
-                    found.kinds.update(map(type, items))
-                    found.repeats |= len(set(items)) < len(items)
-                    if len(found.items) <= MAX_OUTPUTS:
-                        found.items.update(items)
+            for items, rows in read_lists(table.source, table.position(name)):
+                found.lengths[len(items)] = found.lengths.get(len(items), 0) + 1
+                found.kinds.update(map(type, items))
+                found.repeats |= len(set(items)) < len(items)
+                found.rows += rows
+                if len(found.items) <= MAX_OUTPUTS:
+                    found.items.update(dict.fromkeys(items, rows))
         return found
 
     @property
@@ -76,9 +84,11 @@ class _Contents:
     def names_labels(self, task: str | None) -> bool | None:
         """Whether each list names the labels that apply, or else has a value for each output."""
         even = len(self.lengths) == 1 and self.width > 0
-        if self.kind is float or (self.kind is int and self.repeats and self.items <= {0, 1}):
+        if self.kind is float or (
+            self.kind is int and self.repeats and self.items.keys() <= {0, 1}
+        ):
             return False
-        if self.kind is int and even and self.items <= {0, 1}:
+        if self.kind is int and even and self.items.keys() <= {0, 1}:
             return False
         if task is not None:
             return task == Task.MULTILABEL
@@ -117,6 +127,8 @@ def spread_lists(
         )
     labels = _labels([contents[n] for n in naming], options, source, outputs) if named else None
     tags = [str(label) for label in labels] if labels else list(map(str, range(truth.width)))
+    if labels and outputs is None and not options.order:
+        tags = _unquoted(tags, [contents[n] for n in naming])
     if not 0 < len(tags) <= MAX_OUTPUTS:
         raise InputError(
             f"{source} has {len(tags):,} outputs; the limit is {MAX_OUTPUTS:,}. "
@@ -133,6 +145,20 @@ def spread_lists(
         )
         for name, each in contents.items()
     }
+
+
+def _unquoted(tags: list[str], columns: Sequence[_Contents]) -> list[str]:
+    """With a number for the name of each label that only a few rows of one column hold."""
+    if columns[0].rows < FEWEST_ROWS_FOR_STRAYS:
+        return tags
+    held = [Counter({str(item): rows for item, rows in each.items.items()}) for each in columns]
+    most, numbers = most_stray_rows(columns[0].rows), count(1)
+
+    def may_be_stray(tag: str) -> bool:
+        rows = [each[tag] for each in held if each[tag]]
+        return len(rows) == 1 and rows[0] <= most and not (tag.isdigit() and len(tag) <= 4)
+
+    return [f"(#{next(numbers)})" if may_be_stray(tag) else tag for tag in tags]
 
 
 def _labels(

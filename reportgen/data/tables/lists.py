@@ -91,11 +91,13 @@ def distinct_lists(cells: pa.Array) -> tuple[list[Items | None], np.ndarray]:
     return list(found), np.array(places, dtype=np.int64)
 
 
-def read_lists(source: TableSource, position: int) -> Iterator[list[Items | None]]:
-    """The different lists in each batch of a column."""
+def read_lists(source: TableSource, position: int) -> Iterator[tuple[Items, int]]:
+    """The different lists in each batch of a column, and how many of its rows hold each."""
     start = 0
     for cells in source.batches([position]):
-        yield _located(source, position, cells, start)[0]
+        lists, rows = _located(source, position, cells, start)
+        held = np.bincount(rows, minlength=len(lists)).tolist()
+        yield from ((each, n) for each, n in zip(lists, held, strict=True) if each is not None)
         start += cells.rows
 
 

@@ -1,6 +1,7 @@
 """Reading the inputs of a version 1 report as 0.1.0 did, where today's `build` refuses them."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -22,12 +23,12 @@ def evaluate_as_made(
     `evaluate` recomputes the report with further options.
     """
     try:
-        return evaluate({}), []
+        return _with_every_name(report, evaluate, {}), []
     except InputError as refusal:
         if report.format_version > 1:
             raise
         try:
-            fresh = evaluate(dict(_old_reading(report)))
+            fresh = _with_every_name(report, evaluate, dict(_old_reading(report)))
         except InputError as lasting:
             raise InputError(
                 "The figures were not checked. reportgen 0.1.0 made this report, and the rules "
@@ -39,6 +40,26 @@ def evaluate_as_made(
             f"them. A new report would stop with: {' '.join(str(refusal).split())}"
         )
         return fresh, [VerificationStep("changed", text)]
+
+
+def _with_every_name(
+    report: Report, evaluate: Callable[[Mapping[str, Any]], Report], options: dict[str, Any]
+) -> Report:
+    """0.1.0 quoted the rare classes that are now unnamed, and figures are paired by name."""
+    fresh = evaluate(options)
+    if report.format_version > 1 or set(_classes(fresh)) == set(_classes(report)):
+        return fresh
+    labels = {name: label for label, name in report.look.class_names.items()}
+    with suppress(InputError):  # They are labels that the model does not know, and stay pooled.
+        return evaluate(options | {"class_order": [labels.get(n, n) for n in _classes(report)]})
+    return fresh
+
+
+def _classes(report: Report) -> list[str]:
+    """Those of the target or, where there are several, of them all."""
+    matrices = (part.confusion for part in report.candidate.splits.test.parts)
+    of_outputs = (label for matrix in matrices if matrix for label in matrix.labels)
+    return report.classes or list(dict.fromkeys(of_outputs))
 
 
 def _old_reading(report: Report) -> Iterator[tuple[str, Any]]:

@@ -1,5 +1,6 @@
 """Rebuilding the columns that get_dummies made, from the names that a model recorded."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from reportgen.data.columns import ColumnKind, ColumnSpec
-from reportgen.data.parsing.categories import Vocabulary
+from reportgen.data.parsing.categories import Vocabulary, numbers_spelt
 from reportgen.data.parsing.column_names import loosen
 from reportgen.data.parsing.spellings import MISSING
 from reportgen.data.selection import quoted, value_counts
@@ -19,6 +20,11 @@ from reportgen.models.protocol import Model, Prediction
 from reportgen.text.messages import msg
 
 _SEPARATORS = "_ =.-:"
+# What columns such as region_mean_price are called, which are worked out from a category.
+_STATISTIC = re.compile(
+    r"(?i)(^|[^a-z])(mean|median|avg|average|sum|std|count|cnt|freq|frequency|rate|ratio|share|pct"
+    r"|enc|encoded|encoding|woe|code|idx|index|num|rank|score|len|length|days|(?-i:te|id))([^a-z]|$)"
+)
 
 
 @dataclass(frozen=True)
@@ -71,8 +77,14 @@ def with_dummies(model: Model, table: Table, missing: Sequence[str], spare: Sequ
             suffixes[column][name] = name[len(column) + 1 :]
     others = [name for name in spare if name not in suffixes] if bare else []
     values = value_counts(table, [*suffixes, *others])
-    for name in bare:  # The dummies of a Series have no prefix.
-        holders = [c for c in others if loosen(name) in map(loosen, map(str, values[c] or ()))]
+    # The dummies of a Series have no prefix.
+    spellings = {
+        column: {loosen(str(value)) for value in values[column] or ()} for column in others
+    }
+    holding = {name: [c for c in others if loosen(name) in spellings[c]] for name in bare}
+    sure = {holders[0] for holders in holding.values() if len(holders) == 1}
+    for name, holders in holding.items():
+        holders = [column for column in holders if column in sure]
         if len(holders) == 1 and not name.isdigit():
             suffixes[holders[0]][name] = name
     found = (_source(c, made, values[c], model, table) for c, made in suffixes.items())
@@ -94,9 +106,11 @@ def _source(
         return None
     # LightGBM writes the spaces in a name as underscores.
     spelt = {loosen(value): value for value in held}
+    wordy = any(map(_STATISTIC.search, held))  # such as levels of "30 days" and "60 days"
     dummies: dict[str, object] = {
-        name: suffix if suffix in held else spelt.get(loosen(suffix), suffix)
+        name: suffix if suffix in held else spelt.get(loosen(suffix)) or _as_number(suffix, held)
         for name, suffix in suffixes.items()
+        if wordy or not _STATISTIC.search(suffix) or loosen(suffix) in spelt
     }
     dummies.update({name: None for name, suffix in suffixes.items() if suffix == "nan"})
     levels = [value for value in dummies.values() if value is not None]
@@ -107,15 +121,35 @@ def _source(
     if len(unmatched) == len(held):
         if len(levels) == 1:
             return None
+        guessed = table.source.guessed_encoding(table.position(column))
+        if guessed and not "".join(held).isascii():
+            raise InputError(
+                f"{model.origin.name} does not know {quoted(held, 6)} in {column!r}, which may be "
+                f"garbled, as {table.name} is not UTF-8. Save it as UTF-8, or pass --encoding."
+            )
         raise InputError(
             f"{model.origin.name} takes {quoted(suffixes, 4)}, which look made from {column!r}, "
             f"but in {table.name} that holds {quoted(held, 6)}. Write its values as in training, "
             "or make the columns in a function: --preprocess FILE.py:FUNCTION."
         )
+    set_somewhere = {known.code(value) for value in held}
+    if unset := [
+        n for n, v in dummies.items() if v is not None and known.code(v) not in set_somewhere
+    ]:
+        table.source.note(
+            msg("read.unset_dummies", count=len(unset), names=unset[:5], column=column)
+        )
     # drop_first leaves out the level that sorts first. Any other without a dummy is unseen.
     first = min([*levels, *(v for v in unmatched if v not in MISSING)], key=_order)
     categories = tuple(dict.fromkeys([first, *levels]))
     return DummySource(ColumnSpec(column, ColumnKind.CATEGORY, categories), dummies)
+
+
+def _as_number(suffix: str, held: Counter[str]) -> str:
+    """The file's spelling of a level that pandas read as a number, as 030 is of 30."""
+    number = numbers_spelt(suffix, ".") if not re.match(r"0\d", suffix) else set()
+    alike = [value for value in held if number & numbers_spelt(value, ".")] if number else []
+    return alike[0] if len(alike) == 1 else suffix
 
 
 def _order(value: object) -> tuple[float, str]:

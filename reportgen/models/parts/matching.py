@@ -11,6 +11,7 @@ from reportgen.errors import InputError
 from reportgen.models.adjusted import Adjusted
 from reportgen.models.parts.dummies import with_dummies
 from reportgen.models.parts.prepared import Prepared
+from reportgen.models.parts.ranges import beyond_flags
 from reportgen.models.parts.steps import PreprocessingStep, StepKind
 from reportgen.models.protocol import Model
 from reportgen.options import ColumnOptions, names
@@ -29,7 +30,10 @@ def matched(model: Model, table: Table, options: ColumnOptions) -> Model:
     missing = [name for name, own in found.items() if own is None and name not in inputs.unused]
     taken = set(found.values())
     spare = [name for name in usable if name not in taken]
-    return with_dummies(model, table, missing, spare) if missing and spare else model
+    if not (missing and spare):
+        return model
+    measured = beyond_flags(model)
+    return with_dummies(model, table, [name for name in missing if name not in measured], spare)
 
 
 def lacks_column(step: PreprocessingStep) -> bool:

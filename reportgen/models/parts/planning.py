@@ -8,6 +8,7 @@ from reportgen.data.parsing.column_names import loosen
 from reportgen.data.selection import quoted
 from reportgen.errors import InputError
 from reportgen.models.inspection.specs import UNKNOWN, name_columns
+from reportgen.models.inspection.structure import library_of
 from reportgen.models.parts.steps import ANY_COLUMNS, PreprocessingStep, StepKind
 from reportgen.models.protocol import Inputs
 from reportgen.text.numbers import count
@@ -102,9 +103,12 @@ def _by_name(step: PreprocessingStep, then: Inputs) -> Inputs:
     later = {spec.name: spec for spec in then.columns or ()}
     own = {spec.name: spec for spec in step.inputs.columns or ()}
     spelt = dict(zip(step.takes, output_names(step, then), strict=True)) if step.in_place else {}
+    # Other libraries' encoders give numbers under the names of the words that they take.
+    recodes = step.kind is StepKind.TRANSFORMER and library_of(step.part) != "sklearn"
+    kept = {n: s for n, s in later.items() if not (recodes and s.kind is ColumnKind.NUMBER)}
     for name, given in spelt.items():
-        if own[name].kind is ColumnKind.UNKNOWN and given in later:
-            own[name] = replace(later[given], name=name)
+        if own[name].kind is ColumnKind.UNKNOWN and given in kept:
+            own[name] = replace(kept[given], name=name)
     passed = {name: spec for name, spec in later.items() if name not in made and name not in own}
     # The next stage's order is kept, for a file that has no header.
     places = {name: place for place, name in enumerate(later)}

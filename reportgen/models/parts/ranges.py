@@ -17,7 +17,11 @@ from reportgen.models.quiet import QUIET
 from reportgen.text.messages import msg
 
 _MOST_TREES = 50
-_OWN_SCALER = msg("range.scaler")
+_OWN_SCALER, _SPLITS = msg("range.scaler"), msg("range.tree_splits")
+_BEST_SPLITS = (
+    *("RandomForestClassifier", "RandomForestRegressor", "BaseGradientBoosting"),
+    *("BaseHistGradientBoosting", "Booster", "XGBModel", "LGBMModel", "CatBoost"),
+)
 _FEWEST_ROWS = 10
 # Fewer splits than this may all lie in one tail of a column.
 _MANY_SPLITS = 4
@@ -96,12 +100,39 @@ def is_linear(model: Model) -> bool:
     return attribute(estimator, "coef_") is not None and not is_a(estimator, "BaseSGD")
 
 
-def _fit(model: Model, rows: Any) -> Fit | None:
+def prepared_rows(model: Model, rows: Any) -> Any:
+    """The rows, or the first piece of them, after the parts that lie beside the model."""
     for layer in unwrapped(model):
         if isinstance(layer, WithDummies):
             rows = layer.rebuild(rows)
         elif isinstance(layer, Prepared):
             rows = next(layer.prepare(rows))
+    return rows
+
+
+def beyond_flags(model: Model) -> set[str]:
+    """The named inputs that it knows to take other values than 0 and 1."""
+    names = [spec.name for spec in model.inputs.columns or ()]
+    if any(isinstance(layer, Prepared) for layer in unwrapped(model)):
+        return set()
+    try:
+        estimator = chain(estimator_of(model))[0]
+        with QUIET, np.errstate(all="ignore"):
+            known = _known(estimator, pd.DataFrame(columns=names))
+    except Exception:  # as in `fit_to_ranges`
+        return set()
+    if known is None:
+        return set()
+    # Two standard deviations from a flag's mean reach -0.62 and 1.62 at most.
+    beyond = (known.low < -1) | (known.high > 2)
+    # A flag has one place to split at, unless the places are drawn at random.
+    if known.basis == _SPLITS and is_a(estimator, *_BEST_SPLITS):
+        beyond |= known.high - known.low > 1e-6
+    return {name for name, found in zip(names, beyond, strict=True) if found}
+
+
+def _fit(model: Model, rows: Any) -> Fit | None:
+    rows = prepared_rows(model, rows)
     known = _known(chain(estimator_of(model))[0], rows)
     if known is None or len(rows) < _FEWEST_ROWS:
         return None
@@ -232,4 +263,4 @@ def _from_splits(splits: tuple[np.ndarray, ...], width: int) -> Known:
         dense[place] = len(set(values)) >= _MANY_SPLITS
         low[place], high[place] = min(values), max(values)
     np.add.at(weight, places, splits[2][real])
-    return Known(msg("range.tree_splits"), low, high, weight, dense)
+    return Known(_SPLITS, low, high, weight, dense)

@@ -132,7 +132,8 @@ def _check_direction(
 ) -> None:
     name, (negative, positive) = _column(model), map(text, classes.values[:2])
     contradicts = _contradicts_labels(model, own)
-    if options.lower_is_positive and (contradicts or runs_backwards(own)):
+    unturned = model.score_meaning == "confidence"
+    if options.lower_is_positive and (contradicts or unturned or runs_backwards(own)):
         raise InputError(
             f"{name!r} runs higher for {positive!r}, against --lower-is-positive. Leave that out. "
             "For scores that run different ways, give each as --probability CLASS=COLUMN, with "

@@ -33,14 +33,14 @@ def find_meaning(
     if model.live or model_output.scores is None or model.output_columns.classes:
         return "as given"
     scores = without_rounding(model_output.scores)
-    if lower:
-        within = are_probabilities(scores, of_all_classes=False, rounded=True)
-        return "complement" if within else "negated"
     if classes is not None and isinstance(model_output.predicted, tuple):
         (labels,) = model_output.predicted
         positive = labels.recode([classes.find(label) == 1 for label in labels.values], 2) == 1
         if _is_confidence(scores[:, 0], positive):
             return "confidence"
+    if lower:
+        within = are_probabilities(scores, of_all_classes=False, rounded=True)
+        return "complement" if within else "negated"
     return "as given"
 
 
@@ -65,9 +65,14 @@ def in_upper_half(scores: np.ndarray) -> bool:
 
 def _is_confidence(scores: np.ndarray, positive: np.ndarray) -> bool:
     """Whether the scores are high for both predicted labels, as a confidence is."""
-    if len(scores) < _FEWEST_ROWS or positive.all() or not in_upper_half(scores):
+    if len(scores) < _FEWEST_ROWS or positive.all():
         return False
     if not positive.any():
-        return bool(scores.max() <= 1)
+        return in_upper_half(scores) and bool(scores.max() <= 1)
     noes, yeses = scores[~positive], scores[positive]
+    if not in_upper_half(scores):
+        # At a cut of t, those of the yeses start at t, those of the noes at 1 - t, and both rise.
+        full = 1 if scores.max() <= 1 else 100
+        floors_fit = scores.max() <= full and noes.min() + yeses.min() >= 0.99 * full
+        return bool(floors_fit and min(noes.max(), yeses.max()) > max(noes.min(), yeses.min()))
     return bool(np.median(noes) > yeses.min() and yeses.max() > noes.min())

@@ -166,14 +166,18 @@ def _encoder_among(neighbours: dict[Path, Any], model: Model, labels: list[Any])
 def _likeliest_order(
     own: Classes, labels: list[Any], truth: LabelColumn, predicted: LabelColumn
 ) -> list[Any]:
-    """A label for each code: no before yes, or else the pairing that fits the predictions best."""
+    """A label for each code: the pairing that clearly fits the predictions best, if one does."""
     from scipy.optimize import linear_sum_assignment
 
-    if is_yes_or_no(Classes(tuple(labels))):
-        return sorted(labels, key=lambda label: text(label).casefold())
+    yes_or_no = len(labels) == 2 and is_yes_or_no(Classes(tuple(labels)))
+    if yes_or_no:
+        labels = sorted(labels, key=lambda label: text(label).casefold())
     rows = np.zeros((len(own), len(labels)))
     places = truth.recode([labels.index(value) for value in truth.values], len(labels))
     np.add.at(rows, (own.encode(predicted), places), 1)
+    if yes_or_no:  # No comes before yes, unless the predictions run the other way.
+        spread = np.sqrt(rows.sum(axis=0).prod() * rows.sum(axis=1).prod() / rows.sum())
+        return labels[::-1] if np.linalg.det(rows) < -3 * spread < 0 else labels
     best = linear_sum_assignment(rows, maximize=True)
     # Predictions that say little leave the order that a LabelEncoder gives.
     telling = rows[best].sum() > rows.sum(axis=0).max() + np.sqrt(rows.sum())

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from reportgen.data.binding.roles import Binding
+from reportgen.data.limits import FEWEST_ROWS_FOR_STRAYS, most_stray_rows
 from reportgen.data.selection import quoted
 from reportgen.errors import InputError
 from reportgen.record.base import Task
@@ -15,7 +16,6 @@ from reportgen.scoring.labels.classes import Classes
 from reportgen.scoring.labels.labels import LabelColumn, text
 from reportgen.tasks.registry import kind_of
 
-_FEWEST_ROWS, _MOST_STRAY_ROWS = 50, 9
 # A longer number may identify someone.
 _CODE_DIGITS = 4
 
@@ -72,27 +72,27 @@ def with_unquoted(
     at: int,
     named: Sequence[str],
 ) -> Classes:
-    """Hide the name of a class that no model lists or predicts, and that few rows have."""
+    """Hide the name of a class that no model lists, and that few rows have, on one side only."""
     model = binding.model_bindings[0].model
-    if model.outputs.classes or len(files[0][1].positions) < _FEWEST_ROWS:
+    if model.outputs.classes or len(files[0][1].positions) < FEWEST_ROWS_FOR_STRAYS:
         return classes
     rows: Counter[int | None] = Counter()
+    called: Counter[int | None] = Counter()
     vouched = [*named, *model.output_columns.classes]
     for _, file in files:
         (truth,) = labels(file.truth, at)
         for label, held in zip(truth.values, truth.counts(), strict=True):
             rows[classes.find(label)] += held
-        vouched += [
-            v
-            for model_output in file.model_output
-            for c in labels(model_output.predicted, at)
-            for v in c.values
-        ]
+        for column in (c for output in file.model_output for c in labels(output.predicted, at)):
+            for label, held in zip(column.values, column.counts(), strict=True):
+                called[classes.find(label)] += held
+    most = most_stray_rows(rows.total())
     public = {classes.find(label) for label in vouched}
-    most = min(max(rows.total() // 100, 1), _MOST_STRAY_ROWS)
+    # Anything may slip into a file's column of predictions too.
+    public |= {code for code, held in called.items() if model.live or rows[code] or held > most}
     rare = [v for code, v in enumerate(classes.values) if rows[code] <= most and code not in public]
     if len(classes) - len(rare) < 2:  # The rare one of two classes is the event, and no stray.
-        rare = [v for v in rare if rows[classes.find(v)] == 1]
+        rare = [v for v in rare if rows[classes.find(v)] <= 1]
     telling = (v for v in rare if isinstance(v, str) or len(text(v)) > _CODE_DIGITS)
     return replace(classes, unquoted=tuple(telling))
 

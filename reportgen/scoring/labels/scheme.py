@@ -109,7 +109,7 @@ def _has_many_classes(task: Task) -> bool:
 
 def _threshold(model: Model, options: ScoringOptions) -> float | None:
     """--threshold is on the scale of the file's scores, and is turned round with them."""
-    if options.threshold is None or not options.lower_is_positive:
+    if options.threshold is None or model.score_meaning not in ("complement", "negated"):
         return options.threshold
     return float(for_the_positive_class(np.array(options.threshold), model.score_meaning, None))
 
