@@ -47,6 +47,7 @@ class Hazard(Enum):
     SEPARATION = auto()  # classes that hardly overlap in a logistic regression
     LOSS_RATIO = auto()  # a very heavy tail in the model's loss, or in a constant's
     TOTAL = auto()  # a total that a few rows make
+    CLAIMS = auto()  # the same, or a very heavy tail of errors
     MISSES = auto()  # few rows outside their prediction interval
     LEVEL = auto()  # few positives, or few rows on which the probabilities are wrong
     FAR_MISSES = auto()  # too few rows to hold the rare misses by several classes

@@ -198,6 +198,12 @@ def _total(result: "MetricResult") -> Signs:
     return [(_rests_on_few(result, observed) | (observed[0] == 0), EXTREME_TARGETS)]
 
 
+def _claims(result: "MetricResult") -> Signs:
+    """Between Poisson and gamma, a few claims can miss the large ones that weigh on the loss."""
+    compound = 1 < (result.sample.predictions.tweedie_power or 0) < 2
+    return _errors(result) + (_total(result) if compound else [])
+
+
 def _misses(result: "MetricResult") -> Signs:
     covered = forecasts.interval_coverage.figures(result.sample).series[0]
     misses = (1 - covered) * result.resampling.effective_rows
@@ -233,6 +239,7 @@ _CHECKS: dict[Hazard, Callable[["MetricResult"], Signs]] = {
     Hazard.SEPARATION: _separation,
     Hazard.LOSS_RATIO: _loss_ratio,
     Hazard.TOTAL: _total,
+    Hazard.CLAIMS: _claims,
     Hazard.MISSES: _misses,
     Hazard.LEVEL: _level,
     Hazard.FAR_MISSES: _far_misses,

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from benchmarks import coverage
 from benchmarks.coverage_populations import POPULATIONS
 from benchmarks.coverage_real import simulate
 from tests.metrics.cases import amounts
@@ -30,3 +31,10 @@ def test_rmse_seldom_passes_where_a_sample_can_miss_the_largest_errors(rows):
     (heavy,) = simulate(amounts(errors, 0 * errors), rows, 200, ["rmse"])
     (normal,) = simulate(amounts(random.normal(size=20_000), 0 * errors), rows, 50, ["rmse"])
     assert heavy.passed <= 0.05 and normal.marked <= 0.35
+
+
+@pytest.mark.parametrize(("rows", "marked"), [(100, 1), (1000, 0)])
+def test_a_tweedie_deviance_is_marked_where_a_few_claims_make_the_total(rows, marked):
+    scenario = next(each for each in coverage.SCENARIOS if each.name == "claim costs")
+    (found,) = coverage.simulate(scenario, {"tweedie_deviance": 0}, rows, 10)
+    assert found.marked == pytest.approx(marked, abs=0.1)

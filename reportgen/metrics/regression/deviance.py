@@ -30,6 +30,7 @@ def unit_deviance(actual: np.ndarray, predicted: np.ndarray, power: float) -> np
     "Tweedie deviance",
     "The error for amounts whose spread grows with their size, at the model's own power.",
     "mean unit deviance of the Tweedie distribution with the model's power",
+    hazard=Hazard.CLAIMS,
     parameter=parameters.POWER,
 )
 def tweedie_deviance(sample: MeasuredSample) -> Figures:
