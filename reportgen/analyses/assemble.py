@@ -26,6 +26,7 @@ from reportgen.analyses.over_time import analysis as over_time
 from reportgen.analyses.over_time.blocks import in_time
 from reportgen.analyses.performance import analysis as performance
 from reportgen.analyses.soundness import analysis as soundness
+from reportgen.analyses.soundness.overlap import asks_leaves
 from reportgen.analyses.splits import split
 from reportgen.analyses.threshold import analysis as threshold
 from reportgen.analyses.weak_slices import analysis as weak_slices
@@ -174,9 +175,9 @@ def assemble(
 
 
 def _is_aside(analysis: Analysis, evidence: Evidence) -> bool:
-    # Soundness asks a forest for its out-of-bag predictions or, on few rows, for its leaves.
-    asks = evidence.train or len(evidence.test.sample.rows) == len(evidence.test)
-    return analysis.aside and not (analysis.field == "soundness" and asks)
+    # Soundness asks a forest for its out-of-bag predictions, or for its leaves.
+    asks = analysis.field == "soundness" and (evidence.train or asks_leaves(evidence))
+    return analysis.aside and not asks
 
 
 def _evidence(scoring: Scoring, options: AnalysisOptions, custom: Sequence[Metric]) -> Evidence:

@@ -14,7 +14,7 @@ from reportgen.analyses.soundness.part import Checked
 from reportgen.analyses.soundness.repeats import array_hashes, joined
 from reportgen.analyses.soundness.rounded import rounded_hashes
 from reportgen.metrics.predictions import Predictions
-from reportgen.models.parts.leaves import holds_training_rows
+from reportgen.models.parts.leaves import has_leaves, holds_training_rows
 from reportgen.record.base import Code, Estimate, Severity, Skipped
 from reportgen.record.message import Text
 from reportgen.record.sections.soundness import Overlap
@@ -84,10 +84,16 @@ def check_rows(evidence: Evidence, train: Scored) -> Checked | Skipped:
     return Skipped(topic=_ROWS, reason=msg("check.no_inputs"), option="reportgen build")
 
 
+def asks_leaves(evidence: Evidence) -> bool:
+    """Whether the candidate has leaves to ask, and the sample holds every test row."""
+    whole = len(evidence.test.sample.rows) == len(evidence.test)
+    return bool(whole and evidence.binding and has_leaves(evidence.binding.model_bindings[0].model))
+
+
 def check_leaves(evidence: Evidence) -> Checked | None:
     """With no training file, a deep tree may still show that these are its rows."""
     sample = evidence.test.sample
-    if evidence.probe is None or evidence.binding is None or len(sample.rows) < len(evidence.test):
+    if evidence.binding is None or not asks_leaves(evidence):
         return None
     candidate = evidence.binding.model_bindings[0]
     if not holds_training_rows(candidate.model, model_frame(candidate, sample.features)):

@@ -21,12 +21,17 @@ from reportgen.models.quiet import QUIET
 _FEWEST_EXPECTED, _MOST_OF_EXPECTED = 20, 0.1
 
 
-def holds_training_rows(model: Model, features: pd.DataFrame) -> bool:
-    """Whether a scikit-learn tree or forest shows it. False says nothing of the rows."""
-    core = innermost(model)
-    if not isinstance(core, EstimatorModel):
+def has_leaves(model: Model) -> bool:
+    """Whether it ends in a scikit-learn tree or forest."""
+    if not isinstance(innermost(model), EstimatorModel):
         return False
-    if not is_a(final(estimator_of(model)), "BaseForest", "BaseDecisionTree"):
+    return is_a(final(estimator_of(model)), "BaseForest", "BaseDecisionTree")
+
+
+def holds_training_rows(model: Model, features: pd.DataFrame) -> bool:
+    """Whether the leaves show it. False says nothing of the rows."""
+    core = innermost(model)
+    if not (isinstance(core, EstimatorModel) and has_leaves(model)):
         return False
     try:
         with QUIET:
