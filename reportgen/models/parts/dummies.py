@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -64,8 +64,17 @@ class WithDummies(Adjusted):
         return pd.DataFrame({name: columns[name] for name in names if name in columns})
 
 
-def with_dummies(model: Model, table: Table, missing: Sequence[str], spare: Sequence[str]) -> Model:
-    """The model, on the columns among `spare` that its `missing` inputs were made from."""
+def with_dummies(
+    model: Model,
+    table: Table,
+    missing: Sequence[str],
+    spare: Sequence[str],
+    measured: Collection[str],
+) -> Model:
+    """The model, on the columns among `spare` that its `missing` inputs were made from.
+
+    It knows the `measured` inputs as more than flags, so none is taken for a level that is absent.
+    """
     suffixes: dict[str, dict[str, str]] = defaultdict(dict)
     longest_first = sorted(spare, key=len, reverse=True)
     bare = []
@@ -87,7 +96,7 @@ def with_dummies(model: Model, table: Table, missing: Sequence[str], spare: Sequ
         holders = [column for column in holders if column in sure]
         if len(holders) == 1 and not name.isdigit():
             suffixes[holders[0]][name] = name
-    found = (_source(c, made, values[c], model, table) for c, made in suffixes.items())
+    found = (_source(c, made, values[c], model, table, measured) for c, made in suffixes.items())
     sources = [source for source in found if source is not None]
     return WithDummies(model, sources) if sources else model
 
@@ -99,7 +108,12 @@ def _starts(name: str, column: str) -> bool:
 
 
 def _source(
-    column: str, suffixes: dict[str, str], held: Counter[str] | None, model: Model, table: Table
+    column: str,
+    suffixes: dict[str, str],
+    held: Counter[str] | None,
+    model: Model,
+    table: Table,
+    measured: Collection[str],
 ) -> DummySource | None:
     """None where the names only look like dummies, as age_squared does."""
     if not held:
@@ -110,8 +124,11 @@ def _source(
     dummies: dict[str, object] = {
         name: suffix if suffix in held else spelt.get(loosen(suffix)) or _as_number(suffix, held)
         for name, suffix in suffixes.items()
-        if wordy or not _STATISTIC.search(suffix) or loosen(suffix) in spelt
     }
+    for name, suffix in suffixes.items():
+        worked_out = name in measured or (_STATISTIC.search(suffix) and not wordy)
+        if worked_out and dummies[name] not in held:
+            del dummies[name]
     dummies.update({name: None for name, suffix in suffixes.items() if suffix == "nan"})
     levels = [value for value in dummies.values() if value is not None]
     if not levels or len(set(levels)) < len(levels):

@@ -32,8 +32,7 @@ def matched(model: Model, table: Table, options: ColumnOptions) -> Model:
     spare = [name for name in usable if name not in taken]
     if not (missing and spare):
         return model
-    measured = beyond_flags(model)
-    return with_dummies(model, table, [name for name in missing if name not in measured], spare)
+    return with_dummies(model, table, missing, spare, beyond_flags(model))
 
 
 def lacks_column(step: PreprocessingStep) -> bool:

@@ -115,3 +115,11 @@ def test_the_suggested_pairing_of_yes_and_no_follows_the_predictions(one):
     with pytest.raises(MissingOptionsError) as refusal:
         reportgen.evaluate(Path("model.pkl"), "words.csv")
     assert f"1={one}" in str(refusal.value)
+
+
+def test_dummies_that_resampling_made_fractional_are_still_rebuilt():
+    x = pd.get_dummies(X[["age", "plan"]], dtype=float)
+    share = np.random.default_rng(0).random((len(x), 1))
+    between = x * share + x[::-1].to_numpy() * (1 - share)  # as SMOTE makes them
+    model = MODELS["forest"]().fit(pd.concat([x, between]), pd.concat([Y, Y]))
+    agrees(ROWS, model, pd.get_dummies(TEST[["age", "plan"]], dtype=float))
