@@ -20,6 +20,8 @@ MAX_WORKBOOK_BYTES = 1024 * _MIB
 MAX_SHEET_CELLS = 20_000_000
 # In fewer rows, a true class is as rare as a stray label.
 FEWEST_ROWS_FOR_STRAYS = 50
+# A longer number may identify someone.
+CODE_DIGITS = 4
 
 
 def size(count: int) -> str:

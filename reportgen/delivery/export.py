@@ -2,7 +2,6 @@
 
 import csv
 import re
-import secrets
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -12,6 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
+from reportgen.delivery.outputs import staging
 from reportgen.errors import InputError
 from reportgen.metrics.predictions import Predictions
 from reportgen.scoring.labels.labels import text
@@ -51,21 +51,16 @@ def write_export(path: Path, test: Scored, report_id: str) -> None:
     """Write the candidate's test rows, as CSV or Parquet. An earlier export is replaced whole."""
     table = _table(test, report_id)
     check_export(path, ())
-    target = path.resolve()
-    staged = target.with_name(f".{target.name}.{secrets.token_hex(6)}.tmp")
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        # An earlier export may have been kept from other users.
-        staged.touch(target.stat().st_mode if target.exists() else 0o666, exist_ok=False)
-        try:
+        path.resolve().parent.mkdir(parents=True, exist_ok=True)
+        with staging(path) as staged:
+            # An earlier export may have been kept from other users.
+            staged.touch(path.stat().st_mode if path.exists() else 0o666, exist_ok=False)
             with staged.open("wb") as file:
                 if path.suffix.lower() == ".parquet":
                     pyarrow.parquet.write_table(table, file)
                 else:
                     pyarrow.csv.write_csv(_without_formulas(table), file)
-            staged.replace(target)
-        finally:
-            staged.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. It is unchanged.") from None
 

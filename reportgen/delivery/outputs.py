@@ -3,8 +3,8 @@
 import hashlib
 import os
 import secrets
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 
@@ -107,15 +107,22 @@ def replace(path: Path, data: bytes) -> None:
             with path.open("ab") as stream:
                 stream.write(data)
             return
-        target = path.resolve()
-        staged = _scratch(target)
-        try:
-            write_through(staged, data, like=target)
-            staged.replace(target)
-        finally:
-            staged.unlink(missing_ok=True)
+        with staging(path) as staged:
+            write_through(staged, data, like=path)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. It is unchanged.") from None
+
+
+@contextmanager
+def staging(path: Path) -> Iterator[Path]:
+    """A name to write under, whose file takes the place of `path` if the block succeeds."""
+    target = path.resolve()
+    staged = _scratch(target)
+    try:
+        yield staged
+        staged.replace(target)
+    finally:
+        staged.unlink(missing_ok=True)
 
 
 def _is_stream(path: Path) -> bool:

@@ -174,12 +174,16 @@ def _wilson(result: MetricResult) -> _Limits:
         units = blocks * np.where(
             filled, resampling.effective_units / resampling.block_count, 1
         ).clip(1)
-    per_case = rows_per_case(result.sample.predictions)
+    per_case = result.sample.shared(_rows_per_case)
     count = confidence_intervals.design_count(
         result.value, result.influence, rows, units, grouped, per_case
     )
     low, high = confidence_intervals.wilson(result.value, count)
     return low, high, result.named(N_("Wilson on the effective count"))
+
+
+def _rows_per_case(sample: MeasuredSample) -> float:
+    return rows_per_case(sample.predictions)
 
 
 def _with_squared_weights(sample: MeasuredSample) -> MeasuredSample:

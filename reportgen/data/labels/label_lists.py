@@ -9,6 +9,7 @@ from itertools import count
 
 from reportgen.data.dataset import Dataset
 from reportgen.data.limits import (
+    CODE_DIGITS,
     FEWEST_ROWS_FOR_STRAYS,
     MAX_LABEL_CHARACTERS,
     MAX_OUTPUTS,
@@ -84,11 +85,8 @@ class _Contents:
     def names_labels(self, task: str | None) -> bool | None:
         """Whether each list names the labels that apply, or else has a value for each output."""
         even = len(self.lengths) == 1 and self.width > 0
-        if self.kind is float or (
-            self.kind is int and self.repeats and self.items.keys() <= {0, 1}
-        ):
-            return False
-        if self.kind is int and even and self.items.keys() <= {0, 1}:
+        flags = self.kind is int and self.items.keys() <= {0, 1}
+        if self.kind is float or (flags and (self.repeats or even)):
             return False
         if task is not None:
             return task == Task.MULTILABEL
@@ -156,7 +154,9 @@ def _unquoted(tags: list[str], columns: Sequence[_Contents]) -> list[str]:
 
     def may_be_stray(tag: str) -> bool:
         rows = [each[tag] for each in held if each[tag]]
-        return len(rows) == 1 and rows[0] <= most and not (tag.isdigit() and len(tag) <= 4)
+        return (
+            len(rows) == 1 and rows[0] <= most and not (tag.isdigit() and len(tag) <= CODE_DIGITS)
+        )
 
     return [f"(#{next(numbers)})" if may_be_stray(tag) else tag for tag in tags]
 

@@ -118,18 +118,7 @@ def _source(
     """None where the names only look like dummies, as age_squared does."""
     if not held:
         return None
-    # LightGBM writes the spaces in a name as underscores.
-    spelt = {loosen(value): value for value in held}
-    wordy = any(map(_STATISTIC.search, held))  # such as levels of "30 days" and "60 days"
-    dummies: dict[str, object] = {
-        name: suffix if suffix in held else spelt.get(loosen(suffix)) or _as_number(suffix, held)
-        for name, suffix in suffixes.items()
-    }
-    for name, suffix in suffixes.items():
-        worked_out = name in measured or (_STATISTIC.search(suffix) and not wordy)
-        if worked_out and dummies[name] not in held:
-            del dummies[name]
-    dummies.update({name: None for name, suffix in suffixes.items() if suffix == "nan"})
+    dummies = _levels(suffixes, held, measured)
     levels = [value for value in dummies.values() if value is not None]
     if not levels or len(set(levels)) < len(levels):
         return None
@@ -160,6 +149,25 @@ def _source(
     first = min([*levels, *(v for v in unmatched if v not in MISSING)], key=_order)
     categories = tuple(dict.fromkeys([first, *levels]))
     return DummySource(ColumnSpec(column, ColumnKind.CATEGORY, categories), dummies)
+
+
+def _levels(
+    suffixes: dict[str, str], held: Counter[str], measured: Collection[str]
+) -> dict[str, object]:
+    """The value that each dummy marks, as the file spells it. Other inputs are left out."""
+    # LightGBM writes the spaces in a name as underscores.
+    spelt = {loosen(value): value for value in held}
+    wordy = any(map(_STATISTIC.search, held))  # such as levels of "30 days" and "60 days"
+    dummies: dict[str, object] = {
+        name: suffix if suffix in held else spelt.get(loosen(suffix)) or _as_number(suffix, held)
+        for name, suffix in suffixes.items()
+    }
+    for name, suffix in suffixes.items():
+        worked_out = name in measured or (_STATISTIC.search(suffix) and not wordy)
+        if worked_out and dummies[name] not in held:
+            del dummies[name]
+    dummies.update({name: None for name, suffix in suffixes.items() if suffix == "nan"})
+    return dummies
 
 
 def _as_number(suffix: str, held: Counter[str]) -> str:

@@ -11,6 +11,7 @@ from reportgen.history.record import FindingState, History, Release, Signer
 from reportgen.record.base import Code, Estimate, Finding
 from reportgen.record.message import Text
 from reportgen.record.verdict import Ruling, Status
+from reportgen.render import plain_rules
 from reportgen.render.charts.plot import shorten
 from reportgen.render.kinds import task_name
 from reportgen.text import numbers
@@ -30,10 +31,6 @@ def runs(states: Iterable[T]) -> list[tuple[T, int, int]]:
         first, last = last + 1, last + len(list(group))
         found.append((state, first, last))
     return found
-
-
-def check_name(code: Code) -> str:
-    return _(code.check.title)
 
 
 @dataclass(frozen=True)
@@ -151,7 +148,7 @@ class Overview:
     def reason(self) -> str:
         """The rules that the latest release did not meet, waived or not."""
         unmet = [
-            check_name(rule.finding) if rule.finding else rule.subject
+            plain_rules.title(rule.finding) if rule.finding else rule.subject
             for rule in self.history.latest.verdict.rules
             if rule.status is not Status.PASS
         ]
@@ -190,7 +187,9 @@ class Overview:
         # A report lists its gravest findings first, and the gravest should stand for its code.
         last = {found.code: found for release in releases for found in reversed(release.findings)}
         courses = [
-            Course(check_name(code), [release.state(code) for release in releases], last[code])
+            Course(
+                plain_rules.title(code), [release.state(code) for release in releases], last[code]
+            )
             for code in Code
             if code in last
         ]
@@ -253,7 +252,7 @@ class Overview:
     def rule(ruling: Ruling) -> str:
         """A rule in a line. One on a finding goes by its code, which every format version has."""
         if ruling.finding:
-            return check_name(ruling.finding)
+            return plain_rules.title(ruling.finding)
         return _(
             "{subject}, {requirement}: {observed}",
             subject=ruling.subject,

@@ -1,6 +1,7 @@
 """The words of the email that carries a report."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from reportgen.record.report import Report
 from reportgen.render.charts import style
@@ -20,24 +21,26 @@ class Letter:
 def letter(report: Report, *, attachment: str, sha256: str, signed: bool) -> Letter:
     """A short summary as text and as HTML, with the verdict first in the subject."""
     with showing(report, report.look.language) as shown:
-        return _letter(shown, attachment, sha256, signed)
+        return compose(
+            "mail",
+            f"[{verdict_label(shown.verdict)}] ",
+            shown.title,
+            report=shown,
+            brief=brief(shown),
+            attachment=attachment,
+            sha256=sha256,
+            signed=signed,
+        )
 
 
-def _letter(report: Report, attachment: str, sha256: str, signed: bool) -> Letter:
+def compose(template: str, lead: str, title: str, **context: Any) -> Letter:
+    """From TEMPLATE.txt and TEMPLATE.html. The subject is `lead`, then the user's `title`."""
     templates = environment(None)
-    context = {
-        "report": report,
-        "brief": brief(report),
-        "styles": style,
-        "attachment": attachment,
-        "sha256": sha256,
-        "signed": signed,
-    }
+    context["styles"] = style
     plain = templates.overlay(finalize=one_line, cache_size=0)
-    # A mail reader decodes "=?...?=" in a header, line breaks and all; a word joiner stops it.
-    title = one_line(report.title).replace("=?", "=\u2060?")
     return Letter(
-        subject=f"[{verdict_label(report.verdict)}] {title}",
-        text=plain.get_template("mail.txt").render(context) + "\n",
-        html=templates.get_template("mail.html").render(context),
+        # A mail reader decodes "=?...?=" in a header, line breaks and all; a word joiner stops it.
+        subject=lead + one_line(title).replace("=?", "=\u2060?"),
+        text=plain.get_template(f"{template}.txt").render(context) + "\n",
+        html=templates.get_template(f"{template}.html").render(context),
     )

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from reportgen.data.binding.roles import Binding
-from reportgen.data.limits import FEWEST_ROWS_FOR_STRAYS, most_stray_rows
+from reportgen.data.limits import CODE_DIGITS, FEWEST_ROWS_FOR_STRAYS, most_stray_rows
 from reportgen.data.selection import quoted
 from reportgen.errors import InputError
 from reportgen.record.base import Task
@@ -15,9 +15,6 @@ from reportgen.scoring.batches.results import BatchResult, Outputs
 from reportgen.scoring.labels.classes import Classes
 from reportgen.scoring.labels.labels import LabelColumn, text
 from reportgen.tasks.registry import kind_of
-
-# A longer number may identify someone.
-_CODE_DIGITS = 4
 
 
 def labels(outputs: Outputs | None, at: int) -> list[LabelColumn]:
@@ -93,7 +90,7 @@ def with_unquoted(
     rare = [v for code, v in enumerate(classes.values) if rows[code] <= most and code not in public]
     if len(classes) - len(rare) < 2:  # The rare one of two classes is the event, and no stray.
         rare = [v for v in rare if rows[classes.find(v)] <= 1]
-    telling = (v for v in rare if isinstance(v, str) or len(text(v)) > _CODE_DIGITS)
+    telling = (v for v in rare if isinstance(v, str) or len(text(v)) > CODE_DIGITS)
     return replace(classes, unquoted=tuple(telling))
 
 
